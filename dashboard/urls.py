@@ -1,0 +1,16 @@
+"""Every route. A project with its own URLs includes this module."""
+
+from django.contrib import admin
+from django.urls import include, path
+
+urlpatterns = [
+    path("", include("dashboard.api.urls")),
+    path("", include("dashboard.approvals.urls")),
+    path("", include("dashboard.audit.urls")),
+    path("", include("dashboard.evals.urls")),
+    path("", include("dashboard.governance.urls")),
+    path("", include("dashboard.overview.urls")),
+    path("", include("dashboard.runs.urls")),
+    path("", include("dashboard.tenancy.urls")),
+    path("admin/", admin.site.urls),
+]

@@ -1,0 +1,3 @@
+from harnessweaver.cli.main import main
+
+main()

@@ -1,0 +1,213 @@
+"""The second store protocol: journals, leases, votes and the outbox.
+
+A run has one writer at a time, the holder of its lease. Everyone else only *wakes* it: that adds
+one to its wake-up count and, if it is `awaiting_approval`, makes it `pending` and queues it.
+Leases run on the store's own time; every other time comes from the run's clock.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal, Protocol, runtime_checkable
+
+from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.errors import InternalError
+from harnessweaver.contract.evals import OnlineSample
+from harnessweaver.contract.requests import StoredRequest
+from harnessweaver.contract.runs import RunEvent, RunRecord, RunResult
+
+# Stored with every payload, so that a later release knows how to read it.
+FORMAT_VERSION = 1
+# The fence of the lease that a creating commit takes.
+FIRST_FENCE = 1
+# How long a notice belongs to whoever wrote or claimed it, before someone else delivers it.
+NOTICE_GRACE = timedelta(seconds=20)
+MAX_NOTICE_ATTEMPTS = 12
+
+
+class LeaseLost(InternalError):
+    """Another process took the run over. Nothing of the commit was written."""
+
+
+class DuplicateRun(InternalError):
+    """The run's id or idempotency key is taken; `details["run_id"]` is the owner."""
+
+
+@dataclass(frozen=True, slots=True)
+class JournalEntry:
+    place: str
+    kind: str
+    digest: str
+    value: Json = None
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A row of the outbox. `channel` is the channel's path in the spec."""
+
+    notice_id: str
+    run_id: str
+    app: str
+    channel: str
+    # None for the notice that a run has ended.
+    approval_id: str | None = None
+
+
+def notice_backoff(attempts: int) -> timedelta:
+    """How long after its latest attempt an undelivered notice is due again."""
+    return min(NOTICE_GRACE * (1 << attempts), timedelta(hours=1))
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRun:
+    """`record.result` holds no trace: that is in the events."""
+
+    record: RunRecord
+    app: str
+    spec_digest: str
+    # False for inline sessions and instrumented clients, which only their own process can finish.
+    resumable: bool = True
+    input_digest: str = ""
+    # The engine's own state: meter, labels, time left. Opaque to the store.
+    progress: JsonObject = field(default_factory=dict)
+    # The stored profiles that governed it, each as `name@version`.
+    profiles: tuple[str, ...] = ()
+    # Why a pending run is not queued: a pause switch's key, or a reason of the store's own.
+    hold: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A lease on a run, with everything needed to go on with it."""
+
+    run: StoredRun
+    fence: int
+    wakeups: int = 0
+    cancel_requested: bool = False
+    journal: Sequence[JournalEntry] = ()
+    requests: Sequence[StoredRequest] = ()
+    events: Sequence[RunEvent] = ()
+
+
+@dataclass(slots=True)
+class RunCommit:
+    """One transaction's worth of a run's writes. All of it is stored, or none."""
+
+    run_id: str
+    fence: int
+    at: datetime
+    status: RunStatus
+    progress: JsonObject
+    # Inserts the run, with the fence FIRST_FENCE, and claims its envelope's idempotency key.
+    create: StoredRun | None = None
+    # A 1-tuple replaces the stored input with what the guards left of it.
+    input: tuple[Json] | None = None
+    profiles: tuple[str, ...] | None = None
+    entries: Sequence[JournalEntry] = ()
+    events: Sequence[RunEvent] = ()
+    requests: Sequence[StoredRequest] = ()
+    notices: Sequence[Notice] = ()
+    delivered: Sequence[str] = ()
+    result: RunResult | None = None
+    sample: OnlineSample | None = None
+    # If the status is awaiting_approval but the run was woken since, it is stored as pending.
+    seen_wakeups: int = 0
+    # Gives the lease up. A run that is left pending is queued, unless `hold` is set.
+    release: bool = False
+    hold: str | None = None
+    # With a terminal status every request becomes `closed(at, keep_content=keep_content)`, and
+    # the journal, this commit's entries included, is deleted unless `keep_journal`.
+    keep_journal: bool = False
+    keep_content: bool = False
+    # Whether the kept journal is a recording that can be replayed.
+    recorded: bool = False
+    # A parent run to wake in the same transaction.
+    wake: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CommitAck:
+    cancel_requested: bool = False
+    # The run meant to wait, but was woken meanwhile and is pending.
+    woken: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SavedRequest:
+    saved: bool
+    claim: Claim | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RateLimit:
+    """At most `count` reservations under `key` in any stretch of `window`."""
+
+    key: str
+    count: int
+    window: timedelta
+
+
+@runtime_checkable
+class DurableStore(Protocol):
+    """Any method may raise StoreUnavailable. Returning means that the write is durable."""
+
+    # The engine renews its leases five times within this span.
+    lease_time: timedelta
+
+    async def commit(self, change: RunCommit) -> CommitAck:
+        """Write if `change.fence` is the run's fence and its lease was not released.
+
+        Extends the lease. Raises LeaseLost or DuplicateRun.
+        """
+
+    async def acquire(self, run_id: str) -> Claim | None:
+        """Lease a pending or running run that has no hold and no live lease, with a new fence."""
+
+    async def renew(self, fences: Mapping[str, int]) -> Mapping[str, Literal["lost", "cancel"]]:
+        """Extend these runs' leases, and name the ones that were lost or asked to cancel."""
+
+    async def load_run(self, run_id: str) -> StoredRun | None: ...
+
+    async def events_after(self, run_id: str, seq: int) -> Sequence[RunEvent]:
+        """Events are numbered from 1, so a `seq` of 0 gives them all."""
+
+    async def journal(self, run_id: str) -> Sequence[JournalEntry]: ...
+
+    async def requests(self, run_id: str) -> Sequence[StoredRequest]:
+        """Open and closed, oldest first."""
+
+    async def save_request(
+        self, updated: StoredRequest, *, notices: Sequence[Notice] = (), acquire: bool = False
+    ) -> SavedRequest:
+        """Replace an open request whose revision is one less; of any racers one is saved.
+
+        In the same transaction: the audit row, the notices (due at once) and, if the request
+        is no longer open, the run's wake-up. With `acquire`, the caller then gets the run's
+        lease where it is free, instead of the run being queued.
+        """
+
+    async def due_requests(self, now: datetime, app: str | None = None) -> Sequence[StoredRequest]:
+        """Some of the requests whose `due_at` is at or before `now`, earliest first."""
+
+    async def request_cancel(self, run_id: str) -> bool:
+        """Flag an unfinished run, lift its hold and wake it. False if it has ended."""
+
+    async def reopen(self, run_id: str) -> bool:
+        """Make a failed, resumable run that kept its journal pending again, and queue it."""
+
+    async def reserve_rate(
+        self, token: str, limits: Sequence[RateLimit], now: datetime
+    ) -> RateLimit | None:
+        """Reserve under every limit, or return one that is full. A token counts only once."""
+
+    async def release_rate(self, token: str) -> None: ...
+
+    async def claim_notices(self, app: str, now: datetime) -> Sequence[Notice]:
+        """Take due notices, count an attempt on each, and put it off by `notice_backoff`.
+
+        A notice written by `commit` is first due NOTICE_GRACE after the commit's `at`. One that
+        has had MAX_NOTICE_ATTEMPTS is never due again.
+        """
+
+    async def finish_notices(self, notice_ids: Sequence[str]) -> None: ...

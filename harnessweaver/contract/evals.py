@@ -1,0 +1,77 @@
+"""What graders see and say, and the reports of evals and replays."""
+
+from typing import Self
+
+from pydantic import AwareDatetime
+
+from harnessweaver.contract.base import Frozen, Json, JsonObject
+from harnessweaver.contract.enums import GuardAction, RunStatus
+from harnessweaver.contract.runs import RunResult
+
+
+class GuardFiring(Frozen):
+    guard: str
+    action: GuardAction
+    shadow: bool = False
+
+
+class EvalSample(Frozen):
+    case: str | None = None
+    task: str | None = None
+    input: Json = None
+    expect: Json = None
+    output: Json = None
+    status: RunStatus = RunStatus.COMPLETED
+    error_code: str | None = None
+    guards: tuple[GuardFiring, ...] = ()
+    output_schema: JsonObject | None = None
+
+
+class Grade(Frozen):
+    passed: bool
+    score: float
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, passed: bool, reason: str | None = None) -> Self:
+        return cls(passed=passed, score=float(passed), reason=reason)
+
+
+class OnlineSample(Frozen):
+    run_id: str
+    task: str | None = None
+    tenant: str
+    at: AwareDatetime
+    status: RunStatus
+    grades: dict[str, Grade] = {}
+    guards: tuple[GuardFiring, ...] = ()
+
+
+class CaseResult(Frozen):
+    id: str
+    passed: bool
+    grades: dict[str, Grade] = {}
+
+
+class SuiteResult(Frozen):
+    passed: bool
+    pass_rate: float
+    cases: tuple[CaseResult, ...] = ()
+
+
+class ReplayReport(Frozen):
+    run_id: str
+    task: str | None = None
+    original: RunResult
+    replayed: RunResult
+    same_status: bool
+    same_output: bool
+    changes: tuple[str, ...] = ()
+    model_answers: int = 0
+    model_answers_used: int = 0
+    changed_requests: int = 0
+    missing_tool_results: int = 0
+
+    @property
+    def differs(self) -> bool:
+        return not (self.same_status and self.same_output) or bool(self.changes)

@@ -1,0 +1,98 @@
+"""Policy rules, and how their matches combine."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from pydantic import Field
+
+from harnessweaver.contract.base import Frozen, JsonObject
+from harnessweaver.contract.enums import HookPoint, PolicyEffect
+from harnessweaver.contract.envelope import Labels, Principal
+from harnessweaver.contract.tools import ToolInfo
+
+_STRENGTH = {PolicyEffect.ALLOW: 0, PolicyEffect.REQUIRE_APPROVAL: 1, PolicyEffect.DENY: 2}
+
+
+class PolicyRule(Frozen):
+    id: str | None = None
+    when: str
+    effect: PolicyEffect
+    reason: str | None = None
+    hook: Literal["tool.before", "run.start"] = "tool.before"
+    approver_role: str | None = None
+    quorum: int | None = Field(default=None, ge=1)
+
+
+class PolicyConfig(Frozen):
+    rules: tuple[PolicyRule, ...] = ()
+    default_effect: PolicyEffect = PolicyEffect.ALLOW
+
+
+class PolicyRequest(Frozen):
+    hook: str
+    principal: Principal
+    tenant: str
+    task: str | None = None
+    task_version: str | None = None
+    tool: ToolInfo | None = None
+    args: JsonObject | None = None
+    labels: Labels = Field(default_factory=Labels)
+
+    def variables(self) -> JsonObject:
+        variables: JsonObject = {
+            "principal": self.principal.model_dump(mode="json"),
+            "tenant": self.tenant,
+            "task": {"name": self.task, "version": self.task_version},
+            "labels": self.labels.model_dump(mode="json"),
+        }
+        if self.tool is not None:
+            variables["tool"] = self.tool.model_dump(mode="json")
+            variables["args"] = self.args or {}
+        return variables
+
+
+class PolicyDecision(Frozen):
+    """`also` names further `require_approval` rules that matched; each must be satisfied too."""
+
+    effect: PolicyEffect
+    rule: str | None = None
+    reason: str | None = None
+    also: tuple[str, ...] = Field(default=(), exclude_if=lambda also: not also)
+
+
+def rule_name(rule: PolicyRule, index: int) -> str:
+    return rule.id or f"rule#{index}"
+
+
+def decide_by_rules(
+    rules: Iterable[PolicyRule],
+    default_effect: PolicyEffect,
+    hook: str,
+    matches: Callable[[PolicyRule], bool | None],
+) -> PolicyDecision:
+    """Deny beats require_approval beats allow, and the first rule wins a tie.
+
+    `matches` gives None for a rule that can't be evaluated. That counts as a match unless the
+    rule allows, so a broken rule never lets more through.
+    """
+    matched: list[tuple[str, PolicyRule, bool | None]] = []
+    for index, rule in enumerate(rules):
+        if rule.hook == hook:
+            verdict = matches(rule)
+            if verdict or (verdict is None and rule.effect != PolicyEffect.ALLOW):
+                matched.append((rule_name(rule, index), rule, verdict))
+    if not matched:
+        if hook == HookPoint.RUN_START or default_effect == PolicyEffect.ALLOW:
+            return PolicyDecision(effect=PolicyEffect.ALLOW)
+        reason = f"No policy rule matched, and policy.default_effect is {default_effect}"
+        return PolicyDecision(effect=default_effect, reason=reason)
+    name, winner, verdict = max(matched, key=lambda match: _STRENGTH[match[1].effect])
+    reason = winner.reason or f"Policy rule {name} matched"
+    if verdict is None:
+        reason = f"Policy rule {name} could not be evaluated, which counts as a match"
+    also = tuple(
+        other
+        for other, rule, _ in matched
+        if rule is not winner and rule.effect == winner.effect == PolicyEffect.REQUIRE_APPROVAL
+    )
+    return PolicyDecision(effect=winner.effect, rule=name, reason=reason, also=also)

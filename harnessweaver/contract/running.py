@@ -1,0 +1,143 @@
+"""What the runtime hands to runners and adapters."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.clock import Clock
+from harnessweaver.contract.context import ContextItem
+from harnessweaver.contract.enums import HookPoint
+from harnessweaver.contract.envelope import Envelope, Principal
+from harnessweaver.contract.hooks import HookEvent, Outcome
+from harnessweaver.contract.models import ModelRequest, ModelResponse
+from harnessweaver.contract.ports import ModelProvider
+from harnessweaver.contract.routing import Decision, DecisionRequest
+from harnessweaver.contract.runs import TraceEvent
+from harnessweaver.contract.tools import ToolCall, ToolResult, ToolSpec
+
+# Executes a tool that the runner itself holds, given the arguments that the governor let through.
+ToolBackend: TypeAlias = Callable[[JsonObject], Awaitable[Json]]
+
+
+@dataclass(frozen=True, slots=True)
+class TaskDefinition:
+    """What the spec says about the task that is running."""
+
+    model: str | None = None
+    prompt: str | None = None
+    tools: tuple[str, ...] = ()
+    input_type: Any = None
+    output_schema: JsonObject | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class HookResult:
+    """The strongest outcome of a hook, who gave it, and the event as the chain left it."""
+
+    event: Any
+    outcome: Outcome
+    source: str | None = None
+
+
+class RunContext(Protocol):
+    """A runner's only way out. Every call is governed, and journaled so that it happens once."""
+
+    @property
+    def envelope(self) -> Envelope: ...
+
+    @property
+    def clock(self) -> Clock: ...
+
+    @property
+    def run_id(self) -> str: ...
+
+    @property
+    def task(self) -> str | None: ...
+
+    @property
+    def definition(self) -> TaskDefinition: ...
+
+    @property
+    def trace(self) -> Sequence[TraceEvent]: ...
+
+    async def generate(
+        self, request: ModelRequest, *, provider: ModelProvider | None = None
+    ) -> ModelResponse: ...
+
+    async def call_tool(
+        self, call: ToolCall, *, backend: ToolBackend | None = None
+    ) -> ToolResult: ...
+
+    async def call_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        """Run one turn's calls in order; those that need a person all become requests at once."""
+
+    async def check_input(self, value: Json) -> Json:
+        """Return the value as the input stage left it."""
+
+    async def check_output(self, output: Any, *, attempt: int = 0) -> Json:
+        """Return the output as its stage left it.
+
+        Raises ValidationFailed, whose message is meant for the model, while a repair is allowed.
+        """
+
+    async def decide(self, request: DecisionRequest) -> Decision: ...
+
+    async def fetch_context(self, source: str, query: str) -> list[ContextItem]: ...
+
+    async def emit(self, hook: HookPoint | str, event: HookEvent) -> HookResult: ...
+
+    def halt_on(self, result: HookResult) -> None: ...
+
+    def set_resume_point(self, state: Json) -> None: ...
+
+    def tool_specs(self, names: Iterable[str] | None = None) -> tuple[ToolSpec, ...]: ...
+
+    def step(self, name: str) -> "RunContext":
+        """A context with its own places in the journal, for work that runs beside other work."""
+
+    def remember(self, make: Callable[[], Json]) -> Json:
+        """Call `make` once in the run's life; after a wait or a crash, return the same value."""
+
+    def prompt(self, ref: str, variables: JsonObject) -> str: ...
+
+    def session(self) -> Any:
+        """The Session of this context, for runners that call a user's handler."""
+
+
+@runtime_checkable
+class Runner(Protocol):
+    async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Any: ...
+
+
+class AdapterBinding(Protocol):
+    @property
+    def harness(self) -> Any: ...
+
+    @property
+    def task(self) -> str | None: ...
+
+    @property
+    def principal(self) -> Principal: ...
+
+    @property
+    def tenant(self) -> str: ...
+
+    async def generate(self, request: ModelRequest, provider: ModelProvider) -> ModelResponse:
+        """Govern one model call as a recorded run: input, model and output stages included."""
+
+    async def govern(self, work: Callable[[RunContext], Awaitable[Any]]) -> Any:
+        """Call `work` inside one recorded run that can't be resumed. A halt is raised."""
+
+
+@runtime_checkable
+class Adapter(Protocol):
+    def bind(self, target: Any, binding: AdapterBinding) -> Any: ...
+
+
+@dataclass(frozen=True, slots=True)
+class AdapterSample:
+    """For the conformance suite: a target to bind, and one call to make on its stand-in."""
+
+    target: Any
+    call: Callable[[Any], Any]

@@ -1,0 +1,62 @@
+"""Tool calls, their results, and the sandbox's types."""
+
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import Field
+
+from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject
+from harnessweaver.contract.enums import Risk, SideEffect
+
+
+class ToolCall(Frozen):
+    """`malformed` marks a call whose arguments were not a JSON object. It is never run."""
+
+    id: str
+    name: str
+    arguments: JsonObject = {}
+    malformed: bool = Field(default=False, exclude_if=lambda malformed: not malformed)
+
+
+class ToolSpec(Frozen):
+    name: str
+    description: str = ""
+    input_schema: JsonObject = {"type": "object"}
+
+
+class ToolInfo(Frozen):
+    name: str
+    version: str | None = None
+    side_effect: SideEffect = SideEffect.NONE
+    risk: Risk = Risk.LOW
+    egress: tuple[str, ...] = ()
+    data_access: tuple[str, ...] = ()
+    scopes: tuple[str, ...] = ()
+
+
+class ToolResult(Frozen):
+    call_id: str
+    output: Json = None
+    is_error: bool = False
+    untrusted: bool = True
+    truncated: bool = False
+
+
+class ToolVerdict(Frozen):
+    decision: Literal["allow", "require_approval", "block"]
+    step: int
+    code: str | None = None
+    reason: str = ""
+    approver_role: str | None = None
+
+
+class SandboxLimits(Frozen):
+    timeout: Duration = timedelta(seconds=5)
+    max_memory_mb: int = Field(default=64, gt=0)
+    max_output_bytes: int = Field(default=100_000, gt=0)
+
+
+class SandboxResult(Frozen):
+    value: Json = None
+    stdout: str = ""
+    error: str | None = None

@@ -1,0 +1,1 @@
+"""How a run advances: hooks, the governor, budgets, approvals and the journal."""

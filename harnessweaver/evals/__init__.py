@@ -1,0 +1,1 @@
+"""Evals, online samples and replay."""

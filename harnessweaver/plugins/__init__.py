@@ -1,0 +1,1 @@
+"""Declaring plugins, and finding the ones that a spec names."""

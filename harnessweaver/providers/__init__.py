@@ -1,0 +1,1 @@
+"""Our own plugins. They register exactly as a stranger's do."""

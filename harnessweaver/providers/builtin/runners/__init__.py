@@ -1,0 +1,1 @@
+RUNNERS: tuple[type, ...] = ()

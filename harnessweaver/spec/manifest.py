@@ -1,0 +1,132 @@
+"""A tool's manifest."""
+
+import hashlib
+import json
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject, parse_duration
+from harnessweaver.contract.enums import Risk, SideEffect
+from harnessweaver.contract.tools import SandboxLimits, ToolInfo, ToolSpec
+
+
+class Rate(NamedTuple):
+    calls: int
+    window: timedelta
+
+
+def _parse_rate(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return value
+    match = re.fullmatch(r"(\d+)\s*/\s*(\d*)(\w+)", str(value).strip())
+    if match is None:
+        raise ValueError(f"{value!r} is not a rate. Write it as 10/m, 200/h or 5/30s")
+    return Rate(int(match[1]), parse_duration(f"{match[2] or 1}{match[3]}"))
+
+
+RateSetting = Annotated[Rate, BeforeValidator(_parse_rate), WithJsonSchema({"type": "string"})]
+
+
+class RateLimits(Frozen):
+    per_principal: RateSetting | None = None
+    per_tenant: RateSetting | None = None
+
+
+class ApprovalRule(Frozen):
+    """Without `when`, every call needs approval."""
+
+    when: str | None = None
+    approver_role: str | None = None
+    quorum: int | None = Field(default=None, ge=1)
+    reason: str | None = None
+
+
+class OutputRules(Frozen):
+    max_bytes: int | None = Field(default=None, gt=0)
+    sanitize: tuple[Literal["pii_redact", "strip_instructions"], ...] = ()
+    label: Literal["untrusted", "trusted"] = "untrusted"
+
+
+class McpServer(Frozen):
+    """Either `command`, for stdio, or `url`, for streamable HTTP."""
+
+    command: tuple[str, ...] = ()
+    url: str | None = None
+    # The tool's name on the server, where it differs from the manifest's.
+    tool: str | None = None
+    headers_env: dict[str, str] = {}
+    pass_env: tuple[str, ...] = ()
+
+
+class ManifestMetadata(Frozen):
+    name: str
+    version: str | None = None
+    owner: str | None = None
+    description: str | None = None
+
+
+class ManifestSpec(Frozen):
+    transport: Literal["native", "http", "code", "mcp"] = "native"
+    handler: str | None = None
+    url: str | None = None
+    headers_env: dict[str, str] = {}
+    sandbox: str = "monty.sandbox"
+    code_arg: str = "code"
+    limits: SandboxLimits = Field(default_factory=SandboxLimits)
+    mcp: McpServer | None = None
+    description: str = ""
+    input_schema: JsonObject = {"type": "object"}
+    definition_digest: str | None = None
+    side_effect: SideEffect = SideEffect.NONE
+    risk: Risk = Risk.LOW
+    data_access: tuple[str, ...] = ()
+    egress: tuple[str, ...] = ()
+    scopes: tuple[str, ...] = ()
+    tenants: tuple[str, ...] = ()
+    enabled: bool = True
+    rate_limit: RateLimits = Field(default_factory=RateLimits)
+    approval: ApprovalRule | None = None
+    output: OutputRules = Field(default_factory=OutputRules)
+    timeout: Duration = timedelta(seconds=30)
+    idempotent: bool = False
+    on_error: Literal["ask", "tell_model"] = "ask"
+
+
+class ToolManifest(Frozen):
+    api_version: Literal["harnessweaver/v1"] = Field(default="harnessweaver/v1", alias="apiVersion")
+    kind: Literal["Tool"] = "Tool"
+    metadata: ManifestMetadata
+    spec: ManifestSpec
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    def info(self) -> ToolInfo:
+        shared = {"side_effect", "risk", "egress", "data_access", "scopes"}
+        return ToolInfo(
+            name=self.name, version=self.metadata.version, **self.spec.model_dump(include=shared)
+        )
+
+    def tool_spec(self) -> ToolSpec:
+        return ToolSpec(
+            name=self.name, description=self.spec.description, input_schema=self.spec.input_schema
+        )
+
+
+def definition_digest(tool: ToolSpec) -> str:
+    """The value that a manifest's `definition_digest` pins."""
+    definition = _whole_floats_as_integers(tool.model_dump(mode="json"))
+    text = json.dumps(definition, sort_keys=True, separators=(",", ":"))
+    return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
+
+
+def _whole_floats_as_integers(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _whole_floats_as_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_floats_as_integers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

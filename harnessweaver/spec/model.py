@@ -1,0 +1,257 @@
+"""The sections of a spec, once its layers are merged."""
+
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, model_validator
+
+from harnessweaver.contract.base import Duration, Frozen, JsonObject
+from harnessweaver.contract.enums import Band, GuardAction, PolicyEffect, Risk
+from harnessweaver.contract.envelope import Budget
+from harnessweaver.contract.policy import PolicyRule
+
+
+class Selection(Frozen):
+    """Picks a provider. Every key that the section doesn't own is that provider's setting."""
+
+    model_config = ConfigDict(extra="allow")
+
+    use: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_bare_name(cls, value: Any) -> Any:
+        return {"use": value} if isinstance(value, str) else value
+
+    @property
+    def settings(self) -> JsonObject:
+        return dict(self.model_extra or {})
+
+
+class Item(Selection):
+    """A selection in a list that merges by id. The loader sets `id` and `band`."""
+
+    id: str = ""
+    band: Band = Band.APP
+    enabled: bool = True
+    timeout: Duration | None = None
+
+
+class MiddlewareItem(Item):
+    fail_mode: Literal["open", "closed"] | None = None
+
+
+class GuardItem(Item):
+    action: GuardAction | None = None
+    mode: Literal["enforce", "log_only"] = "enforce"
+    fail_mode: Literal["open", "closed"] = "closed"
+    parallel: bool = False
+
+
+class Guardrails(Frozen):
+    input: tuple[GuardItem, ...] = ()
+    context: tuple[GuardItem, ...] = ()
+    tool_result: tuple[GuardItem, ...] = ()
+    output: tuple[GuardItem, ...] = ()
+    stream: tuple[GuardItem, ...] = ()
+
+
+class Metadata(Frozen):
+    name: str = "app"
+    version: str | None = None
+    owner: str | None = None
+    risk_tier: str | None = None
+    description: str | None = None
+
+
+class Plugins(Frozen):
+    local: tuple[str, ...] = ()
+    allow: tuple[str, ...] | None = None
+
+
+class Price(Frozen):
+    input_per_mtok: Decimal = Field(ge=0)
+    output_per_mtok: Decimal = Field(ge=0)
+
+
+class Models(Frozen):
+    model_config = ConfigDict(extra="allow")
+
+    provider: str | None = None
+    default: str | None = None
+    aliases: dict[str, str] = {}
+    prices: dict[str, Price] = {}
+    max_retries: int = Field(default=2, ge=0, le=10)
+    # Sent, and reserved, when a call under a daily or monthly limit names no max_tokens.
+    default_max_tokens: int = Field(default=4096, gt=0)
+
+    @property
+    def selection(self) -> Selection | None:
+        if self.provider is None:
+            return None
+        return Selection.model_validate({**(self.model_extra or {}), "use": self.provider})
+
+
+class ValidationRule(Frozen):
+    id: str = ""
+    when: str
+    message: str | None = None
+
+
+class Validation(Frozen):
+    max_repairs: int = Field(default=1, ge=0)
+    on_failure: Literal["block", "escalate"] = "block"
+    rules: tuple[ValidationRule, ...] = ()
+
+
+class Tools(Frozen):
+    manifests: tuple[str, ...] = ()
+    require_manifest: bool = True
+    trifecta: Literal["require_approval", "block", "off"] = "require_approval"
+    approval_by_risk: dict[Risk, Literal["required", "none"]] = {}
+    max_output_bytes: int = Field(default=20_000, gt=0)
+    judge: GuardItem | None = None
+
+
+class Policy(Selection):
+    use: str = "cel_lite"
+    default_effect: PolicyEffect = PolicyEffect.ALLOW
+    rules: tuple[PolicyRule, ...] = ()
+
+    @property
+    def settings(self) -> JsonObject:
+        return {**super().settings, "default_effect": self.default_effect, "rules": self.rules}
+
+
+class Approvals(Selection):
+    use: str = "memory"
+    # Channels that are told as well as `use`.
+    notify: tuple[Selection, ...] = ()
+    approver_role: str | None = None
+    timeout: Duration | None = timedelta(hours=24)
+    on_timeout: Literal["escalate", "reject"] = "escalate"
+    on_reject: Literal["block", "continue"] = "block"
+    quorum: int = Field(default=1, ge=1)
+    allow_self: bool = False
+    escalate_after: Duration | None = None
+    escalate_to: str | None = None
+
+
+class TaskApprovals(Frozen):
+    """Unset fields fall back to the spec's `approvals`."""
+
+    tools: tuple[str, ...] = ()
+    approver_role: str | None = None
+    timeout: Duration | None = None
+    on_timeout: Literal["escalate", "reject"] | None = None
+    on_reject: Literal["block", "continue"] | None = None
+    quorum: int | None = Field(default=None, ge=1)
+    allow_self: bool | None = None
+    escalate_after: Duration | None = None
+    escalate_to: str | None = None
+
+
+class Notifications(Frozen):
+    run_ended: Selection | None = None
+
+
+class BudgetSection(Budget):
+    overridable: tuple[
+        Literal["max_usd", "max_tokens", "max_model_calls", "max_tool_calls", "deadline"], ...
+    ] = ()
+
+
+class Budgets(Frozen):
+    per_run: BudgetSection = Field(default_factory=BudgetSection)
+
+
+class Stage(Item):
+    threshold: float | None = Field(default=None, ge=0, le=1)
+
+
+class Router(Frozen):
+    options: tuple[str, ...] = ()
+    default: str | None = None
+    cascade: tuple[Stage, ...] = ()
+
+
+class ContextSource(Selection):
+    use: str = "memory"
+    label: Literal["untrusted", "trusted"] = "untrusted"
+    max_items: int | None = Field(default=None, gt=0)
+    max_tokens: int | None = Field(default=None, gt=0)
+    require_acl: bool = False
+
+
+class MemorySection(Selection):
+    use: str = "memory"
+    default_ttl: Duration | None = None
+
+
+class State(Selection):
+    use: str = "memory"
+    record: bool = False
+
+
+class Observability(Selection):
+    use: str = "otel.sdk"
+    exporter: Literal["none", "console", "otlp"] = "none"
+    endpoint: str | None = None
+    service_name: str | None = None
+    configure_sdk: bool = False
+    capture_content: bool = False
+
+
+class OnlineEvals(Frozen):
+    sample_rate: float = Field(default=0, ge=0, le=1)
+    graders: tuple[str | JsonObject, ...] = ()
+
+
+class Evals(Frozen):
+    """Every key but `online` is a task's name, with the paths of its datasets."""
+
+    model_config = ConfigDict(extra="allow")
+
+    online: OnlineEvals | None = None
+
+    @property
+    def suites(self) -> dict[str, tuple[str, ...]]:
+        return {task: tuple(paths) for task, paths in (self.model_extra or {}).items()}
+
+
+class Task(Frozen):
+    version: str | None = None
+    description: str | None = None
+    runner: Selection = Field(default_factory=lambda: Selection(use="direct"))
+    # A built-in type's name, a `module:attribute` reference, or a JSON Schema.
+    input: str | JsonObject | None = None
+    output: str | JsonObject | None = None
+    model: str | None = None
+    prompt: str | None = None
+    tools: tuple[str, ...] = ()
+    budget: BudgetSection = Field(default_factory=BudgetSection)
+    approvals: TaskApprovals = Field(default_factory=TaskApprovals)
+    guardrails: Guardrails = Field(default_factory=Guardrails)
+    middleware: tuple[MiddlewareItem, ...] = ()
+
+
+class Sections(Frozen):
+    metadata: Metadata = Field(default_factory=Metadata)
+    plugins: Plugins = Field(default_factory=Plugins)
+    models: Models = Field(default_factory=Models)
+    middleware: tuple[MiddlewareItem, ...] = ()
+    guardrails: Guardrails = Field(default_factory=Guardrails)
+    validation: Validation = Field(default_factory=Validation)
+    tools: Tools = Field(default_factory=Tools)
+    policy: Policy = Field(default_factory=Policy)
+    approvals: Approvals = Field(default_factory=Approvals)
+    notifications: Notifications = Field(default_factory=Notifications)
+    budgets: Budgets = Field(default_factory=Budgets)
+    routing: dict[str, Router] = {}
+    context: dict[str, ContextSource] = {}
+    memory: MemorySection = Field(default_factory=MemorySection)
+    state: State = Field(default_factory=State)
+    observability: Observability = Field(default_factory=Observability)
+    evals: Evals = Field(default_factory=Evals)
+    tasks: dict[str, Task] = {}

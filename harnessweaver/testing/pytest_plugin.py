@@ -1,0 +1,1 @@
+"""Adds `--harnessweaver-conformance` to pytest."""
