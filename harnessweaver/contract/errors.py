@@ -48,7 +48,7 @@ class PolicyDenied(HarnessError):
 
 
 class ValidationFailed(HarnessError):
-    """`details["errors"]`, where present, lists `{"path": [...], "message": ...}` for each field."""
+    """`details["errors"]`, where present, holds a `path` and a `message` for each field."""
 
     code = "validation_failed"
 
