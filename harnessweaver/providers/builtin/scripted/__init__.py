@@ -1,1 +1,3 @@
-PROVIDERS: tuple[type, ...] = ()
+from harnessweaver.providers.builtin.scripted.model import ScriptedModel
+
+PROVIDERS: tuple[type, ...] = (ScriptedModel,)

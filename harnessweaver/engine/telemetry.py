@@ -1,0 +1,249 @@
+"""Spans and metrics by the OpenTelemetry GenAI conventions, through the API alone.
+
+An error is recorded by its type only: an exception's message may quote a prompt.
+"""
+
+import json
+import time
+from functools import cache
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+from opentelemetry import context, metrics, trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from harnessweaver.contract.base import Json
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.envelope import Envelope
+from harnessweaver.contract.errors import RunInterrupted
+from harnessweaver.contract.models import ModelRequest, ModelResponse
+from harnessweaver.contract.runs import RunResult
+from harnessweaver.contract.tools import ToolCall, ToolInfo, ToolResult
+
+if TYPE_CHECKING:
+    from harnessweaver.spec.model import Observability
+
+_SCOPE = "harnessweaver"
+_PROPAGATOR = TraceContextTextMapPropagator()
+_SECONDS = [0.01 * 2**power for power in range(14)]
+_TOKENS = [4**power for power in range(14)]
+
+_Attributes = dict[str, Any]
+
+
+class _Instruments:
+    def __init__(self, tracers: trace.TracerProvider, meters: metrics.MeterProvider) -> None:
+        silent = isinstance(tracers, trace.ProxyTracerProvider | trace.NoOpTracerProvider)
+        self.tracer = None if silent else tracers.get_tracer(_SCOPE)
+        meter = meters.get_meter(_SCOPE)
+        self.duration = meter.create_histogram(
+            "gen_ai.client.operation.duration",
+            "s",
+            "GenAI operation duration.",
+            explicit_bucket_boundaries_advisory=_SECONDS,
+        )
+        self.tokens = meter.create_histogram(
+            "gen_ai.client.token.usage",
+            "{token}",
+            "Number of input and output tokens used.",
+            explicit_bucket_boundaries_advisory=_TOKENS,
+        )
+        self.runs = meter.create_counter("harnessweaver.runs", "{run}", "Runs that ended or wait.")
+        self.cost = meter.create_counter("harnessweaver.cost", "USD", "Known cost of model calls.")
+
+
+_instruments_of = cache(_Instruments)
+
+
+class _Operation:
+    """One span, and one point of the duration metric. `labels` go on both."""
+
+    captures = False
+
+    def __init__(
+        self,
+        instruments: _Instruments,
+        subject: str | None,
+        labels: _Attributes,
+        *,
+        kind: trace.SpanKind = trace.SpanKind.INTERNAL,
+        parent: str | None = None,
+    ) -> None:
+        self._instruments = instruments
+        self._labels = _present(labels)
+        self._span: trace.Span | None = None
+        if instruments.tracer is not None:
+            self._span = instruments.tracer.start_span(
+                f"{labels['gen_ai.operation.name']} {subject or ''}".rstrip(),
+                context=_PROPAGATOR.extract({"traceparent": parent}) if parent else None,
+                kind=kind,
+                attributes=self._labels,
+            )
+
+    def __enter__(self) -> Self:
+        self._started = time.perf_counter()
+        if self._span is not None:
+            self._token = context.attach(trace.set_span_in_context(self._span))
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        # A control that halts the run, or a cancellation, is not a failure of the operation.
+        if isinstance(error, Exception) and not isinstance(error, RunInterrupted):
+            self._fail(type(error).__name__)
+        self._instruments.duration.record(time.perf_counter() - self._started, self._labels)
+        if self._span is not None:
+            context.detach(self._token)
+            self._span.end()
+
+    def describe(self, attributes: _Attributes) -> None:
+        """Add what belongs on the span but has too many values for a metric."""
+        if self._span is not None:
+            self._span.set_attributes(_present(attributes))
+
+    def _capture(self, content: Json) -> None:
+        if self._span is not None and self.captures and content is not None:
+            self._span.set_attribute("harnessweaver.content", json.dumps(content))
+
+    def _fail(self, error_type: str) -> None:
+        self._labels = {**self._labels, "error.type": error_type}
+        if self._span is not None:
+            self._span.set_attribute("error.type", error_type)
+            self._span.set_status(trace.StatusCode.ERROR)
+
+
+class RunSpan(_Operation):
+    """A run, from where it starts or resumes to where it ends or waits."""
+
+    # Saved with the run, so that whichever process resumes it continues the same trace.
+    traceparent: str | None = None
+
+    @property
+    def trace_id(self) -> str | None:
+        return self.traceparent.split("-")[1] if self.traceparent else None
+
+    def own_traceparent(self) -> str | None:
+        carrier: dict[str, str] = {}
+        if self._span is not None:
+            _PROPAGATOR.inject(carrier, trace.set_span_in_context(self._span))
+        return carrier.get("traceparent")
+
+    def finish(self, result: RunResult) -> None:
+        status = {"harnessweaver.run.status": result.status.value}
+        self._instruments.runs.add(1, self._labels | status)
+        cause = result.error.details.get("code", result.error.code) if result.error else None
+        self.describe(
+            {
+                **status,
+                "harnessweaver.run.cause": cause,
+                "harnessweaver.cost_usd": result.cost_usd,
+            }
+        )
+        if result.status == RunStatus.FAILED:
+            self._fail(result.error.type if result.error else "_OTHER")
+
+
+class ModelSpan(_Operation):
+    def finish(self, response: ModelResponse, content: Json = None) -> None:
+        if response.model:
+            self._labels = {**self._labels, "gen_ai.response.model": response.model}
+        usage, instruments = response.usage, self._instruments
+        for kind, count in (("input", usage.input_tokens), ("output", usage.output_tokens)):
+            instruments.tokens.record(count, {**self._labels, "gen_ai.token.type": kind})
+        if response.cost_usd is not None:
+            instruments.cost.add(response.cost_usd, self._labels)
+        reason = response.finish_reason
+        self.describe(
+            {
+                "gen_ai.response.model": response.model,
+                "gen_ai.response.finish_reasons": [reason] if reason else None,
+                "gen_ai.usage.input_tokens": usage.input_tokens,
+                "gen_ai.usage.output_tokens": usage.output_tokens,
+                "gen_ai.usage.cache_read.input_tokens": response.cache_read_tokens or None,
+                "gen_ai.usage.cache_creation.input_tokens": response.cache_write_tokens or None,
+                "harnessweaver.cost_usd": response.cost_usd,
+            }
+        )
+        self._capture(content)
+
+
+class ToolSpan(_Operation):
+    def finish(self, result: ToolResult, content: Json = None) -> None:
+        if result.is_error:
+            self._fail("tool_error")
+        self._capture(content)
+
+
+class Telemetry:
+    """Opens an app's spans. Each method's result is for a `with` statement."""
+
+    def __init__(self, app: str, observability: "Observability") -> None:
+        self._app = app
+        self._capture_content = observability.capture_content
+
+    def run(self, env: Envelope, traceparent: str | None = None) -> RunSpan:
+        labels = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.provider.name": _SCOPE,
+            "gen_ai.agent.name": env.task,
+            "harnessweaver.app": self._app,
+        }
+        span = RunSpan(_instruments(), env.task, labels, parent=traceparent)
+        span.traceparent = traceparent or span.own_traceparent()
+        span.describe(
+            {
+                "gen_ai.agent.version": env.task_version,
+                "gen_ai.conversation.id": env.run_id,
+                "harnessweaver.run.id": env.run_id,
+                "harnessweaver.run.parent_id": env.parent_run_id,
+                "harnessweaver.tenant": env.tenant,
+            }
+        )
+        return span
+
+    def model(self, provider_name: str, request: ModelRequest) -> ModelSpan:
+        labels = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": provider_name.partition(".")[0],
+            "gen_ai.request.model": request.model,
+            "harnessweaver.app": self._app,
+        }
+        span = ModelSpan(_instruments(), request.model, labels, kind=trace.SpanKind.CLIENT)
+        span.captures = self._capture_content
+        span.describe(
+            {
+                "gen_ai.request.max_tokens": request.max_tokens,
+                "gen_ai.request.temperature": request.temperature,
+                "gen_ai.request.stream": request.stream or None,
+                "gen_ai.output.type": "json" if request.output_schema else None,
+            }
+        )
+        return span
+
+    def tool(self, call: ToolCall, info: ToolInfo) -> ToolSpan:
+        labels = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": info.name,
+            "harnessweaver.app": self._app,
+        }
+        span = ToolSpan(_instruments(), info.name, labels)
+        span.captures = self._capture_content
+        span.describe(
+            {
+                "gen_ai.tool.call.id": call.id,
+                "gen_ai.tool.type": "function",
+                "harnessweaver.tool.side_effect": info.side_effect.value,
+                "harnessweaver.tool.risk": info.risk.value,
+            }
+        )
+        return span
+
+
+def _instruments() -> _Instruments:
+    # Looked up each time, because an application may set up its SDK after loading a harness.
+    return _instruments_of(trace.get_tracer_provider(), metrics.get_meter_provider())
+
+
+def _present(attributes: _Attributes) -> _Attributes:
+    return {key: value for key, value in attributes.items() if value is not None}
