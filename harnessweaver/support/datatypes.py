@@ -1,0 +1,147 @@
+"""A task's input or output type: a Python type or a JSON Schema, behind one interface."""
+
+import functools
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.errors import SpecError, ValidationFailed
+from harnessweaver.support.jsonsafe import MAX_DEPTH, strings_in, to_json, too_deep
+from harnessweaver.support.problems import path_in
+from harnessweaver.support.schemas import MAX_ERRORS, Schema, summarize
+
+_FENCE = re.compile(r"```(?:[A-Za-z]+(?=\s))?(.*)```", re.DOTALL)
+# Pydantic's other messages are fixed sentences; these may repeat what they were given.
+_MAY_QUOTE = ("value_error", "assertion_error", "union_tag_invalid")
+
+
+class DataType:
+    """Made by `DataType.of`. Failures are ValidationFailed, with `errors` and without values."""
+
+    name: str
+    python: Any
+    schema: JsonObject
+
+    @staticmethod
+    def of(source: Any) -> "DataType":
+        if isinstance(source, DataType):
+            return source
+        return _SchemaType(source) if isinstance(source, dict) else _python_type(source)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether a model's answer is the value itself, rather than JSON."""
+        return self.schema.get("type") == "string"
+
+    def check(self, value: Any) -> Json:
+        """Validate a JSON value or an instance, and return it as JSON."""
+        raise NotImplementedError
+
+    def parse(self, value: Json) -> Any:
+        """The Python value for a JSON value."""
+        return self.check(value)
+
+    def from_answer(self, text: str) -> Json:
+        """Check a model's text, which holds JSON, perhaps in a code fence or among other words."""
+        if self.is_text and "enum" not in self.schema:
+            return self.check(text)
+        for candidate in _json_candidates(text):
+            try:
+                value = json.loads(candidate, parse_constant=_refuse_constant)
+            except (ValueError, RecursionError):
+                continue
+            return self.check(value if isinstance(value, str) or not self.is_text else candidate)
+        if self.is_text:
+            return self.check(text.strip())
+        raise self._failure([{"path": [], "message": "The answer is not valid JSON"}])
+
+    def _failure(self, errors: list[JsonObject]) -> ValidationFailed:
+        return ValidationFailed(
+            f"The value doesn't fit {self.name}: {summarize(errors)}", errors=errors
+        )
+
+    def _as_json(self, value: Any) -> Json:
+        if too_deep(value):
+            message = f"This is nested more than {MAX_DEPTH} levels deep"
+            raise self._failure([{"path": [], "message": message}])
+        return to_json(value)
+
+
+class _SchemaType(DataType):
+    def __init__(self, schema: JsonObject) -> None:
+        self._compiled = Schema(schema)
+        self.name = str(schema.get("title") or "the schema")
+        self.python = None
+        self.schema = schema
+
+    def check(self, value: Any) -> Json:
+        plain = self._as_json(value)
+        if errors := self._compiled.errors(plain):
+            raise self._failure(errors)
+        return plain
+
+
+class _PythonType(DataType):
+    def __init__(self, python: Any) -> None:
+        self.name = getattr(python, "__name__", None) or str(python)
+        self.python = python
+        try:
+            self._adapter: TypeAdapter[Any] = TypeAdapter(python)
+            self.schema = self._adapter.json_schema()
+        except (PydanticUserError, TypeError, NameError) as error:
+            cause = str(error).partition("\n")[0]
+            raise SpecError(
+                f"{self.name} can't be an input or output type. Use a Pydantic model, a "
+                f"dataclass or a JSON Schema. ({cause})"
+            ) from None
+
+    def check(self, value: Any) -> Json:
+        if self.python is str and isinstance(value, str):
+            return to_json(value)
+        is_instance = isinstance(value, BaseModel) and type(value) is self.python
+        instance = value if is_instance else self.parse(value)
+        return to_json(
+            self._adapter.dump_python(
+                instance, mode="json", by_alias=True, round_trip=True, warnings=False
+            )
+        )
+
+    def parse(self, value: Json) -> Any:
+        plain = self._as_json(value)
+        try:
+            # As JSON, so that a strict model still takes a date or an enum as text.
+            return self._adapter.validate_json(json.dumps(plain), by_name=True)
+        except ValidationError as error:
+            details = error.errors(include_url=False)[:MAX_ERRORS]
+            raise self._failure([_entry(detail, plain) for detail in details]) from None
+
+
+_python_type = functools.lru_cache(maxsize=256)(_PythonType)
+
+
+def _entry(detail: ErrorDetails, value: Json) -> JsonObject:
+    message = detail["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
+    if detail["type"] in _MAY_QUOTE:
+        given = to_json(detail["input"])
+        texts = strings_in(list(given.values()) if isinstance(given, dict) else given)
+        for text in sorted((text for text in texts if len(text) > 3), key=len, reverse=True):
+            message = message.replace(text, "[value]")
+    path = path_in(value, detail["loc"], missing=detail["type"] == "missing")
+    return {"path": list(path), "message": message}
+
+
+def _json_candidates(text: str) -> Iterator[str]:
+    yield text
+    if fenced := _FENCE.search(text):
+        yield fenced[1]
+    if 0 <= (start := text.find("{")) < (end := text.rfind("}")):
+        yield text[start : end + 1]
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(name)

@@ -1,0 +1,132 @@
+"""CEL conditions, checked when they are compiled."""
+
+import functools
+import importlib.machinery
+import importlib.util
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from harnessweaver.contract.errors import ExpressionError
+from harnessweaver.support.jsonsafe import to_json, too_deep
+from harnessweaver.support.problems import suggest
+
+POLICY_VARIABLES = ("principal", "tenant", "task", "tool", "args", "labels")
+VALIDATION_VARIABLES = ("output", "input", "task")
+ROUTING_VARIABLES = ("text", "state", "options", "router")
+
+MAX_SOURCE_CHARS = 10_000
+# The evaluator recurses once for each operator, on the native stack.
+_MAX_OPERATORS = 500
+
+_TYPE_NAMES = {
+    *("bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"),
+    "optional",
+}
+_NATIVE_FUNCTIONS = {
+    *("size", "contains", "startsWith", "endsWith", "matches", "int", "uint", "double", "string"),
+    *("bytes", "type", "dyn", "timestamp", "duration", "getFullYear", "getMonth", "getDate"),
+    *("getDayOfMonth", "getDayOfWeek", "getDayOfYear", "getHours", "getMinutes", "getSeconds"),
+    *("getMilliseconds", "of", "ofNonZeroValue", "none", "hasValue", "value", "or", "orValue"),
+}
+_STRING = re.compile(
+    r"""[rR](?:"[^"]*"|'[^']*')|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//[^\n]*""", re.DOTALL
+)
+_BOUND_NAME = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)\s*,")
+_OPERATOR = re.compile(r"[-+*/%?\[(]|\.\s*[A-Za-z_]|[<>=!]=?|\bin\b")
+_MIXED_NUMBERS = re.compile(
+    r"(?<![\w.])(?:\d+\s*[-+*/]\s*\d+\.\d+|\d+\.\d+\s*[-+*/]\s*\d+)(?![\w.])", re.ASCII
+)
+
+
+class Expression:
+    """A condition over `variables`. A mistake that compiling can find is an ExpressionError."""
+
+    def __init__(self, source: str, variables: Collection[str]) -> None:
+        self.source = source
+        code = _STRING.sub('""', source[: MAX_SOURCE_CHARS + 1])
+        self._program = _compile(source, code)
+        self._functions = _extension_functions(self._program.functions())
+        namespaces = {name.partition(".")[0] for name in self._functions if "." in name}
+        known = {*variables, *_TYPE_NAMES, *namespaces, *_BOUND_NAME.findall(code)}
+        used = self._program.variables()
+        for name in used:
+            if name not in known:
+                raise ExpressionError(f"Unknown variable {name!r}.{suggest(name, variables)}")
+        self.variables: tuple[str, ...] = tuple(name for name in used if name in variables)
+
+    def evaluate(self, values: Mapping[str, Any]) -> bool | None:
+        """True or False; None where it can't be evaluated, or gives anything else."""
+        used = {name: values[name] for name in self.variables if name in values}
+        # Converting a very deep value overflows the native stack, which no handler can catch.
+        if any(map(too_deep, used.values())):
+            return None
+        try:
+            result = self._execute(used)
+        except (UnicodeError, ValueError):
+            # One value that CEL can't hold, such as a lone surrogate, mustn't hide the others.
+            try:
+                result = self._execute(to_json(used))
+            except Exception:
+                return None
+        except Exception:
+            return None
+        return result if isinstance(result, bool) else None
+
+    def _execute(self, values: dict[str, Any]) -> object:
+        if self._functions:
+            return self._program.execute(_cel().Context(values, self._functions))
+        return self._program.execute(values)
+
+    def __repr__(self) -> str:
+        return f"Expression({self.source!r})"
+
+
+def _compile(source: str, code: str) -> Any:
+    if len(source) > MAX_SOURCE_CHARS or len(_OPERATOR.findall(code)) > _MAX_OPERATORS:
+        raise ExpressionError("This expression is too long. Split it into several rules.")
+    try:
+        program = _cel().compile(source)
+    except ValueError as error:
+        found = re.search(
+            r"<input>:\d+:(\d+): (?:Syntax error: )?(.*?)(?: expecting|$)", str(error), re.M
+        )
+        cause = f" at column {found[1]}: {found[2].replace('<EOF>', 'the end')}" if found else ""
+        hint = " Write &&, || and ! for and, or and not." * bool(
+            re.search(r"\b(and|or|not)\b", code)
+        )
+        raise ExpressionError(f"This is not a valid CEL expression{cause}.{hint}") from None
+    if mixed := _MIXED_NUMBERS.search(code):
+        raise ExpressionError(
+            f"CEL doesn't mix whole numbers and decimals, as {mixed[0]} does. "
+            "Give both a decimal point, or use double(x)."
+        )
+    return program
+
+
+def _extension_functions(used: list[str]) -> dict[str, Any]:
+    """The functions that the evaluator lacks, from CEL's extended library."""
+    wanted = [name for name in used if name[0].isalpha() and name not in _NATIVE_FUNCTIONS]
+    if not wanted:
+        return {}
+    from cel.stdlib import STDLIB_FUNCTIONS
+
+    offered = {name.rpartition(".")[2] for name in STDLIB_FUNCTIONS}
+    for name in wanted:
+        if name not in offered:
+            choices = offered | _NATIVE_FUNCTIONS
+            raise ExpressionError(f"Unknown function {name!r}.{suggest(name, choices)}")
+    return {n: f for n, f in STDLIB_FUNCTIONS.items() if n.rpartition(".")[2] in wanted}
+
+
+@functools.cache
+def _cel() -> Any:
+    """The compiled evaluator alone: `import cel` also loads an interactive shell, slowly."""
+    package = importlib.util.find_spec("cel")
+    folders = package.submodule_search_locations if package else None
+    spec = importlib.machinery.PathFinder.find_spec("cel.cel", folders)
+    if spec is None or spec.loader is None:
+        return importlib.import_module("cel")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

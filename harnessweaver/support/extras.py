@@ -1,0 +1,18 @@
+"""Importing libraries that come with an optional extra."""
+
+from importlib import import_module
+from types import ModuleType
+
+from harnessweaver.contract.errors import SpecError
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import `module`, or say how to install the extra that brings it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise SpecError(
+            f"This needs the package {error.name or module!r}, which is not installed. "
+            f"Install it with: pip install 'harnessweaver[{extra}]'",
+            extra=extra,
+        ) from None

@@ -1,0 +1,69 @@
+"""JSON Schema validation that fetches nothing and quotes no value."""
+
+from itertools import islice
+
+import jsonschema_rs
+
+from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.errors import SpecError
+from harnessweaver.support.jsonsafe import MAX_DEPTH, to_json, too_deep
+from harnessweaver.support.problems import format_path
+
+MAX_ERRORS = 50
+
+
+class Schema:
+    """A compiled schema. One that isn't valid, or that refers outside itself, is a SpecError."""
+
+    def __init__(self, json_schema: JsonObject) -> None:
+        self.json_schema = json_schema
+        if too_deep(json_schema):
+            raise SpecError(f"This JSON Schema is nested more than {MAX_DEPTH} levels deep.")
+        try:
+            self._validator = jsonschema_rs.validator_for(json_schema, mask="This", offline=True)
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            where = format_path(getattr(error, "instance_path", ()))
+            cause = str(error).partition("\n")[0]
+            raise SpecError(
+                f"This is not a valid JSON Schema{f' at {where}' if where else ''}: {cause}"
+            ) from None
+
+    def errors(self, value: Json) -> list[JsonObject]:
+        """A `path` and a `message` for each way in which `value` doesn't fit; none if it does."""
+        if too_deep(value):
+            return [{"path": [], "message": f"This is nested more than {MAX_DEPTH} levels deep"}]
+        try:
+            return self._errors(value)
+        except ValueError:
+            return self._errors(to_json(value))
+
+    def _errors(self, value: Json) -> list[JsonObject]:
+        if self._validator.is_valid(value):
+            return []
+        errors = islice(self._validator.iter_errors(value), MAX_ERRORS)
+        return [entry for error in errors for entry in _entries(error)][:MAX_ERRORS]
+
+
+def _entries(error: jsonschema_rs.ValidationError) -> list[JsonObject]:
+    """A missing or unexpected property is reported at its own path, as a form shows it."""
+    path, facts = list(error.instance_path), error.kind.as_dict()
+    if error.kind.name == "required":
+        return [{"path": [*path, facts["property"]], "message": "This field is required"}]
+    if error.kind.name in ("additionalProperties", "unevaluatedProperties"):
+        return [
+            {"path": [*path, name], "message": "This field is not allowed"}
+            for name in facts["unexpected"]
+        ]
+    if error.kind.name in ("propertyNames", "unevaluatedItems"):
+        return [{"path": path, "message": f"This breaks the schema's {error.kind.name}"}]
+    return [{"path": path, "message": error.message}]
+
+
+def summarize(errors: list[JsonObject]) -> str:
+    """The first few errors on one line."""
+    described = [
+        ": ".join(filter(None, (format_path(error["path"])[:80], error["message"])))
+        for error in errors[:5]
+    ]
+    more = f"; and {len(errors) - 5} more" if len(errors) > 5 else ""
+    return "; ".join(described) + more
