@@ -1,0 +1,1 @@
+"""`pii.regex`: personal data that has a shape."""

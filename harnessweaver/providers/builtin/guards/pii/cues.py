@@ -1,0 +1,94 @@
+"""What the words before a number say that it is."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+# How many characters before a number are read.
+WINDOW = 56
+
+
+class Topic(Enum):
+    PHONE = auto()
+    CALLING = auto()
+    CARD = auto()
+    SSN = auto()
+    NETWORK = auto()
+    VERSION = auto()
+    REFERENCE = auto()
+    IDENTIFIER = auto()
+    QUANTITY = auto()
+
+
+_WORDS = {
+    Topic.PHONE: """phone phones telephone tel ph mobile mob cell cellphone fax landline hotline
+        helpline whatsapp msisdn telefon telefono telefone telefoon tlf movil celular handy""",
+    Topic.CALLING: """call calls called calling dial dialed dialled ring rang text texts texted
+        sms message messages voicemail contact contacted reach reached reachable answer answering
+        answers callback registered desk office home work direct""",
+    Topic.CARD: """card cards cc ccn pan visa mastercard amex maestro discover diners jcb debit
+        credit creditcard kreditkarte karte carte tarjeta cartao""",
+    Topic.SSN: "ssn ssns social itin taxpayer",
+    Topic.NETWORK: "ip ipv host server address gateway dns client proxy",
+    Topic.VERSION: """version versions ver v build release released firmware upgrade upgraded
+        downgrade downgraded update updated patch driver sdk section clause chapter oid""",
+    Topic.REFERENCE: """order orders invoice invoices inv po ticket case ref reference tracking
+        shipment parcel sku part serial model item product isbn ean upc gtin barcode imei batch lot
+        transaction txn confirmation booking reservation receipt rma claim policy contract quote
+        timestamp epoch ts zip postcode postal licence license passport""",
+    Topic.IDENTIFIER: "id ids uuid identifier account acct customer employee member code pin",
+    Topic.QUANTITY: """amount total subtotal balance price priced cost costs fee sum revenue sales
+        bill budget usd eur gbp chf jpy inr count quantity qty size bytes""",
+}
+_TOPICS = {word: topic for topic, words in _WORDS.items() for word in words.split()}
+# Words that may stand between a label and its value.
+_LINKS = frozenset({"number", "numbers", "num", "no", "nr", "is", "was", "are", "s"})
+# These count only as the label itself: "Office: …" but not "the office is at …".
+_BARE_LABELS = frozenset({"desk", "office", "home", "work", "direct"})
+
+# Splits snake_case and camelCase too, so that the keys of JSON count as labels.
+_WORD = re.compile(
+    r"(?P<barrier>[\[<{][A-Z_]{3,}[\]>}]|@)|(?P<number>\d+(?:\.\d+)*)"
+    r"|(?<![A-Za-z])[a-z]+|[A-Z][a-z]+|(?<![A-Z])[A-Z]+(?![a-z])"
+)
+_OWN_NUMBER = frozenset({"my", "his", "her", "their", "our", "your", "new", "contact"})
+
+
+class Cue(NamedTuple):
+    topic: Topic | None = None
+    # The words between the cue and the number, nearest first, without the linking ones.
+    gap: tuple[str, ...] = ()
+
+    def labels(self, *topics: Topic) -> bool:
+        """Whether the number is directly named as one of these, as in "order no. 12"."""
+        return self.topic in topics and not self.gap
+
+
+def cue_before(text: str, start: int) -> Cue:
+    """The nearest telling word. An earlier number, or a redaction, has used up those before it."""
+    gap: list[str] = []
+    said_number = after_version = False
+    for found in reversed(list(_WORD.finditer(text, max(start - WINDOW, 0), start))):
+        word = found[0].lower()
+        if found.lastgroup == "number" and word.count(".") > 1:
+            after_version = True
+        elif found.lastgroup:
+            break
+        elif word in _LINKS:
+            said_number = said_number or word == "number"
+        elif said_number and not gap and not after_version and word in _OWN_NUMBER:
+            return Cue(Topic.PHONE)
+        elif (topic := _TOPICS.get(word)) and not (gap and word in _BARE_LABELS):
+            return Cue() if after_version and topic is not Topic.VERSION else Cue(topic, tuple(gap))
+        else:
+            gap.append(word)
+    return Cue()
+
+
+def first_telling_word(text: str, start: int) -> int:
+    """Where, from `start` on, the first number or possible cue begins."""
+    for found in _WORD.finditer(text, start):
+        word = found[0].lower()
+        if found.lastgroup or word in _TOPICS or word in _OWN_NUMBER:
+            return found.start()
+    return len(text)

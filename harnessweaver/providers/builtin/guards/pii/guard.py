@@ -1,0 +1,67 @@
+"""The `pii.regex` guard."""
+
+from typing import Literal, TypeAlias, get_args
+
+from pydantic import Field
+
+from harnessweaver import GuardAction, provider
+from harnessweaver.contract.base import Frozen
+from harnessweaver.providers.builtin.guards.base import PatternGuard, Span, merge_overlaps
+from harnessweaver.providers.builtin.guards.linear import AsciiPattern
+from harnessweaver.providers.builtin.guards.pii import addresses, cues, numbers
+
+Entity: TypeAlias = Literal["EMAIL", "PHONE", "CREDIT_CARD", "SSN", "IP_ADDRESS", "IBAN"]
+
+# A cue, the longest number, and the words read after it.
+_REACH = cues.WINDOW + 48 + 32
+
+
+class PiiConfig(Frozen):
+    entities: tuple[Entity, ...] = Field(default=get_args(Entity), min_length=1)
+    replacement: str = "[{entity}]"
+
+
+@provider(
+    port="Guardrail", name="pii.regex", config=PiiConfig, deterministic=True, latency_class="fast"
+)
+class PiiGuard(PatternGuard):
+    """Redacts emails, phones, cards, IBANs, SSNs and IP addresses."""
+
+    proposal = GuardAction.REDACT
+    finds_private_data = True
+
+    def __init__(self, config: PiiConfig) -> None:
+        super().__init__(config.replacement)
+        self._entities = frozenset(config.entities)
+        self._anything = AsciiPattern(
+            "|".join((addresses.EMAIL, addresses.IBAN, addresses.IPV6, numbers.NUMBER))
+        )
+        self._addresses = (
+            (AsciiPattern(addresses.EMAIL), addresses.email_at),
+            (AsciiPattern(addresses.IBAN), addresses.iban_at),
+            (AsciiPattern(addresses.IPV6), addresses.ipv6_at),
+        )
+
+    def find(self, text: str) -> list[Span]:
+        if not self._anything.occurs_in(text):
+            return []
+        # Every kind is looked for, so that an IBAN that is let through isn't taken for a phone.
+        spans = merge_overlaps(
+            span
+            for candidates, confirm in self._addresses
+            for candidate in candidates.finditer(text)
+            for span in confirm(text, *candidate.span())
+        )
+        spans += numbers.find_numbers(_masked(text, spans))
+        return [span for span in spans if span.type in self._entities]
+
+    def unsettled_from(self, text: str) -> int:
+        return cues.first_telling_word(text, max(len(text) - _REACH, 0))
+
+
+def _masked(text: str, spans: list[Span]) -> str:
+    pieces, done = [], 0
+    for span in spans:
+        pieces += text[done : span.start], "@" * (span.end - span.start)
+        done = span.end
+    return "".join(pieces) + text[done:]
