@@ -1,0 +1,38 @@
+"""What every transport offers the engine."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.envelope import Envelope
+from harnessweaver.contract.errors import ToolError
+from harnessweaver.contract.ports import network_allowed
+from harnessweaver.contract.tools import ToolSpec
+
+
+class UnknownOutcome(Exception):
+    """The tool was reached, and didn't say whether it did its work."""
+
+
+class Transport(ABC):
+    # Whether calling again under the same key is known to be safe.
+    takes_key: bool = False
+
+    @abstractmethod
+    async def call(self, arguments: JsonObject, key: str, env: Envelope) -> Any:
+        """ToolError means that nothing happened. Any other exception is an unknown outcome."""
+
+    async def current_definition(self) -> ToolSpec | None:
+        """What the tool's server says about it now; None if the manifest is the only source."""
+        return None
+
+    async def aclose(self) -> None:  # noqa: B027
+        """Release any connection or process."""
+
+
+def require_network(tool: str) -> None:
+    if not network_allowed():
+        raise ToolError(
+            f"The tool {tool!r} calls out, which test mode forbids. Give the test a FakeTool of "
+            "that name, or unset HARNESSWEAVER_TEST_MODE."
+        )

@@ -1,0 +1,97 @@
+"""Fits a call's JSON arguments to a Python function's parameters."""
+
+import copy
+import inspect
+import json
+import typing
+from collections.abc import Callable
+from functools import partial
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.errors import ToolError
+
+KEY_PARAMETER = "idempotency_key"
+
+_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+_PLAIN = (Any, object, None, NoneType, str, int, float, bool, list, dict, UnionType, typing.Union)
+
+
+class Parameters:
+    def __init__(self, tool: str, function: Callable[..., Any]) -> None:
+        self._tool = tool
+        self.signature = inspect.signature(function)
+        self.named = {
+            name: parameter.replace(annotation=_resolved(parameter.annotation, function))
+            for name, parameter in self.signature.parameters.items()
+            if parameter.kind in _NAMED
+        }
+        self.takes_key = self.named.pop(KEY_PARAMETER, None) is not None
+        self._adapters = {
+            name: adapter
+            for name, parameter in self.named.items()
+            if (adapter := _adapter(parameter.annotation)) is not None
+        }
+
+    def keywords(self, arguments: JsonObject, key: str) -> dict[str, Any]:
+        """A copy that the handler may change. A misfit is a ToolError: nothing has run yet."""
+        keywords = {name: self._converted(name, value) for name, value in arguments.items()}
+        if self.takes_key:
+            keywords[KEY_PARAMETER] = key
+        try:
+            self.signature.bind(**keywords)
+        except TypeError:
+            expected = ", ".join(self.signature.parameters) or "no arguments"
+            raise ToolError(
+                f"The arguments don't fit the handler of {self._tool!r}, which takes {expected}. "
+                "Make the manifest's input_schema match the function."
+            ) from None
+        return keywords
+
+    def _converted(self, name: str, value: Any) -> Any:
+        adapter = self._adapters.get(name)
+        if adapter is None or value is None:
+            return copy.deepcopy(value)
+        try:
+            # By way of JSON, so that even a strict model reads a date from its text.
+            return adapter.validate_json(json.dumps(value))
+        except ValidationError as error:
+            raise ToolError(
+                f"The argument {name!r} of {self._tool!r} doesn't fit the type of the handler's "
+                f"parameter ({error.errors()[0]['type']})."
+            ) from None
+
+
+def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:
+    """One annotation at a time, so that a name imported only for type checkers spoils no other."""
+    if annotation is inspect.Parameter.empty:
+        return Any
+    while isinstance(function, partial):
+        function = function.func
+    function = inspect.unwrap(function)
+    scope = getattr(function, "__globals__", None) or getattr(
+        inspect.getmodule(function), "__dict__", {}
+    )
+    holder = SimpleNamespace(__annotations__={"it": annotation})
+    try:
+        return typing.get_type_hints(holder, scope, include_extras=True)["it"]
+    except (NameError, AttributeError, SyntaxError, TypeError):
+        return Any
+
+
+def _adapter(annotation: Any) -> TypeAdapter[Any] | None:
+    if _is_plain(annotation):
+        return None
+    try:
+        return TypeAdapter(annotation)
+    except PydanticUserError:
+        return None
+
+
+def _is_plain(annotation: Any) -> bool:
+    """Whether JSON already gives this type. The manifest's schema has checked such values."""
+    outer = typing.get_origin(annotation) or annotation
+    return outer in _PLAIN and all(map(_is_plain, typing.get_args(annotation)))
