@@ -1,0 +1,74 @@
+"""What the channels say, and where they point."""
+
+import os
+from typing import Annotated
+from urllib.parse import quote, urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from harnessweaver import ApprovalRequest, Envelope, RunResult
+from harnessweaver.support.jsonsafe import digest_of
+
+
+def _check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("Write a full address that starts with http:// or https://")
+    return url
+
+
+WebAddress = Annotated[str, AfterValidator(_check_url)]
+
+
+class LinkingConfig(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # The dashboard's address as its readers see it; HARNESSWEAVER_URL by default.
+    link_base: WebAddress | None = None
+
+    def link(self, subject: ApprovalRequest | RunResult) -> str | None:
+        base = (self.link_base or os.environ.get("HARNESSWEAVER_URL", "")).strip().rstrip("/")
+        if not base:
+            return None
+        if isinstance(subject, RunResult):
+            return f"{base}/runs/{quote(subject.run_id, safe='')}/"
+        return f"{base}/approvals/{quote(subject.approval_id, safe='')}/"
+
+
+def message_id(subject: ApprovalRequest | RunResult) -> str:
+    """The same for a redelivery; new when a request passes to another role or a run ends again."""
+    if isinstance(subject, RunResult):
+        ended = subject.ended_at and subject.ended_at.timestamp()
+        return f"msg_{digest_of([subject.run_id, subject.status, ended])}"
+    return f"msg_{digest_of([subject.run_id, subject.approval_id, subject.approver_role])}"
+
+
+def one_line(text: str) -> str:
+    """Line breaks and control characters could forge a header, a line or a terminal's state."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def headline(subject: ApprovalRequest | RunResult, env: Envelope) -> str:
+    task = env.task or "a session"
+    if isinstance(subject, RunResult):
+        return one_line(f"Run of {task}: {subject.status}")
+    tool = subject.call.name if subject.call else None
+    if subject.kind == "unknown_outcome":
+        return one_line(f"Check needed: did {tool} happen in {task}?")
+    return one_line(f"Approval needed: {tool or 'the output'} in {task}")
+
+
+def facts(subject: ApprovalRequest | RunResult, env: Envelope, link: str | None) -> list[str]:
+    """Labelled lines without arguments or output: those stay behind the sign-in."""
+    rows: dict[str, str | None] = {"Tenant": env.tenant, "Started by": env.principal.id}
+    if isinstance(subject, ApprovalRequest):
+        expires = subject.expires_at
+        rows = {
+            "Reason": subject.reason,
+            "Role": subject.approver_role,
+            **rows,
+            "Expires": f"{expires:%Y-%m-%d %H:%M %Z}" if expires else None,
+            "Request": subject.approval_id,
+        }
+    rows |= {"Run": subject.run_id, "Open": link}
+    return [f"{label}: {one_line(value)}" for label, value in rows.items() if value]
