@@ -1,4 +1,4 @@
-"""Templates and static files."""
+"""Templates, static files and live pages."""
 
 from pathlib import Path
 
@@ -27,3 +27,6 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_folder("static")]
+
+# Each web process relays changes to its own sockets, so this layer never has to be shared.
+CHANNEL_LAYERS = {"live": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}

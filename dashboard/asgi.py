@@ -1,0 +1,18 @@
+"""The ASGI application: static files, pages and the API, and the live socket."""
+
+import os
+
+from channels.routing import ProtocolTypeRouter
+from django.core.asgi import get_asgi_application
+
+from dashboard.api.bodylimit import BodyLimit
+from dashboard.pages.static import with_static_files
+
+
+def _build() -> ProtocolTypeRouter:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+    http = with_static_files(BodyLimit(get_asgi_application()))
+    return ProtocolTypeRouter({"http": http})
+
+
+application = _build()

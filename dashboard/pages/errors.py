@@ -1,0 +1,28 @@
+"""Turns the errors that services raise into pages."""
+
+import logging
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
+
+from harnessweaver.contract.errors import NotFound, PolicyDenied, StoreUnavailable, ValidationFailed
+
+logger = logging.getLogger(__name__)
+
+_STATUSES = ((NotFound, 404), (PolicyDenied, 403), (ValidationFailed, 400))
+
+
+class ErrorPages(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, StoreUnavailable | OperationalError | InterfaceError):
+            logger.warning("The database is unavailable: %s", type(error).__name__)
+            # Without the request, so that nothing on the page asks the database again.
+            page = render_to_string("503.html")
+            return HttpResponse(page, status=503, headers={"Retry-After": "5"})
+        for kind, status in _STATUSES:
+            if isinstance(error, kind):
+                page = render_to_string(f"{status}.html", {"explanation": error.message}, request)
+                return HttpResponse(page, status=status)
+        return None

@@ -1,0 +1,5 @@
+// What every page loads.
+import "./times.js";
+import "./controls.js";
+import "./alerts.js";
+import "./socket.js";
