@@ -1,7 +1,97 @@
-import secrets
+"""Secrets, the public address, sign-in, email and the admin."""
+
+import os
+from datetime import timedelta
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
+
+from dashboard.settings.home import HARNESSWEAVER_HOME
+from dashboard.tenancy.secret_key import read_secret_key
+
+
+def _url(variable: str, example: str, *schemes: str) -> SplitResult:
+    text = os.environ.get(variable, "").strip()
+    try:
+        url = urlsplit(text)
+        if not text or (url.scheme in schemes and url.hostname and url.port != 0):
+            return url
+    except ValueError:
+        pass
+    raise ImproperlyConfigured(f"{variable} is not an address like {example}.")
+
 
 DEBUG = False
-SECRET_KEY = secrets.token_urlsafe(50)
-ADMIN_APPS = ["unfold", "django.contrib.admin"]
-SIGN_IN_APPS: list[str] = []
-SIGN_IN_MIDDLEWARE: list[str] = []
+SECRET_KEY = os.environ.get("HARNESSWEAVER_SECRET_KEY") or read_secret_key(
+    HARNESSWEAVER_HOME / "secret_key"
+)
+
+_public = _url("HARNESSWEAVER_URL", "https://agents.example.com", "http", "https")
+if _public.path.strip("/"):
+    raise ImproperlyConfigured(
+        "HARNESSWEAVER_URL has a path. Give the dashboard a host of its own."
+    )
+HARNESSWEAVER_URL = f"{_public.scheme}://{_public.netloc.lower()}" if _public.netloc else ""
+ALLOWED_HOSTS = [
+    "localhost",
+    "127.0.0.1",
+    "[::1]",
+    *filter(None, [split_domain_port(_public.netloc)[0]]),
+    *os.environ.get("HARNESSWEAVER_ALLOWED_HOSTS", "").replace(",", " ").split(),
+]
+CSRF_TRUSTED_ORIGINS = [HARNESSWEAVER_URL] if HARNESSWEAVER_URL else []
+
+# An https address means a proxy in front, which ends TLS and sets the X-Forwarded headers.
+_behind_proxy = _public.scheme == "https"
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _behind_proxy else None
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _behind_proxy
+SECURE_REDIRECT_EXEMPT = ["^healthz$", "^readyz$"]
+SECURE_HSTS_SECONDS = 365 * 86_400 if _behind_proxy else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _behind_proxy
+
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_REDIRECT_URL = "/"
+PASSWORD_RESET_TIMEOUT = 3_600
+_VALIDATORS = "django.contrib.auth.password_validation"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"{_VALIDATORS}.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": f"{_VALIDATORS}.UserAttributeSimilarityValidator"},
+    {"NAME": f"{_VALIDATORS}.CommonPasswordValidator"},
+]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+SIGN_IN_APPS = ["axes"]
+SIGN_IN_MIDDLEWARE = ["axes.middleware.AxesMiddleware"]
+
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# The pair, so that a stranger elsewhere can't lock an approver out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "dashboard.tenancy.sessions.client_address"
+AXES_LOCKOUT_TEMPLATE = "registration/locked_out.html"
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = AXES_VERBOSE = AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+
+_mail = _url("HARNESSWEAVER_SMTP_URL", "smtp://user:password@host:587", "smtp", "smtps")
+EMAIL_IS_SET_UP = bool(_mail.hostname)
+EMAIL_HOST = _mail.hostname or "localhost"
+EMAIL_USE_SSL = _mail.scheme == "smtps"
+# Reset links leave the machine encrypted or not at all.
+EMAIL_USE_TLS = not EMAIL_USE_SSL and EMAIL_HOST not in ("localhost", "127.0.0.1", "::1")
+EMAIL_PORT = _mail.port or (465 if EMAIL_USE_SSL else 587)
+EMAIL_HOST_USER = unquote(_mail.username or "")
+EMAIL_HOST_PASSWORD = unquote(_mail.password or "")
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = os.environ.get(
+    "HARNESSWEAVER_EMAIL_FROM", f"harnessweaver@{_public.hostname or 'localhost'}"
+)
+
+# The provider's name for the sign-in button, or None, and where the sign-in form may lead.
+SINGLE_SIGN_ON: str | None = None
+SIGN_IN_FORM_ORIGINS: list[str] = []
+
+ADMIN_APPS = ["unfold.apps.BasicAppConfig", "dashboard.tenancy.admin_config.TenantAdminConfig"]
+UNFOLD = {"SITE_TITLE": "HarnessWeaver", "SITE_HEADER": "HarnessWeaver"}

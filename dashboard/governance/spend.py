@@ -1,0 +1,99 @@
+"""Reserving the worst case of a model call under the daily and monthly limits, and settling it."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+from django.db import transaction
+from django.db.models import Q
+
+from dashboard.governance.models import Charge, Period, SpendTotal
+from dashboard.governance.usage import Usage, current_totals, dollars, read_usage, utc_day
+from dashboard.tenancy.models import Tenant
+from harnessweaver.contract.errors import BudgetExceeded
+from harnessweaver.contract.governance import SpendHold
+
+# Longer than a model call lasts. Only a process that died leaves a hold for so long.
+HOLD_LIFETIME = timedelta(minutes=15)
+
+
+@transaction.atomic
+def reserve(hold: SpendHold) -> None:
+    """Raise BudgetExceeded and reserve nothing unless the hold fits under every limit."""
+    _lock_ledger(hold.tenant)
+    if Charge.objects.filter(pk=hold.hold_id).exists():
+        return
+    for usage in read_usage(hold.tenant, hold.at, principal=hold.principal):
+        _check_room(usage, hold)
+    Charge.objects.create(
+        hold_id=hold.hold_id,
+        tenant=hold.tenant,
+        principal=hold.principal,
+        run_id=hold.run_id,
+        day=utc_day(hold.at),
+        usd=hold.usd or Decimal(0),
+        tokens=hold.tokens,
+        held_until=hold.at + HOLD_LIFETIME,
+    )
+
+
+@transaction.atomic
+def settle(hold: SpendHold, usd: Decimal | None, tokens: int) -> None:
+    """Replace a hold, even a lapsed one, with what the call took. Only the first time counts.
+
+    A call whose cost isn't known is charged what was held for it.
+    """
+    _lock_ledger(hold.tenant)
+    cost = (hold.usd or Decimal(0)) if usd is None else usd
+    unsettled = Charge.objects.filter(pk=hold.hold_id, held_until__isnull=False)
+    if not unsettled.update(usd=cost, tokens=tokens, held_until=None):
+        return
+    day = utc_day(hold.at)
+    rows = current_totals(hold.tenant, day).filter(Q(principal=None) | Q(principal=hold.principal))
+    totals = {(total.principal, total.period): total for total in rows}
+    for principal in (None, hold.principal):
+        for period in Period:
+            total = totals.get((principal, period)) or SpendTotal(
+                tenant=hold.tenant, principal=principal, period=period, start=period.start(day)
+            )
+            total.usd += cost
+            total.tokens += tokens
+            total.save()
+
+
+def _lock_ledger(tenant: str) -> None:
+    """Queue on the tenant's row, which exists before any total does.
+
+    SQLite ignores this and needs nothing: its transactions begin by taking the write lock.
+    """
+    list(Tenant.objects.filter(slug=tenant).select_for_update(no_key=True).values("pk"))
+
+
+def _check_room(usage: Usage, hold: SpendHold) -> None:
+    max_usd, max_tokens = usage.limit.max_usd, usage.limit.max_tokens
+    if max_usd is not None:
+        if hold.usd is None:
+            raise _refusal(
+                usage,
+                "max_usd",
+                f"The {usage.title} is in dollars, and the model {hold.model or 'in use'} has no "
+                "known price. Set one under models.prices in the spec.",
+            )
+        if usage.usd + hold.usd > max_usd:
+            amounts = dollars(max_usd), dollars(usage.usd), dollars(hold.usd)
+            raise _refusal(usage, "max_usd", _no_room(usage, *amounts))
+    if max_tokens is not None and usage.tokens + hold.tokens > max_tokens:
+        amounts = f"{max_tokens:,} tokens", f"{usage.tokens:,}", f"{hold.tokens:,}"
+        raise _refusal(usage, "max_tokens", _no_room(usage, *amounts))
+
+
+def _no_room(usage: Usage, most: str, taken: str, wanted: str) -> str:
+    return (
+        f"The {usage.title} is {most}. {taken} is spent or reserved, and this call may take "
+        f"{wanted}. An administrator can raise the limit under Spend limits."
+    )
+
+
+def _refusal(usage: Usage, field: str, message: str) -> BudgetExceeded:
+    scope = "tenant" if usage.principal is None else "principal"
+    source = f"limits.{scope}.{usage.limit.period}.{field}"
+    return BudgetExceeded(message, code=BudgetExceeded.code, source=source)

@@ -1,0 +1,111 @@
+"""How much of a limit has been taken."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+from django.db.models import Q, QuerySet
+
+from dashboard.governance.models import Charge, Period, SpendLimit, SpendTotal
+
+WARNING_SHARE = Decimal("0.8")
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Settled spend and open holds under one limit. `principal` is None for the whole tenant."""
+
+    limit: SpendLimit
+    principal: str | None
+    usd: Decimal
+    tokens: int
+
+    @property
+    def share(self) -> Decimal:
+        """Of the dollars or the tokens, whichever is nearer its limit."""
+        pairs = ((self.usd, self.limit.max_usd), (self.tokens, self.limit.max_tokens))
+        return max(
+            Decimal(used) / most if most else Decimal(1) for used, most in pairs if most is not None
+        )
+
+    @property
+    def percent(self) -> int:
+        return int(self.share * 100)
+
+    @property
+    def is_near(self) -> bool:
+        return self.share >= WARNING_SHARE
+
+    @property
+    def title(self) -> str:
+        subject = "the tenant" if self.principal is None else self.principal
+        return f"{self.limit.get_period_display().lower()} limit for {subject}"
+
+
+def read_usage(tenant: str, now: datetime, *, principal: str | None = None) -> list[Usage]:
+    """Under every limit of the tenant, or only under those that bind one principal."""
+    limits = SpendLimit.objects.filter(tenant__slug=tenant).select_related("principal")
+    totals = current_totals(tenant, utc_day(now))
+    if principal is not None:
+        limits = limits.filter(Q(principal=None) | Q(principal__name=principal))
+        totals = totals.filter(Q(principal=None) | Q(principal=principal))
+    if not limits:
+        return []
+    holds = Charge.objects.filter(tenant=tenant, held_until__gt=now)
+    return [
+        _usage(limit, subject, totals, holds, utc_day(now))
+        for limit in limits
+        for subject in _subjects(limit, principal, totals, holds)
+    ]
+
+
+def current_totals(tenant: str, day: date) -> QuerySet[SpendTotal]:
+    periods = Q(pk__in=[])
+    for period in Period:
+        periods |= Q(period=period, start=period.start(day))
+    return SpendTotal.objects.filter(periods, tenant=tenant)
+
+
+def utc_day(moment: datetime) -> date:
+    return moment.astimezone(UTC).date()
+
+
+def dollars(amount: Decimal) -> str:
+    """With cents, and with as many more digits as the amount has."""
+    whole, _, fraction = f"{amount:,f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
+def _subjects(
+    limit: SpendLimit,
+    principal: str | None,
+    totals: Iterable[SpendTotal],
+    holds: Iterable[Charge],
+) -> Sequence[str | None]:
+    if limit.scope != SpendLimit.Scope.EACH:
+        return [limit.principal.name if limit.principal else None]
+    if principal is not None:
+        return [principal]
+    spenders = {total.principal for total in totals if total.period == limit.period}
+    return sorted(filter(None, spenders | {hold.principal for hold in holds}))
+
+
+def _usage(
+    limit: SpendLimit,
+    subject: str | None,
+    totals: Iterable[SpendTotal],
+    holds: Iterable[Charge],
+    day: date,
+) -> Usage:
+    period = Period(limit.period)
+    rows: list[SpendTotal | Charge] = [
+        total for total in totals if (total.principal, total.period) == (subject, period)
+    ]
+    rows += [
+        hold
+        for hold in holds
+        if subject in (None, hold.principal) and period.start(hold.day) == period.start(day)
+    ]
+    usd = sum((row.usd for row in rows), Decimal(0))
+    return Usage(limit, subject, usd, sum(row.tokens for row in rows))

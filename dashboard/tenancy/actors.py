@@ -1,0 +1,161 @@
+"""From a credential (a session, a key or a socket's headers) to an Actor. All of it is sync."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from functools import wraps
+from importlib import import_module
+from inspect import iscoroutinefunction
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from asgiref.sync import sync_to_async
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.contrib.auth.models import AnonymousUser, User
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, parse_cookie
+from django.urls import reverse
+from django.utils import timezone
+from django_htmx.http import HttpResponseClientRedirect
+
+import harnessweaver as hw
+from dashboard.tenancy.access import Action, Actor, Permit
+from dashboard.tenancy.keys import digest_of
+from dashboard.tenancy.models import VISITOR_PREFIX, ApiKey, Grant, Principal, Tenant
+
+SESSION_TENANT = "tenant"
+# Noting every use would make each API call a write.
+_LAST_USE_PRECISION = timedelta(minutes=1)
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class ActorRequest(HttpRequest):
+    """The type of the request inside a `signed_in` view."""
+
+    actor: Actor
+    user: User
+
+
+def actor_for_principal(principal: Principal) -> Actor:
+    """Two queries, given a principal loaded with its tenant."""
+    roles = dict(principal.roles.values_list("id", "name"))
+    held = Grant.objects.filter(Q(principal=principal) | Q(role__in=list(roles)))
+    return Actor(
+        tenant=principal.tenant.slug,
+        tenant_name=str(principal.tenant),
+        principal=hw.Principal(
+            id=principal.name, roles=tuple(roles.values()), attrs=principal.attrs
+        ),
+        display_name=principal.display_name or principal.name,
+        grants=tuple(
+            Permit(Action(action), tasks, roles.get(role))
+            for action, tasks, role in held.values_list("action", "tasks", "role")
+        ),
+    )
+
+
+def actor_for_user(user: User | AnonymousUser, tenant: str | None = None) -> Actor | None:
+    """The person in that tenant, or in the first of theirs if none is named."""
+    if not isinstance(user, User) or not user.is_active:
+        return None
+    memberships = user.principals.filter(is_active=True).select_related("tenant").order_by("id")
+    tenants = Tenant.objects.all()
+    if tenant is not None:
+        memberships, tenants = memberships.filter(tenant__slug=tenant), tenants.filter(slug=tenant)
+    if principal := memberships.first():
+        return replace(actor_for_principal(principal), is_superuser=user.is_superuser)
+    if user.is_superuser and (visited := tenants.first()):
+        return Actor(
+            tenant=visited.slug,
+            tenant_name=str(visited),
+            principal=hw.Principal(id=f"{VISITOR_PREFIX}{user.username}"),
+            display_name=user.get_full_name() or user.username,
+            is_superuser=True,
+        )
+    return None
+
+
+def actor_for_request(request: HttpRequest) -> Actor | None:
+    """None also for someone who has lost the tenant they were in: they choose another."""
+    actor = actor_for_user(request.user, request.session.get(SESSION_TENANT))
+    return actor and replace(actor, session_key=request.session.session_key)
+
+
+def actor_for_key(key: str) -> Actor | None:
+    """A key carries its principal's grants, and never a superuser's powers."""
+    return _actor_for_first(ApiKey.objects.filter(digest=digest_of(key)))
+
+
+def actor_for_socket(scope: Mapping[str, Any]) -> Actor | None:
+    headers = {name: value.decode("latin-1") for name, value in scope.get("headers", ())}
+    scheme, _, key = headers.get(b"authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return actor_for_key(key.strip())
+    cookies = parse_cookie(headers.get(b"cookie", ""))
+    return actor_for_request(_request_in_session(cookies.get(settings.SESSION_COOKIE_NAME)))
+
+
+def refreshed(actor: Actor) -> Actor | None:
+    """The same actor now; None once their key, session or place in the tenant is gone."""
+    if actor.key_id is not None:
+        return _actor_for_first(ApiKey.objects.filter(pk=actor.key_id))
+    if actor.session_key is not None:
+        current = actor_for_user(_request_in_session(actor.session_key).user, actor.tenant)
+        return current and replace(current, session_key=actor.session_key)
+    principals = Principal.objects.filter(tenant__slug=actor.tenant, name=actor.id, is_active=True)
+    principal = principals.select_related("tenant").first()
+    return actor_for_principal(principal) if principal else None
+
+
+def display_names(tenant: str, ids: Iterable[str]) -> dict[str, str]:
+    """A name for every id: the id itself where there is no better one."""
+    names = {name: name for name in ids}
+    named = Principal.objects.filter(tenant__slug=tenant, name__in=names).exclude(display_name="")
+    return names | dict(named.values_list("name", "display_name"))
+
+
+def signed_in(
+    view: Callable[Concatenate[ActorRequest, P], R],
+) -> Callable[Concatenate[HttpRequest, P], R]:
+    """Set `request.actor` for a sync or an async view, or send the visitor to sign in."""
+    call = cast(Callable[..., Any], view)
+
+    async def in_async_view(request: HttpRequest, /, *args: Any, **kwargs: Any) -> Any:
+        return await sync_to_async(admit)(request) or await call(request, *args, **kwargs)
+
+    def in_sync_view(request: HttpRequest, /, *args: Any, **kwargs: Any) -> Any:
+        return admit(request) or call(request, *args, **kwargs)
+
+    wrapper: Any = in_async_view if iscoroutinefunction(view) else in_sync_view
+    return cast(Callable[Concatenate[HttpRequest, P], R], wraps(view)(wrapper))
+
+
+def admit(request: HttpRequest) -> HttpResponse | None:
+    """Set `request.actor`, or return the redirect that leads to having one."""
+    if actor := actor_for_request(request):
+        cast(ActorRequest, request).actor = actor
+        return None
+    page = "switch-tenant" if request.user.is_authenticated else "sign-in"
+    if request.headers.get("HX-Request"):
+        return HttpResponseClientRedirect(reverse(page), status=401)
+    return HttpResponseRedirect(reverse(page, query={"next": request.get_full_path()}))
+
+
+def _actor_for_first(keys: QuerySet[ApiKey]) -> Actor | None:
+    usable = keys.filter(principal__is_active=True).exclude(principal__user__is_active=False)
+    key = usable.select_related("principal__tenant").first()
+    if key is None or key.status != "active":
+        return None
+    now = timezone.now()
+    if key.last_used_at is None or now - key.last_used_at > _LAST_USE_PRECISION:
+        keys.update(last_used_at=now)
+    return replace(actor_for_principal(key.principal), key_id=key.pk)
+
+
+def _request_in_session(session_key: str | None) -> HttpRequest:
+    request = HttpRequest()
+    request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
+    request.user = get_user(request)
+    return request

@@ -1,0 +1,86 @@
+"""Adding principals and accounts from trusted code: the command line, the demo and tests."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from dashboard.audit.trail import COMMAND_LINE, INSTALLATION, record
+from dashboard.tenancy.access import EVERY_TASK
+from dashboard.tenancy.models import Grant, Principal, Role, Tenant
+
+Row = TypeVar("Row", Tenant, Principal, Role, Grant)
+
+
+@transaction.atomic
+def add_principal(
+    tenant: str,
+    name: str,
+    *,
+    roles: Iterable[str] = (),
+    allow: Iterable[str] = (),
+    attrs: Mapping[str, object] | None = None,
+    display_name: str = "",
+    account: User | None = None,
+) -> Principal:
+    """Create whatever is new and add to the rest, so running it again changes nothing.
+
+    Each of `allow` is an action, or `action:pattern`. Raises Django's ValidationError.
+    """
+    home = _get_or_add(Tenant(slug=tenant, name=tenant), tenant, "slug")
+    kind = Principal.Kind.PERSON if account else Principal.Kind.SERVICE
+    principal = _get_or_add(Principal(tenant=home, name=name, kind=kind), tenant, "tenant", "name")
+    before = _state(principal)
+    principal.display_name = display_name or principal.display_name
+    principal.attrs = {**principal.attrs, **(attrs or {})}
+    if account:
+        principal.user, principal.kind = account, kind
+    principal.full_clean()
+    principal.save()
+    for role in roles:
+        principal.roles.add(_get_or_add(Role(tenant=home, name=role), tenant, "tenant", "name"))
+    if (after := _state(principal)) != before:
+        record(tenant, COMMAND_LINE, "principal.changed", name, {"before": before, "after": after})
+    for action, _, tasks in (entry.partition(":") for entry in allow):
+        grant = Grant(tenant=home, principal=principal, action=action, tasks=tasks or EVERY_TASK)
+        _get_or_add(grant, tenant, "principal", "action", "tasks")
+    return principal
+
+
+@transaction.atomic
+def add_account(
+    username: str, *, password: str | None = None, email: str = "", superuser: bool = False
+) -> User:
+    """Create an account, or change in an existing one only what is given."""
+    user = User.objects.filter(username=username).first() or User(username=username)
+    action = "account.changed" if user.pk else "account.created"
+    if password is not None or not user.pk:
+        user.set_password(password)
+    user.email = email or user.email
+    user.is_superuser |= superuser
+    user.full_clean()
+    user.save()
+    details = {"superuser": user.is_superuser, "password_set": password is not None}
+    record(INSTALLATION, COMMAND_LINE, action, username, details)
+    return user
+
+
+def _get_or_add(row: Row, tenant: str, *identity: str) -> Row:
+    row.clean_fields()
+    same = {field: getattr(row, field) for field in identity}
+    if existing := type(row).objects.filter(**same).first():
+        return existing
+    row.save()
+    details = {"principal": str(row.principal)} if isinstance(row, Grant) else {}
+    record(tenant, COMMAND_LINE, f"{row._meta.model_name}.created", str(row), details)
+    return row
+
+
+def _state(principal: Principal) -> dict[str, object]:
+    return {
+        "display_name": principal.display_name,
+        "attrs": principal.attrs,
+        "roles": [role.name for role in principal.roles.all()],
+        "has_account": principal.user_id is not None,
+    }

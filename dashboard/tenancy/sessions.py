@@ -1,0 +1,66 @@
+"""Entering a tenant, and the audit entries for signing in and out."""
+
+from ipaddress import ip_address
+from typing import Any
+
+from axes.signals import user_locked_out
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.auth.signals import user_logged_in, user_logged_out
+from django.db import transaction
+from django.dispatch import receiver
+from django.http import HttpRequest
+
+from dashboard.audit.trail import INSTALLATION, record
+from dashboard.tenancy.access import Actor
+from dashboard.tenancy.actors import SESSION_TENANT, actor_for_request, actor_for_user
+from dashboard.tenancy.models import Tenant
+
+
+def client_address(request: HttpRequest) -> str | None:
+    """Behind the proxy, the address that the proxy itself appended; earlier ones can be forged."""
+    forwarded = request.headers.get("X-Forwarded-For") if settings.SECURE_PROXY_SSL_HEADER else None
+    address = forwarded.rpartition(",")[2].strip() if forwarded else request.META.get("REMOTE_ADDR")
+    try:
+        return str(ip_address(address or ""))
+    except ValueError:
+        return None
+
+
+def enter(request: HttpRequest, actor: Actor, action: str = "tenant.entered") -> None:
+    request.session[SESSION_TENANT] = actor.tenant
+    record(actor.tenant, actor.id, action, actor.id, {"address": client_address(request)})
+
+
+@transaction.atomic
+def record_for_account(user: User, action: str, **details: object) -> None:
+    """An account spans tenants, so each of them is told, under the id that it knows."""
+    record(INSTALLATION, user.username, action, user.username, details)
+    for tenant, name in user.principals.order_by("tenant__slug").values_list(
+        "tenant__slug", "name"
+    ):
+        record(tenant, name, action, name, details)
+
+
+@receiver(user_logged_in)
+def _signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
+    if user.is_superuser and not Tenant.objects.exists():
+        # Every page belongs to a tenant, the one that adds tenants too.
+        Tenant.objects.get_or_create(slug="default", defaults={"name": "Default"})
+    if actor := actor_for_user(user):
+        enter(request, actor, "account.signed_in")
+    else:
+        record_for_account(user, "account.signed_in", address=client_address(request))
+
+
+@receiver(user_logged_out)
+def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
+    if user is not None and (actor := actor_for_request(request)):
+        record(actor.tenant, actor.id, "account.signed_out", actor.id)
+
+
+@receiver(user_locked_out)
+def _locked_out(request: HttpRequest, username: str | None, **kwargs: Any) -> None:
+    # Names that belong to nobody stay out of the trail: they are often mistyped passwords.
+    if user := User.objects.filter(username=username or "").first():
+        record_for_account(user, "account.locked_out", address=client_address(request))

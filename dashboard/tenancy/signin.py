@@ -1,0 +1,104 @@
+"""Signing in, passwords, and choosing a tenant."""
+
+from typing import Any, cast
+
+from axes.utils import reset as lift_lockout
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import views as auth
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse_lazy
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods
+
+from dashboard.tenancy.actors import ActorRequest, actor_for_request, actor_for_user
+from dashboard.tenancy.models import Tenant
+from dashboard.tenancy.sessions import enter, record_for_account
+
+
+class SignIn(auth.LoginView):
+    template_name = "registration/sign_in.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(single_sign_on=settings.SINGLE_SIGN_ON, **kwargs)
+
+    @transaction.atomic
+    def form_valid(self, form: Any) -> HttpResponse:
+        return super().form_valid(form)
+
+
+class PasswordChange(auth.PasswordChangeView):
+    template_name = "registration/password_change.html"
+    success_url = reverse_lazy("password-change")
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        _show_navigation(self.request)
+        return super().get_context_data(single_sign_on=settings.SINGLE_SIGN_ON, **kwargs)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        with transaction.atomic():
+            response = super().form_valid(form)
+            record_for_account(form.user, "account.password_changed")
+        messages.success(self.request, "Password changed. Your other sessions are signed out.")
+        return response
+
+
+class PasswordReset(auth.PasswordResetView):
+    template_name = "registration/password_reset.html"
+    email_template_name = "registration/password_reset_email.txt"
+    subject_template_name = "registration/password_reset_subject.txt"
+    success_url = reverse_lazy("sign-in")
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(can_send=settings.EMAIL_IS_SET_UP, **kwargs)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        if not settings.EMAIL_IS_SET_UP:
+            return self.form_invalid(form)
+        messages.success(self.request, "If an account has that address, a link is on its way.")
+        return super().form_valid(form)
+
+
+class PasswordResetConfirm(auth.PasswordResetConfirmView):
+    template_name = "registration/password_reset_confirm.html"
+    success_url = reverse_lazy("sign-in")
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        with transaction.atomic():
+            response = super().form_valid(form)
+            lift_lockout(username=form.user.username)
+            record_for_account(form.user, "account.password_reset")
+        messages.success(self.request, "Password set. Sign in with it.")
+        return response
+
+
+@login_required
+@require_http_methods(["GET", "HEAD", "POST"])
+def switch_tenant(request: HttpRequest) -> HttpResponse:
+    """Needs no actor, because it is where those who have lost theirs are sent."""
+    user = cast(User, request.user)
+    tenants = Tenant.objects.all()
+    if not user.is_superuser:
+        tenants = tenants.filter(principals__user=user, principals__is_active=True)
+    destination = request.POST.get("next") or request.GET.get("next")
+    if not url_has_allowed_host_and_scheme(destination, allowed_hosts=None):
+        destination = None
+    if request.method != "POST":
+        _show_navigation(request)
+        context = {"tenants": tenants, "next": destination}
+        return render(request, "tenancy/switch_tenant.html", context)
+    slug = request.POST.get("tenant", "")
+    actor = None if "\0" in slug else actor_for_user(user, slug)
+    if actor is None:
+        raise Http404
+    enter(request, actor)
+    return redirect(destination or settings.LOGIN_REDIRECT_URL)
+
+
+def _show_navigation(request: HttpRequest) -> None:
+    if actor := actor_for_request(request):
+        cast(ActorRequest, request).actor = actor
