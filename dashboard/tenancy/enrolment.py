@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Model
 
 from dashboard.audit.trail import COMMAND_LINE, INSTALLATION, record
 from dashboard.tenancy.access import EVERY_TASK
@@ -59,7 +61,7 @@ def add_account(
         user.set_password(password)
     user.email = email or user.email
     user.is_superuser |= superuser
-    user.full_clean()
+    _check(user)
     user.save()
     details = {"superuser": user.is_superuser, "password_set": password is not None}
     record(INSTALLATION, COMMAND_LINE, action, username, details)
@@ -67,7 +69,7 @@ def add_account(
 
 
 def _get_or_add(row: Row, tenant: str, *identity: str) -> Row:
-    row.clean_fields()
+    _check(row)
     same = {field: getattr(row, field) for field in identity}
     if existing := type(row).objects.filter(**same).first():
         return existing
@@ -84,3 +86,14 @@ def _state(principal: Principal) -> dict[str, object]:
         "roles": [role.name for role in principal.roles.all()],
         "has_account": principal.user_id is not None,
     }
+
+
+def _check(row: Model) -> None:
+    try:
+        row.clean_fields()
+    except ValidationError as error:
+        field, messages = next(iter(error.message_dict.items()))
+        value = getattr(row, field)
+        raise ValidationError(
+            f"{row._meta.verbose_name.title()} {value!r}: {messages[0]}"
+        ) from None

@@ -1,5 +1,7 @@
 """Tenants, who belongs to them, and what they have been granted."""
 
+from typing import Any
+
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator, RegexValidator
@@ -122,7 +124,7 @@ class Principal(models.Model):
         help_text="A disabled principal can't sign in here or use a key, and their runs stop.",
     )
     invitation_digest = models.CharField(max_length=64, blank=True, db_index=True, editable=False)
-    invitation_expires_at = models.DateTimeField(null=True, editable=False)
+    invitation_expires_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     class Meta:
         ordering = ["name"]
@@ -179,6 +181,11 @@ class Grant(models.Model):
         holder = f"role {self.role}" if self.role else self.principal
         return f"{holder} may {self.action} {self.tasks}"
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if holder := self.role or self.principal:
+            self.tenant_id = holder.tenant_id
+        super().save(*args, **kwargs)
+
 
 class ApiKey(models.Model):
     principal = models.ForeignKey(Principal, models.CASCADE, related_name="keys")
@@ -187,8 +194,8 @@ class ApiKey(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField("created", default=timezone.now, editable=False)
     expires_at = models.DateTimeField("expires", null=True, blank=True)
-    revoked_at = models.DateTimeField("revoked", null=True, editable=False)
-    last_used_at = models.DateTimeField("last used", null=True, editable=False)
+    revoked_at = models.DateTimeField("revoked", null=True, blank=True, editable=False)
+    last_used_at = models.DateTimeField("last used", null=True, blank=True, editable=False)
 
     class Meta:
         ordering = ["-id"]

@@ -1,4 +1,4 @@
-"""The generated secret key. Settings import this, so it uses nothing of Django's that needs them."""
+"""The generated secret key. Settings import this module, so it must not need them."""
 
 import os
 import secrets
