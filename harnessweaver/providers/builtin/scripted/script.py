@@ -59,7 +59,7 @@ class Rule(Frozen):
         )
 
 
-class Script(Frozen):
+class ScriptedConfig(Frozen):
     # An overlay that switches to this provider leaves the previous one's settings behind.
     model_config = ConfigDict(extra="ignore")
 

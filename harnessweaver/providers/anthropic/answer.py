@@ -1,0 +1,99 @@
+"""Read a Messages answer."""
+
+import json
+from collections.abc import Sequence
+
+from harnessweaver import ModelRequest, ToolCall
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.models import REFUSAL
+from harnessweaver.providers.anthropic.vendor import EXTENSION
+from harnessweaver.providers.chatapi.answer import LENGTH, Answer, PendingCall, count
+from harnessweaver.providers.chatapi.model import given
+
+_ENDINGS = {"max_tokens": LENGTH, "model_context_window_exceeded": LENGTH, REFUSAL: REFUSAL}
+_VISIBLE = ("text", "tool_use")
+
+
+class MessagesAnswer(Answer):
+    def __init__(self, request: ModelRequest) -> None:
+        super().__init__(request)
+        self._blocks: list[JsonObject] = []
+        self._open: dict[int | None, tuple[JsonObject, PendingCall | None]] = {}
+
+    def take_whole(self, body: JsonObject) -> str:
+        self._take_facts(body)
+        text = "".join(self._start(None, block) for block in body["content"])
+        self._settle_arguments()
+        # The API hands back what it could parse of arguments that it had to cut short.
+        if self.finish_reason() == LENGTH and self.calls and self._blocks[-1]["type"] == "tool_use":
+            self.calls[-1].cut_off = True
+        return text
+
+    def take_event(self, event: JsonObject) -> str:
+        match event.get("type"):
+            case "message_start":
+                self._take_facts(event["message"])
+            case "content_block_start":
+                return self._start(event.get("index"), event["content_block"])
+            case "content_block_delta":
+                return self._extend(event.get("index"), event.get("delta") or {})
+            case "message_delta":
+                self._take_facts({**(event.get("delta") or {}), "usage": event.get("usage")})
+                self._settle_arguments()
+            case "message_stop":
+                self.complete = True
+                self._settle_arguments()
+        return ""
+
+    def _take_facts(self, message: JsonObject) -> None:
+        self.facts |= given(**{key: message.get(key) for key in ("id", "model", "stop_sequence")})
+        self.usage |= {key: value for key, value in (message.get("usage") or {}).items() if value}
+        self.stop_reason = message.get("stop_reason") or self.stop_reason
+
+    def _start(self, index: int | None, block: JsonObject) -> str:
+        call = None
+        if block["type"] == "tool_use":
+            call = PendingCall(id=block.get("id") or "", name=block["name"])
+            self.calls.append(call)
+        self._blocks.append(block)
+        self._open[index] = (block, call)
+        return (block.get("text") or "") if block["type"] == "text" else ""
+
+    def _extend(self, index: int | None, delta: JsonObject) -> str:
+        if delta.get("type") == "text_delta":
+            return str(delta["text"])
+        if not delta:
+            return ""
+        block, call = self._open.get(index) or [*self._open.values()][-1]
+        if call is not None:
+            call.arguments += delta.get("partial_json") or ""
+        for key in ("thinking", "signature"):
+            if delta.get(key):
+                block[key] = (block.get(key) or "") + delta[key]
+        return ""
+
+    def _settle_arguments(self) -> None:
+        """A call whose arguments were not streamed has them in its block."""
+        blocks = [block for block in self._blocks if block["type"] == "tool_use"]
+        for call, block in zip(self.calls, blocks, strict=True):
+            if not call.arguments and block.get("input"):
+                call.arguments = json.dumps(block["input"])
+
+    def finish_reason(self) -> str | None:
+        return _ENDINGS.get(self.stop_reason or "")
+
+    def tokens(self) -> tuple[int, int, int, int]:
+        read = count(self.usage, "cache_read_input_tokens")
+        written = count(self.usage, "cache_creation_input_tokens")
+        fresh = count(self.usage, "input_tokens")
+        return fresh + read + written, count(self.usage, "output_tokens"), read, written
+
+    def extensions(self, calls: Sequence[ToolCall]) -> JsonObject:
+        return given(**{EXTENSION: given(layout=layout_of(self._blocks))})
+
+
+def layout_of(blocks: Sequence[JsonObject]) -> list[JsonObject]:
+    """Thinking blocks as they came, with the places of the text and the calls between them."""
+    if all(block["type"] in _VISIBLE for block in blocks):
+        return []
+    return [{"type": block["type"]} if block["type"] in _VISIBLE else block for block in blocks]

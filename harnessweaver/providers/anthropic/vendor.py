@@ -1,0 +1,16 @@
+from harnessweaver.providers.chatapi.vendor import Vendor
+
+ANTHROPIC = Vendor(
+    package="anthropic",
+    sync_client="Anthropic",
+    async_client="AsyncAnthropic",
+    base_url="https://api.anthropic.com",
+    base_url_env="ANTHROPIC_BASE_URL",
+    key_envs={"ANTHROPIC_API_KEY": "api_key", "ANTHROPIC_AUTH_TOKEN": "auth_token"},
+    # The engine writes this call's span, and keeps content out of it.
+    client_options={"open_telemetry": False},
+)
+
+MESSAGES_PATH = "/v1/messages"
+# Our key in a message's `extensions`. Under it: `layout`, and `fields` for the last block.
+EXTENSION = "anthropic"

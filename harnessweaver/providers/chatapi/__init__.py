@@ -1,0 +1,1 @@
+"""What the `openai` and `anthropic` plugins share. Importing it imports neither SDK."""

@@ -1,0 +1,161 @@
+"""Carry one call from an instrumented client through the harness, and its answer back."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from harnessweaver import (
+    AdapterBinding,
+    Envelope,
+    HookPoint,
+    ModelRequest,
+    ModelResponse,
+    StreamChunk,
+    ToolSpec,
+)
+from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.providers.chatapi.answer import EVENT_STREAM, Answer
+from harnessweaver.providers.chatapi.endpoint import require_network
+from harnessweaver.providers.chatapi.failures import Failures
+from harnessweaver.providers.chatapi.vendor import Vendor
+from harnessweaver.support.adapters import Ungoverned
+
+if TYPE_CHECKING:
+    import httpx2
+
+# A client's caller runs its own tools, so the tool hooks are not among these.
+CLIENT_HOOKS = (
+    HookPoint.RUN_START,
+    HookPoint.INPUT_BEFORE,
+    HookPoint.MODEL_BEFORE,
+    HookPoint.STREAM_CHUNK,
+    HookPoint.MODEL_AFTER,
+    HookPoint.OUTPUT_BEFORE,
+    HookPoint.RUN_ERROR,
+    HookPoint.RUN_END,
+)
+# A reserved name that never resolves, so a client with this address can't be calling out.
+_SAMPLE_HOST = "sample.invalid"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClientApi:
+    """One API, as an adapter sees it. `asked` is the body that the caller's code wrote."""
+
+    vendor: Vendor
+    path: str
+    methods: tuple[str, ...]
+    answer_type: type[Answer]
+    read_request: Callable[[JsonObject], ModelRequest]
+    write_request: Callable[[ModelRequest, JsonObject], JsonObject]
+    write_answer: Callable[[ModelResponse, Answer], JsonObject]
+    write_events: Callable[[JsonObject, JsonObject], Iterable[JsonObject]]
+
+
+async def relay(
+    api: ClientApi, client: Any, binding: AdapterBinding, asked: JsonObject, options: JsonObject
+) -> "httpx2.Response":
+    import httpx2
+
+    request = api.read_request(asked)
+    upstream = _Upstream(api, client, asked, options, api.answer_type(request))
+    response = await binding.generate(request, upstream)
+    # Built from the governed response alone, so nothing that a guard removed can come through.
+    whole = api.write_answer(response, upstream.answer)
+    if not request.stream:
+        return httpx2.Response(200, json=whole)
+    text = "".join(map(_server_sent, api.write_events(whole, asked)))
+    return httpx2.Response(200, text=text, headers={"content-type": EVENT_STREAM})
+
+
+def _server_sent(event: JsonObject) -> str:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
+@dataclass
+class _Upstream:
+    """The caller's own client, as the ModelProvider of one call."""
+
+    api: ClientApi
+    client: Any
+    asked: JsonObject
+    options: JsonObject
+    answer: Answer
+
+    async def generate(self, request: ModelRequest, env: Envelope) -> ModelResponse:
+        _, response = await self._ask(request)
+        return response
+
+    async def stream(
+        self, request: ModelRequest, env: Envelope
+    ) -> AsyncIterator[StreamChunk | ModelResponse]:
+        deltas, response = await self._ask(request)
+        for index, delta in enumerate(deltas):
+            yield StreamChunk(index=index, delta=delta)
+        yield response
+
+    async def _ask(self, request: ModelRequest) -> tuple[list[str], ModelResponse]:
+        import httpx2
+
+        if self.client.base_url.host != _SAMPLE_HOST:
+            require_network()
+        body = self.api.write_request(request, self.asked)
+        post = partial(
+            self.client.post,
+            self.api.path,
+            body=body,
+            cast_to=httpx2.Response,
+            options=self.options,
+        )
+        self.answer = self.api.answer_type(request)
+        address, advice = str(self.client.base_url), "check the client's key"
+        with Failures(self.api.vendor, address, request.model, advice).translated():
+            is_async = inspect.iscoroutinefunction(self.client.post)
+            received = await (post() if is_async else asyncio.to_thread(post))
+            return [delta async for delta in self.answer.read(received)], self.answer.response()
+
+
+def only(known: Collection[str], fields: JsonObject, what: str) -> None:
+    """Refuse any field that has a value and is not known to be safe."""
+    for name, value in fields.items():
+        if name not in known and value not in (None, False, []):
+            raise Ungoverned(f"the {what} {name}")
+
+
+def text_of(content: Json) -> str:
+    """A string, or a list of text parts, as one string."""
+    if not isinstance(content, list):
+        return content or ""
+    for part in content:
+        if part.get("type") != "text":
+            raise Ungoverned(f"content of type {part.get('type')}", "Guards read only text.")
+    return "\n".join(part["text"] for part in content)
+
+
+def tools_as_written(
+    tools: Iterable[ToolSpec],
+    written: Iterable[JsonObject] | None,
+    read: Callable[[JsonObject], ToolSpec],
+    write: Callable[[ToolSpec], JsonObject],
+) -> list[JsonObject]:
+    """A tool that no control changed goes out in the caller's words, with flags like `strict`."""
+    originals = [(read(tool), tool) for tool in written or ()]
+    return [next((raw for spec, raw in originals if spec == tool), write(tool)) for tool in tools]
+
+
+def sample_client(vendor: Vendor, answer: JsonObject) -> Any:
+    """For the conformance suite: a real async client that gives this answer without a network."""
+    import httpx2
+
+    transport = httpx2.MockTransport(lambda _: httpx2.Response(200, json=answer))
+    return getattr(vendor.sdk(), vendor.async_client)(
+        api_key="none",
+        base_url=f"http://{_SAMPLE_HOST}",
+        http_client=httpx2.AsyncClient(transport=transport, trust_env=False),
+        **vendor.client_options,
+    )

@@ -1,0 +1,14 @@
+from harnessweaver.providers.chatapi.vendor import Vendor
+
+OPENAI = Vendor(
+    package="openai",
+    sync_client="OpenAI",
+    async_client="AsyncOpenAI",
+    base_url="https://api.openai.com/v1",
+    base_url_env="OPENAI_BASE_URL",
+    key_envs={"OPENAI_API_KEY": "api_key"},
+)
+
+CHAT_PATH = "/chat/completions"
+# Our key in a message's `extensions`. Under it: `fields`, `parts`, and `calls` by id.
+EXTENSION = "openai"
