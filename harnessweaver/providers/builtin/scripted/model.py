@@ -15,7 +15,7 @@ from harnessweaver import (
     provider,
 )
 from harnessweaver.contract.errors import ProviderError
-from harnessweaver.providers.builtin.scripted.script import Reply, ScriptedConfig
+from harnessweaver.providers.builtin.scripted.script import Reply, Script
 from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.usage import estimate_usage
 
@@ -25,14 +25,14 @@ _WORDS = re.compile(r"\S+\s*|\s+")
 @provider(
     port="ModelProvider",
     name="scripted",
-    config=ScriptedConfig,
+    config=Script,
     latency_class="fast",
     sample={"replies": [{"text": "This is a scripted answer."}]},
 )
 class ScriptedModel:
     """Tries the rules on the last message, then gives the replies in order."""
 
-    def __init__(self, config: ScriptedConfig) -> None:
+    def __init__(self, config: Script) -> None:
         self.requests: list[ModelRequest] = []
         self._script = config
         self._rule_uses: Counter[int] = Counter()

@@ -59,7 +59,7 @@ class Rule(Frozen):
         )
 
 
-class ScriptedConfig(Frozen):
+class Script(Frozen):
     # An overlay that switches to this provider leaves the previous one's settings behind.
     model_config = ConfigDict(extra="ignore")
 
