@@ -1,0 +1,44 @@
+"""Runs the server's management commands for the `harnessweaver` script."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandError, get_commands, load_command_class
+
+from dashboard.database import outages_as_unavailable
+from harnessweaver.cli.main import COULD_NOT_RUN
+from harnessweaver.contract.errors import HarnessError
+
+_INTERRUPTED = 130
+
+
+def run_command(name: str, arguments: Sequence[str]) -> None:
+    """A CommandError means that the command couldn't run. One whose check fails exits with 1."""
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+    try:
+        django.setup()
+        with outages_as_unavailable():
+            _execute(name, arguments)
+    except (CommandError, HarnessError, ImproperlyConfigured) as error:
+        _fail(str(error))
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+
+
+def _execute(name: str, arguments: Sequence[str]) -> None:
+    if name not in get_commands():
+        _fail(f"The command {name!r} is not among the apps in DJANGO_SETTINGS_MODULE.")
+    command = load_command_class(get_commands()[name], name)
+    # Makes a wrong argument print the usage and exit with 2.
+    command._called_from_command_line = True  # type: ignore[attr-defined]
+    options = vars(command.create_parser("harnessweaver", name).parse_args(arguments))
+    command.execute(*options.pop("args", ()), **options)
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(COULD_NOT_RUN)

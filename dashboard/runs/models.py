@@ -1,0 +1,200 @@
+"""Runs and what they leave behind. `dashboard.store` writes all but an escalation's closing.
+
+Rows name their tenant and principal by plain strings, because the store takes any. Moments on the
+store's own clock, which leases run on, are seconds since 1970.
+"""
+
+from django.db import models
+from django.db.models import Q
+
+from dashboard.runs.fields import IdField
+from dashboard.store import payloads
+from harnessweaver.contract.durable import StoredRun
+from harnessweaver.contract.enums import RunStatus
+
+# The columns that a list has no use for: `Run.objects.defer(*RUN_PAYLOADS)`.
+RUN_PAYLOADS = ("progress", "result", "origin", "input")
+
+
+class Run(models.Model):
+    run_id = IdField(primary_key=True)
+    app = models.TextField()
+    tenant = models.TextField()
+    task = models.TextField(blank=True)
+    task_version = models.TextField(blank=True)
+    principal = models.TextField()
+    parent_run_id = models.TextField(null=True, blank=True)  # noqa: DJ001
+    status = models.TextField(choices=[(status.value, status.value) for status in RunStatus])
+    # The code of what stopped the run, and the control that did it.
+    cause = models.TextField(null=True, blank=True)  # noqa: DJ001
+    cause_source = models.TextField(blank=True, db_default="")
+    hold = models.TextField(null=True, blank=True)  # noqa: DJ001
+    resumable = models.BooleanField(db_default=True)
+    journal_kept = models.BooleanField(db_default=False)
+    recorded = models.BooleanField(db_default=False)
+    input_tokens = models.BigIntegerField(db_default=0)
+    output_tokens = models.BigIntegerField(db_default=0)
+    cost_usd = models.FloatField(null=True, blank=True)
+    cost_known = models.BooleanField(db_default=True)
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    # A person closes an escalated run with a note.
+    closed_at = models.DateTimeField(null=True, blank=True)
+    closed_by = models.TextField(blank=True, db_default="")
+    closing_note = models.TextField(blank=True, db_default="")
+
+    # Set while the run is pending or running and has no hold.
+    queued_at = models.FloatField(null=True, blank=True)
+    # Every commit changes these. They are in no index, so that it rewrites none.
+    fence = models.IntegerField(db_default=0)
+    lease_until = models.FloatField(null=True, blank=True)
+    commits = models.IntegerField(db_default=0)
+    last_commit = models.TextField(blank=True, db_default="")
+    wakeups = models.IntegerField(db_default=0)
+    cancel_requested = models.BooleanField(db_default=False)
+    chunks_until = models.FloatField(null=True, blank=True)
+
+    profiles = models.TextField(db_default="[]")
+    progress = models.TextField(db_default="{}")
+    result = models.TextField(blank=True, db_default="")
+    # The format's version, the envelope and the digests.
+    origin = models.TextField()
+    input = models.TextField(db_default="null")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["tenant", "created_at", "run_id"], name="run_by_time"),
+            models.Index(fields=["tenant", "status", "created_at"], name="run_by_status"),
+            models.Index(fields=["tenant", "task", "created_at"], name="run_by_task"),
+            models.Index(fields=["tenant", "principal", "created_at"], name="run_by_principal"),
+            models.Index(
+                fields=["tenant", "cause", "created_at"],
+                name="run_by_cause",
+                condition=Q(cause__isnull=False),
+            ),
+            models.Index(
+                fields=["tenant", "created_at"],
+                name="run_open_escalations",
+                condition=Q(status="escalated", closed_at__isnull=True),
+            ),
+            *(
+                models.Index(
+                    fields=[column],
+                    name=f"run_with_{column}",
+                    condition=Q(**{f"{column}__isnull": False}),
+                )
+                for column in ("parent_run_id", "hold", "queued_at", "chunks_until")
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.run_id
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @property
+    def can_retry(self) -> bool:
+        return self.status == RunStatus.FAILED and self.resumable and self.journal_kept
+
+    def stored(self) -> StoredRun:
+        return payloads.read_run(*(getattr(self, column) for column in payloads.RUN_COLUMNS))
+
+
+class EventBatch(models.Model):
+    """One commit's events. Streamed chunks get a row of their own, to be deleted sooner."""
+
+    pk = models.CompositePrimaryKey("run_id", "last_seq")
+    run_id = IdField()
+    last_seq = models.IntegerField()
+    chunks = models.BooleanField()
+    payload = models.TextField()
+
+    def __str__(self) -> str:
+        return f"{self.run_id} up to {self.last_seq}"
+
+
+class JournalBatch(models.Model):
+    """One commit's journal entries."""
+
+    pk = models.CompositePrimaryKey("run_id", "number")
+    run_id = IdField()
+    number = models.IntegerField()
+    payload = models.TextField()
+
+    def __str__(self) -> str:
+        return f"{self.run_id} commit {self.number}"
+
+
+class IdempotencyKey(models.Model):
+    """`digest` stands for the tenant, the task and the key, however long they are."""
+
+    digest = IdField(primary_key=True)
+    run_id = IdField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class RateReservation(models.Model):
+    pk = models.CompositePrimaryKey("token", "key")
+    token = IdField()
+    key = IdField()
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["key", "expires_at"], name="rate_by_key")]
+
+    def __str__(self) -> str:
+        return self.token
+
+
+class Sample(models.Model):
+    """An online eval's grades for one run."""
+
+    run_id = IdField(unique=True)
+    tenant = models.TextField()
+    task = models.TextField(blank=True)
+    at = models.DateTimeField()
+    payload = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "task", "at"], name="sample_by_task")]
+
+    def __str__(self) -> str:
+        return self.run_id
+
+
+class Checkpoint(models.Model):
+    """Serves the StateStore port. The engine itself resumes from the journal."""
+
+    run_id = IdField(primary_key=True)
+    approval_id = models.TextField(null=True, blank=True)  # noqa: DJ001
+    payload = models.TextField()
+
+    def __str__(self) -> str:
+        return self.run_id
+
+
+class RecordedCall(models.Model):
+    """Serves the StateStore port, like Checkpoint."""
+
+    pk = models.CompositePrimaryKey("run_id", "seq")
+    run_id = IdField()
+    seq = models.IntegerField()
+    payload = models.TextField()
+
+    def __str__(self) -> str:
+        return f"{self.run_id} call {self.seq}"
+
+
+class ChangeHint(models.Model):
+    """The latest changes, which is how processes that share a SQLite file hear of each other's."""
+
+    payload = models.TextField()
+
+    def __str__(self) -> str:
+        return self.payload

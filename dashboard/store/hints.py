@@ -1,0 +1,47 @@
+"""What a commit tells other processes about itself."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+CHANNEL = "harnessweaver_changes"
+# SQLite keeps between one and two times this many. A reader that falls further behind resyncs.
+KEPT_HINTS = 250
+# PostgreSQL refuses a notification of 8,000 bytes.
+_LONGEST = 7_900
+
+
+class Change(NamedTuple):
+    tenant: str
+    run_id: str
+    requests_changed: bool = False
+    status_changed: bool = False
+    # The run is ready for a worker.
+    queued: bool = False
+
+    @property
+    def is_resync(self) -> bool:
+        return self == RESYNC
+
+
+# Anything may have changed: read it all again.
+RESYNC = Change("", "", requests_changed=True, status_changed=True, queued=True)
+
+
+def write_hints(changes: Sequence[Change]) -> Iterator[str]:
+    if not changes:
+        return
+    hint = json.dumps([(*change[:2], *map(int, change[2:])) for change in changes])
+    if len(hint) <= _LONGEST:
+        yield hint
+    elif len(changes) == 1:
+        yield from write_hints([RESYNC])
+    else:
+        yield from write_hints(changes[: len(changes) // 2])
+        yield from write_hints(changes[len(changes) // 2 :])
+
+
+def read_hint(hint: str) -> list[Change]:
+    return [
+        Change(tenant, run_id, *map(bool, flags)) for tenant, run_id, *flags in json.loads(hint)
+    ]

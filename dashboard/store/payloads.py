@@ -1,0 +1,157 @@
+"""How values are written into text columns: JSON arrays that start with the format's version."""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+import pydantic_core
+from pydantic import BaseModel
+
+from harnessweaver.contract.base import Json
+from harnessweaver.contract.durable import FORMAT_VERSION, JournalEntry, StoredRun
+from harnessweaver.contract.errors import InternalError
+from harnessweaver.contract.runs import RunEvent, RunRecord, TraceEvent
+from harnessweaver.support.jsonsafe import to_json
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+# What `read_run` takes, in order.
+RUN_COLUMNS = (
+    "app",
+    "status",
+    "hold",
+    "resumable",
+    "updated_at",
+    "origin",
+    "input",
+    "result",
+    "progress",
+    "profiles",
+)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+# A trace event is written as its values in this order, without the empty ones at the end.
+_TRACE_FIELDS = ("details", "hook", "kind", "source", "code", "reason", "band", "outcome")
+_USUAL = {"kind": "hook", "source": "runtime"}
+
+
+def dump(value: Json) -> str:
+    try:
+        return pydantic_core.to_json(value, inf_nan_mode="null").decode()
+    except ValueError:
+        return json.dumps(to_json(value), ensure_ascii=False, separators=(",", ":"))
+
+
+def pack(*values: Json) -> str:
+    return dump((FORMAT_VERSION, *values))
+
+
+def unpack(payload: str) -> list[Any]:
+    version, *values = json.loads(payload)
+    if version > FORMAT_VERSION:
+        raise InternalError(
+            f"This row is in format {version}, and this release reads up to format "
+            f"{FORMAT_VERSION}. Upgrade harnessweaver."
+        )
+    return values
+
+
+def read_model(model: type[_Model], payload: str) -> _Model:
+    return model.model_validate(unpack(payload)[0])
+
+
+def write_origin(run: StoredRun) -> str:
+    record = run.record
+    fixed = {
+        "run_id": record.run_id,
+        "tenant": record.tenant,
+        "task": record.task,
+        "envelope": record.envelope,
+        "created_at": record.created_at,
+        "input_digest": record.input_digest,
+    }
+    return pack(fixed, run.spec_digest, run.input_digest)
+
+
+def read_run(*columns: Any) -> StoredRun:
+    app, status, hold, resumable, updated_at, origin, input, result, progress, profiles = columns
+    fixed, spec_digest, input_digest = unpack(origin)
+    if isinstance(updated_at, str):
+        updated_at = datetime.fromisoformat(updated_at)
+    record = RunRecord(
+        **fixed,
+        status=status,
+        input=json.loads(input),
+        result=unpack(result)[0] if result else None,
+        # SQLite keeps moments in UTC, without saying so.
+        updated_at=updated_at if updated_at.tzinfo else updated_at.replace(tzinfo=UTC),
+    )
+    return StoredRun(
+        record=record,
+        app=app,
+        spec_digest=spec_digest,
+        resumable=bool(resumable),
+        input_digest=input_digest,
+        progress=json.loads(progress),
+        profiles=tuple(json.loads(profiles)),
+        hold=hold,
+    )
+
+
+def write_entries(entries: Sequence[JournalEntry]) -> str:
+    return pack(*[(entry.place, entry.kind, entry.digest, entry.value) for entry in entries])
+
+
+def read_entries(batches: Iterable[str]) -> list[JournalEntry]:
+    return [JournalEntry(*entry) for payload in batches for entry in unpack(payload)]
+
+
+def write_events(events: Sequence[RunEvent]) -> str:
+    """Times are microseconds after the first event's, which is given in full."""
+    start = events[0].at
+    rows = [(event.seq, (event.at - start) // _MICROSECOND, *_body(event)) for event in events]
+    return pack((start - _EPOCH) // _MICROSECOND, *rows)
+
+
+def read_events(run_id: str, batches: Iterable[str], after: int) -> list[RunEvent]:
+    events = {}
+    for payload in batches:
+        start, *rows = unpack(payload)
+        for seq, offset, *body in rows:
+            if seq > after:
+                at = _EPOCH + (start + offset) * _MICROSECOND
+                events[seq] = RunEvent(run_id=run_id, seq=seq, at=at, **_fields(body, at))
+    return [events[seq] for seq in sorted(events)]
+
+
+def _body(event: RunEvent) -> list[Any]:
+    """The common trace event is a flat list that starts with a number; the rest are objects."""
+    trace = event.trace
+    if trace is None or trace.at != event.at or trace.modified or event.type != "trace":
+        parts = ("type", "status", "trace", "chunk", "approval")
+        return [{part: value for part in parts if (value := getattr(event, part)) is not None}]
+    body = [
+        trace.seq,
+        trace.details,
+        trace.hook,
+        None if trace.kind == _USUAL["kind"] else trace.kind,
+        None if trace.source == _USUAL["source"] else trace.source,
+        trace.code,
+        trace.reason,
+        trace.band,
+        trace.outcome,
+    ]
+    while body[-1] is None:
+        body.pop()
+    return body
+
+
+def _fields(body: list[Any], at: datetime) -> dict[str, Any]:
+    first, *values = body
+    if isinstance(first, dict):
+        return first
+    named = zip(_TRACE_FIELDS, values, strict=False)
+    given = {name: value for name, value in named if value is not None}
+    return {"type": "trace", "trace": TraceEvent(seq=first, at=at, **{**_USUAL, **given})}

@@ -1,0 +1,85 @@
+"""The ways in which a run becomes ready for a worker. Each joins the caller's transaction."""
+
+from dashboard.store.hints import Change
+from dashboard.store.sql import Transaction, transaction
+from harnessweaver.support.jsonsafe import digest_of
+
+# The hold on unfinished runs that came from a backup.
+RESTORED = "restored"
+ADVANCE_TASK = "harnessweaver.advance"
+
+_UNFINISHED = "status IN ('pending', 'running', 'awaiting_approval')"
+_READY = "tenant, app, resumable AND hold IS NULL AND lease_until IS NULL"
+_WAKE = f"""
+    UPDATE runs_run SET
+        wakeups = wakeups + 1,
+        status = CASE status WHEN 'awaiting_approval' THEN 'pending' ELSE status END,
+        queued_at = CASE WHEN hold IS NULL THEN COALESCE(queued_at, {{now}}) END
+    WHERE run_id = :run_id AND {_UNFINISHED} RETURNING {_READY}
+"""
+_FLAG_CANCEL = f"""
+    UPDATE runs_run SET cancel_requested = TRUE, hold = NULL
+    WHERE run_id = :run_id AND {_UNFINISHED}
+"""
+_REOPEN = f"""
+    UPDATE runs_run SET
+        status = 'pending', queued_at = {{now}}, result = '', cause = NULL, cause_source = '',
+        ended_at = NULL, chunks_until = NULL, journal_kept = FALSE, recorded = FALSE
+    WHERE run_id = :run_id AND status = 'failed' AND resumable AND journal_kept
+    RETURNING {_READY}
+"""
+_RELEASE = f"""
+    UPDATE runs_run SET
+        hold = NULL, queued_at = CASE WHEN status IN ('pending', 'running') THEN {{now}} END
+    WHERE run_id = :run_id AND hold = :hold
+    RETURNING {_READY} AND queued_at IS NOT NULL
+"""
+# What procrastinate's `defer` runs, here on the connection whose transaction holds the run.
+_DEFER = """
+    SELECT procrastinate_defer_jobs_v1(ARRAY[
+        ROW(:queue, :task, 0, NULL, NULL,
+            jsonb_build_object('app', CAST(:app AS text), 'run_id', CAST(:run_id AS text)), NULL)
+    ]::procrastinate_job_to_defer_v1[])
+"""
+
+
+def queue_name(app: str) -> str:
+    """Procrastinate listens on a channel named after it, and those names are short."""
+    return f"app-{digest_of(app)}"
+
+
+def defer(current: Transaction, app: str, run_id: str) -> None:
+    """On SQLite the run's own row is its place in the queue."""
+    if current.is_postgres:
+        current.run(_DEFER, queue=queue_name(app), task=ADVANCE_TASK, app=app, run_id=run_id)
+
+
+def wake(current: Transaction, run_id: str, *, queue: bool = True) -> bool:
+    return _make_ready(current, _WAKE, run_id, queue=queue)
+
+
+def request_cancel(current: Transaction, run_id: str) -> bool:
+    return bool(current.run(_FLAG_CANCEL, run_id=run_id)) and wake(current, run_id)
+
+
+def reopen(current: Transaction, run_id: str) -> bool:
+    return _make_ready(current, _REOPEN, run_id)
+
+
+def release_hold(run_id: str, hold: str = RESTORED) -> bool:
+    """Let a run go on. False if that isn't what holds it."""
+    with transaction() as current:
+        return _make_ready(current, _RELEASE, run_id, hold=hold)
+
+
+def _make_ready(
+    current: Transaction, statement: str, run_id: str, *, queue: bool = True, **values: str
+) -> bool:
+    if (row := current.one(statement, run_id=run_id, **values)) is None:
+        return False
+    tenant, app, ready = row
+    queued = queue and bool(ready)
+    if queued:
+        defer(current, app, run_id)
+    current.announce(Change(tenant, run_id, status_changed=True, queued=queued))
+    return True

@@ -1,0 +1,40 @@
+"""Sliding-window rate limits that every process shares."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from dashboard.store.sql import Transaction
+from harnessweaver.contract.durable import RateLimit
+from harnessweaver.support.jsonsafe import digest_of
+
+_FORGET = "DELETE FROM runs_ratereservation WHERE key = :key AND expires_at <= :now"
+_TAKEN = """
+    SELECT count(*), count(CASE WHEN token = :token THEN 1 END)
+    FROM runs_ratereservation WHERE key = :key
+"""
+_RESERVE = """
+    INSERT INTO runs_ratereservation (token, key, expires_at) VALUES (:token, :key, :expires_at)
+    ON CONFLICT DO NOTHING
+"""
+
+
+def reserve(
+    current: Transaction, token: str, limits: Sequence[RateLimit], now: datetime
+) -> RateLimit | None:
+    # One lock for all keys: a group of writes takes its locks in no particular order.
+    current.lock("rate limits")
+    token = digest_of(token)
+    for limit in limits:
+        key = digest_of(limit.key)
+        current.run(_FORGET, key=key, now=current.moment(now))
+        taken, own = current.one(_TAKEN, key=key, token=token)
+        if not own and taken >= limit.count:
+            return limit
+    for limit in limits:
+        expires_at = current.moment(now + limit.window)
+        current.run(_RESERVE, token=token, key=digest_of(limit.key), expires_at=expires_at)
+    return None
+
+
+def release(current: Transaction, token: str) -> None:
+    current.run("DELETE FROM runs_ratereservation WHERE token = :token", token=digest_of(token))

@@ -1,0 +1,127 @@
+"""The store's face: each method is one hop, to the writing thread or to a reading one."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Literal
+
+from django.conf import settings
+
+from dashboard.database import in_database
+from dashboard.governance import spend
+from dashboard.store import answers, leases, outbox, queue, rates, reads
+from dashboard.store.commits import Commit
+from dashboard.store.controls import ControlsCache
+from dashboard.store.port import PortMethods, read
+from dashboard.store.sql import Transaction
+from dashboard.store.writer import write
+from harnessweaver.contract.durable import (
+    Claim,
+    CommitAck,
+    JournalEntry,
+    Notice,
+    RateLimit,
+    RunCommit,
+    SavedRequest,
+    StoredRun,
+)
+from harnessweaver.contract.governance import SpendHold, TenantControls
+from harnessweaver.contract.requests import StoredRequest
+from harnessweaver.contract.runs import RunEvent
+from harnessweaver.support.jsonsafe import clean_text
+
+
+class DjangoStore(PortMethods):
+    """A StateStore, a DurableStore and a GovernedStore; their docstrings say what it promises.
+
+    With `capped`, as in a server or a worker, `acquire` also refuses a run whose tenant has as
+    many running as it may.
+    """
+
+    def __init__(self, *, capped: bool = False) -> None:
+        self.lease_time = timedelta(seconds=settings.HARNESSWEAVER_LEASE_SECONDS)
+        self._capped = capped
+        self._controls = ControlsCache()
+
+    @property
+    def _lease(self) -> float:
+        return self.lease_time.total_seconds()
+
+    async def commit(self, change: RunCommit) -> CommitAck:
+        return await write(Commit(change, self._lease), change.run_id)
+
+    async def acquire(self, run_id: str) -> Claim | None:
+        run_id = clean_text(run_id)
+
+        def take(current: Transaction) -> Claim | None:
+            if self._capped and not leases.tenant_has_room(current, run_id):
+                return None
+            return leases.acquire(current, run_id, self._lease)
+
+        return await write(take, run_id)
+
+    async def renew(self, fences: Mapping[str, int]) -> Mapping[str, Literal["lost", "cancel"]]:
+        held = dict(fences)
+        return await write(lambda current: leases.renew(current, held, self._lease)) if held else {}
+
+    async def load_run(self, run_id: str) -> StoredRun | None:
+        return await read(reads.run, run_id)
+
+    async def events_after(self, run_id: str, seq: int) -> Sequence[RunEvent]:
+        return await read(reads.events_after, run_id, seq)
+
+    async def journal(self, run_id: str) -> Sequence[JournalEntry]:
+        return await read(reads.journal, run_id)
+
+    async def requests(self, run_id: str) -> Sequence[StoredRequest]:
+        return await read(reads.requests, run_id)
+
+    async def save_request(
+        self, updated: StoredRequest, *, notices: Sequence[Notice] = (), acquire: bool = False
+    ) -> SavedRequest:
+        lease = self._lease if acquire else None
+        return await write(
+            lambda current: answers.save_request(current, updated, notices, lease),
+            updated.request.run_id,
+        )
+
+    async def due_requests(self, now: datetime, app: str | None = None) -> Sequence[StoredRequest]:
+        return await read(reads.due_requests, now, app)
+
+    async def request_cancel(self, run_id: str) -> bool:
+        return await write(
+            lambda current: queue.request_cancel(current, clean_text(run_id)), run_id
+        )
+
+    async def reopen(self, run_id: str) -> bool:
+        return await write(lambda current: queue.reopen(current, clean_text(run_id)), run_id)
+
+    async def reserve_rate(
+        self, token: str, limits: Sequence[RateLimit], now: datetime
+    ) -> RateLimit | None:
+        return await write(lambda current: rates.reserve(current, token, limits, now))
+
+    async def release_rate(self, token: str) -> None:
+        await write(lambda current: rates.release(current, token))
+
+    async def claim_notices(self, app: str, now: datetime) -> Sequence[Notice]:
+        # Hosts ask every second, and mostly there is nothing worth the write lock.
+        due = await read(outbox.due, app, now)
+        return await write(lambda current: outbox.claim(current, due, now)) if due else []
+
+    async def finish_notices(self, notice_ids: Sequence[str]) -> None:
+        if notice_ids:
+            await write(lambda current: outbox.finish(current, notice_ids))
+
+    async def controls(self, tenant: str) -> TenantControls:
+        return await self._controls.get(tenant)
+
+    def forget_controls(self) -> None:
+        """Make the next call read them afresh."""
+        self._controls.clear()
+
+    async def reserve_spend(self, hold: SpendHold) -> None:
+        await in_database(spend.reserve, hold)
+
+    async def settle_spend(self, hold: SpendHold, *, usd: Decimal | None, tokens: int) -> None:
+        await in_database(spend.settle, hold, usd, tokens)

@@ -1,0 +1,39 @@
+"""Fixtures for every test. Whatever uses the store needs `transactional_db`, as `store` does."""
+
+import pytest
+
+from tests.support.needs import missing
+from tests.support.postgres import HOW_TO_GET_IT, Postgres, find_binaries
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    # The store's threads stay connected, and the whole scratch server is removed at exit anyway.
+    return True
+
+
+@pytest.fixture
+def store(transactional_db):
+    """The dashboard's store, on an empty database."""
+    from dashboard.store import shared_store
+
+    shared_store().forget_controls()
+    return shared_store()
+
+
+@pytest.fixture
+def serve_apps():
+    """Sets the process's apps for one test."""
+    from dashboard.jobs import served
+
+    yield served.serve_apps
+    served.serve_apps(())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A scratch server for real processes to use. Tests may restart it."""
+    if find_binaries() is None:
+        missing("PostgreSQL", HOW_TO_GET_IT)
+    with Postgres() as server:
+        yield server
