@@ -69,7 +69,7 @@ class PatternGuard(ABC):
         """
 
     async def check(self, content: str, env: Envelope) -> GuardResult:
-        spans = self._spans(content)
+        spans = self.spans(content)
         if not spans:
             return self._allow
         return redaction(
@@ -79,14 +79,14 @@ class PatternGuard(ABC):
     def holdback(self, text: str) -> int:
         """How many of the last characters must wait for more of the stream."""
         cuts = sorted(set.intersection(*map(self._settled_cuts, self._views(text))))
-        whole = self._spans(text) if cuts else []
+        whole = self.spans(text) if cuts else []
         # A settled match may still lean on words across a cut, so each cut is tried out.
         for cut in reversed(cuts[-_CUTS_TRIED:]):
             rest = [
                 span._replace(start=span.start + cut, end=span.end + cut)
-                for span in self._spans(text[cut:])
+                for span in self.spans(text[cut:])
             ]
-            if self._spans(text[:cut]) + rest == whole:
+            if self.spans(text[:cut]) + rest == whole:
                 return len(text) - cut
         return len(text)
 
@@ -99,7 +99,8 @@ class PatternGuard(ABC):
         foldings = self.foldings[:1] if text.isascii() else self.foldings
         return [Folded(text, folding) for folding in foldings]
 
-    def _spans(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> list[Span]:
+        """The matches in a text as it was written, in order."""
         spans = [
             span._replace(start=view.start_of(span.start), end=view.end_of(span.end))
             for view in self._views(text)
