@@ -1,9 +1,10 @@
 """CEL conditions, checked when they are compiled."""
 
-import functools
 import importlib.machinery
 import importlib.util
 import re
+import sys
+import threading
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -18,6 +19,9 @@ ROUTING_VARIABLES = ("text", "state", "options", "router")
 MAX_SOURCE_CHARS = 10_000
 # The evaluator recurses once for each operator, on the native stack.
 _MAX_OPERATORS = 500
+
+_EXTENSION = "cel.cel"
+_loading = threading.Lock()
 
 _TYPE_NAMES = {
     *("bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"),
@@ -119,14 +123,17 @@ def _extension_functions(used: list[str]) -> dict[str, Any]:
     return {n: f for n, f in STDLIB_FUNCTIONS.items() if n.rpartition(".")[2] in wanted}
 
 
-@functools.cache
 def _cel() -> Any:
     """The compiled evaluator alone: `import cel` also loads an interactive shell, slowly."""
-    package = importlib.util.find_spec("cel")
-    folders = package.submodule_search_locations if package else None
-    spec = importlib.machinery.PathFinder.find_spec("cel.cel", folders)
-    if spec is None or spec.loader is None:
-        return importlib.import_module("cel")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    # The extension panics if it starts twice, so it goes where a later `import cel` finds it.
+    with _loading:
+        if _EXTENSION not in sys.modules:
+            package = importlib.util.find_spec("cel")
+            folders = package.submodule_search_locations if package else None
+            spec = importlib.machinery.PathFinder.find_spec(_EXTENSION, folders)
+            if spec is None or spec.loader is None:
+                return importlib.import_module("cel")
+            module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            sys.modules[_EXTENSION] = module
+        return sys.modules[_EXTENSION]

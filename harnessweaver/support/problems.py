@@ -38,7 +38,7 @@ class Problem:
 
 
 def refusal(problems: Sequence[Problem], kind: type[SpecError] = SpecError) -> SpecError:
-    """One error for all the problems. Its details hold the first's place, and each under `errors`."""
+    """One error for all the problems. Details hold the first one's place, and all as `errors`."""
     problems = list(dict.fromkeys(problems))
     lines = [str(problem) for problem in problems[:_MOST_SHOWN]]
     if len(problems) > _MOST_SHOWN:

@@ -32,7 +32,7 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
 @dataclass(frozen=True)
 class Document:
-    """`lines` holds the line of each key and list item; `spellings`, how each number was written."""
+    """`lines` has the line of each key and list item; `spellings`, how numbers were written."""
 
     name: str
     value: Json
