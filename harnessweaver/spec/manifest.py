@@ -12,6 +12,12 @@ from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject, pars
 from harnessweaver.contract.enums import Risk, SideEffect
 from harnessweaver.contract.tools import SandboxLimits, ToolInfo, ToolSpec
 
+_UNIT_WORDS = {
+    word + plural: word[0]
+    for word in ("sec", "second", "min", "minute", "hr", "hour", "day")
+    for plural in ("", "s")
+}
+
 
 class Rate(NamedTuple):
     calls: int
@@ -24,7 +30,10 @@ def _parse_rate(value: Any) -> Any:
     match = re.fullmatch(r"(\d+)\s*/\s*(\d*)(\w+)", str(value).strip())
     if match is None:
         raise ValueError(f"{value!r} is not a rate. Write it as 10/m, 200/h or 5/30s")
-    return Rate(int(match[1]), parse_duration(f"{match[2] or 1}{match[3]}"))
+    window = parse_duration(f"{match[2] or 1}{_UNIT_WORDS.get(match[3], match[3])}")
+    if not window:
+        raise ValueError(f"{value!r} is not a rate: its window has no length")
+    return Rate(int(match[1]), window)
 
 
 RateSetting = Annotated[Rate, BeforeValidator(_parse_rate), WithJsonSchema({"type": "string"})]

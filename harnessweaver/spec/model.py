@@ -5,11 +5,14 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from harnessweaver.contract.base import Duration, Frozen, JsonObject
 from harnessweaver.contract.enums import Band, GuardAction, PolicyEffect, Risk
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.policy import PolicyRule
+
+CEL_ENGINES = ("cel_lite", "cel.policy")
 
 
 class Selection(Frozen):
@@ -213,11 +216,13 @@ class Evals(Frozen):
 
     model_config = ConfigDict(extra="allow")
 
+    __pydantic_extra__: dict[str, tuple[str, ...]] = Field(init=False)
+
     online: OnlineEvals | None = None
 
     @property
     def suites(self) -> dict[str, tuple[str, ...]]:
-        return {task: tuple(paths) for task, paths in (self.model_extra or {}).items()}
+        return dict(self.__pydantic_extra__)
 
 
 class Task(Frozen):
@@ -225,8 +230,8 @@ class Task(Frozen):
     description: str | None = None
     runner: Selection = Field(default_factory=lambda: Selection(use="direct"))
     # A built-in type's name, a `module:attribute` reference, or a JSON Schema.
-    input: str | JsonObject | None = None
-    output: str | JsonObject | None = None
+    input: str | JsonObject | SkipJsonSchema[type[Any]] | None = None
+    output: str | JsonObject | SkipJsonSchema[type[Any]] | None = None
     model: str | None = None
     prompt: str | None = None
     tools: tuple[str, ...] = ()

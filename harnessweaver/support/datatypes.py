@@ -18,6 +18,7 @@ from harnessweaver.support.schemas import MAX_ERRORS, Schema, summarize
 _FENCE = re.compile(r"```(?:[A-Za-z]+(?=\s))?(.*)```", re.DOTALL)
 # Pydantic's other messages are fixed sentences; these may repeat what they were given.
 _MAY_QUOTE = ("value_error", "assertion_error", "union_tag_invalid")
+_OPEN_KEYWORDS = {"allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"}
 
 
 class DataType:
@@ -37,6 +38,18 @@ class DataType:
     def is_text(self) -> bool:
         """Whether a model's answer is the value itself, rather than JSON."""
         return self.schema.get("type") == "string"
+
+    @property
+    def keys(self) -> list[str] | None:
+        """The keys that a value has: none unless it is an object, and None where they vary."""
+        kind = self.schema.get("type")
+        if isinstance(kind, str) and kind != "object":
+            return []
+        is_open = self.schema.get("additionalProperties") or self.schema.keys() & _OPEN_KEYWORDS
+        if is_open or "properties" not in self.schema:
+            return None
+        fields = getattr(self.python, "model_fields", ())
+        return [*self.schema["properties"], *self.schema.get("required", ()), *fields]
 
     def check(self, value: Any) -> Json:
         """Validate a JSON value or an instance, and return it as JSON."""

@@ -3,13 +3,14 @@
 import difflib
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeAlias, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from harnessweaver.contract.base import Json
-from harnessweaver.contract.errors import SpecError
+from harnessweaver.contract.errors import ExpressionError, SpecError
 
 KeyPath: TypeAlias = tuple[str | int, ...]
 
@@ -59,9 +60,10 @@ def format_path(path: Iterable[str | int]) -> str:
     return "".join(parts).removeprefix(".")
 
 
-def nearest(word: str, choices: Iterable[str]) -> str | None:
-    matches = difflib.get_close_matches(word[:200].lower(), list(choices), n=1, cutoff=0.6)
-    return matches[0] if matches else None
+def nearest(word: str, choices: Iterable[str], *, cutoff: float = 0.6) -> str | None:
+    spellings = {choice.lower(): choice for choice in choices}
+    matches = difflib.get_close_matches(word[:200].lower(), spellings, n=1, cutoff=cutoff)
+    return spellings[matches[0]] if matches else None
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -132,3 +134,19 @@ def _models_at(annotation: Any, path: KeyPath) -> Iterator[type[BaseModel]]:
         yield from _models_at(
             argument, path[1:] if is_container and inspect.isclass(origin) else path
         )
+
+
+@contextmanager
+def located(place: Problem) -> Iterator[None]:
+    """Give a place to any error inside that has no line of its own. Its class is kept."""
+    try:
+        yield
+    except (SpecError, ExpressionError) as error:
+        if error.details.get("errors"):
+            raise
+        kind = type(error) if isinstance(error, SpecError) else InvalidExpression
+        raise refusal([replace(place, message=error.message)], kind) from error.__cause__
+
+
+class InvalidExpression(SpecError, ExpressionError):
+    """A spec holds an expression that doesn't compile. Catching either parent catches it."""

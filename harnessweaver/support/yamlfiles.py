@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -32,7 +32,7 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
 @dataclass(frozen=True)
 class Document:
-    """`lines` has the line of each key and list item; `spellings`, how numbers were written."""
+    """`lines` has the line of each key and list item; `spellings`, each number and null as typed."""
 
     name: str
     value: Json
@@ -43,6 +43,9 @@ class Document:
         """The line of a value, or of its nearest parent where it is missing."""
         parents = (path[:length] for length in range(len(path), -1, -1))
         return next((self.lines[parent] for parent in parents if parent in self.lines), None)
+
+    def with_value(self, value: Json) -> "Document":
+        return replace(self, value=value)
 
     def problem(self, path: KeyPath, message: str) -> Problem:
         return Problem(message, self.name, self.line(path), format_path(path))
@@ -191,7 +194,7 @@ def _flatten(
         return {k: _flatten(item, (*path, k), lines, spellings) for k, item in content.items()}
     if isinstance(content, list):
         return [_flatten(item, (*path, i), lines, spellings) for i, item in enumerate(content)]
-    if node.text is not None and type(content) in (int, float):
+    if node.text is not None and (content is None or type(content) in (int, float)):
         spellings[path] = node.text
     return content
 

@@ -1,0 +1,19 @@
+"""Reading specs: layers, profiles, locks and bounds, and where each value came from."""
+
+from harnessweaver.spec.effective import EffectiveSpec
+from harnessweaver.spec.explaining import Setting
+from harnessweaver.spec.layers import Origin
+from harnessweaver.spec.loading import check_profile, load_spec, spec_from_mapping
+from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.support.problems import Problem
+
+__all__ = [
+    "EffectiveSpec",
+    "Origin",
+    "Problem",
+    "Setting",
+    "ToolManifest",
+    "check_profile",
+    "load_spec",
+    "spec_from_mapping",
+]

@@ -1,0 +1,224 @@
+"""What is checked once the layers are merged, so that mistakes show at load and not in a run."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from harnessweaver.contract.base import Json
+from harnessweaver.contract.errors import SpecError
+from harnessweaver.plugins.decorators import ProviderDef, RunnerDef
+from harnessweaver.spec import shape
+from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.spec.model import CEL_ENGINES, Models, Observability, Task
+from harnessweaver.spec.selections import Choice, choices_in
+from harnessweaver.spec.settings import configure
+from harnessweaver.support.expressions import (
+    POLICY_VARIABLES,
+    ROUTING_VARIABLES,
+    VALIDATION_VARIABLES,
+    Expression,
+)
+from harnessweaver.support.problems import (
+    KeyPath,
+    Problem,
+    keys_of,
+    located,
+    nearest,
+    problems_in,
+    refusal,
+    suggest,
+)
+from harnessweaver.support.references import import_reference
+from harnessweaver.support.schemas import Schema
+from harnessweaver.support.yamlfiles import Document
+
+if TYPE_CHECKING:
+    from harnessweaver.spec.effective import EffectiveSpec
+
+
+class Checker:
+    """Gathers every mistake before raising, so that one load shows them all."""
+
+    def __init__(self, spec: "EffectiveSpec", stand_in_deciders: Collection[str]) -> None:
+        self._spec = spec
+        self._at = spec.assembly.tree.problem
+        self._stand_ins = stand_in_deciders
+        self._errors: list[SpecError] = []
+        self._warnings: list[Problem] = []
+
+    def run(self) -> tuple[Problem, ...]:
+        """The warnings. The error, if any, has the class of the first mistake."""
+        self._expressions()
+        # A provider that compiles the same expressions would only report them again.
+        self._raise_any()
+        for choice in choices_in(self._spec.sections):
+            self._choice(choice)
+        self._idle_settings()
+        self._routers()
+        self._evals()
+        for manifest in self._spec.manifests.values():
+            self._manifest(manifest)
+        for name, task in self._spec.tasks.items():
+            self._task(name, task)
+            self._task_tools(name, task)
+        self._raise_any()
+        return tuple(self._warnings)
+
+    def _raise_any(self) -> None:
+        if self._errors:
+            problems = [problem for error in self._errors for problem in problems_in(error)]
+            raise refusal(problems, type(self._errors[0])) from self._errors[0].__cause__
+
+    @contextmanager
+    def _checking(self, place: Problem) -> Iterator[None]:
+        try:
+            with located(place):
+                yield
+        except SpecError as error:
+            self._errors.append(error)
+
+    def _refuse(self, problem: Problem) -> None:
+        self._errors.append(refusal([problem]))
+
+    def _compile(self, path: KeyPath, source: Json, variables: Collection[str]) -> None:
+        if isinstance(source, str):
+            with self._checking(self._at((*path, "when"), "")):
+                Expression(source, variables)
+
+    def _expressions(self) -> None:
+        spec = self._spec
+        for rule in spec.policy.rules if spec.policy.use in CEL_ENGINES else ():
+            self._compile(("policy", "rules", rule.id or ""), rule.when, POLICY_VARIABLES)
+        for check in spec.validation.rules:
+            self._compile(("validation", "rules", check.id), check.when, VALIDATION_VARIABLES)
+        for path, kind, stage in choices_in(spec.sections):
+            rules = stage.settings.get("rules") if (kind, stage.use) == ("Decider", "rules") else ()
+            for index, entry in enumerate(rules if isinstance(rules, list) else ()):
+                source = entry.get("when") if isinstance(entry, dict) else None
+                self._compile((*path, "rules", index), source, ROUTING_VARIABLES)
+
+    def _choice(self, choice: Choice) -> None:
+        path, kind, selection = choice
+        if kind == "Decider" and selection.use in self._stand_ins:
+            return
+        definition = self._spec.definition(kind, selection.use)
+        section = shape.model_at(path) or type(selection)
+        with self._checking(self._at(path, "")):
+            configure(
+                definition,
+                selection,
+                self._spec.base_dir,
+                lambda inner, message: self._at((*path, *inner), message),
+                keys_of(section),
+            )
+        if isinstance(definition, RunnerDef):
+            with self._checking(self._at(path, "")):
+                who = f"The runner {selection.use}"
+                self._spec.check_reach(definition.reaches, str(path[1]), who)
+        is_staged = kind == "Guardrail" and shape.is_item_list(path[:-1])
+        stages = definition.stages if is_staged and isinstance(definition, ProviderDef) else ()
+        if stages and path[-2] not in stages:
+            message = f"{selection.use} is meant for the stages {', '.join(stages)}"
+            self._warnings.append(self._at(path, message))
+
+    def _idle_settings(self) -> None:
+        """Sections whose provider isn't in use still have their own keys spelt right."""
+        spec = self._spec
+        idle: list[tuple[str, Models | Observability]] = []
+        if spec.models.provider is None:
+            idle.append(("models", spec.models))
+        if not spec.observability.configure_sdk:
+            idle.append(("observability", spec.observability))
+        for name, section in idle:
+            valid = keys_of(type(section))
+            is_plain = name == "observability" and "use" not in section.model_fields_set
+            for key in section.model_extra or ():
+                if is_plain or nearest(key, valid, cutoff=0.75):
+                    self._refuse(
+                        self._at((name, key), f"unknown key {key!r}.{suggest(key, valid)}")
+                    )
+
+    def _routers(self) -> None:
+        for name, router in self._spec.routing.items():
+            if router.options and router.default and router.default not in router.options:
+                hint = suggest(router.default, router.options)
+                message = f"{router.default!r} is not one of the options.{hint}"
+                self._refuse(self._at(("routing", name, "default"), message))
+
+    def _evals(self) -> None:
+        spec = self._spec
+        for task, paths in spec.evals.suites.items():
+            if task not in spec.tasks:
+                hint = suggest(task, [*spec.tasks, "online"])
+                self._refuse(self._at(("evals", task), f"there is no task {task!r}.{hint}"))
+            for index, path in enumerate(paths):
+                if "*" not in path and not (spec.base_dir / path).exists():
+                    self._warnings.append(
+                        self._at(("evals", task, index), f"{path} does not exist")
+                    )
+        for index, grader in enumerate(spec.evals.online.graders if spec.evals.online else ()):
+            with self._checking(self._at(("evals", "online", "graders", index), "")):
+                for use in [grader] if isinstance(grader, str) else grader:
+                    found = spec.definition("Evaluator", use)
+                    if isinstance(found, ProviderDef) and not found.deterministic:
+                        raise SpecError(f"An online grader must be deterministic, and {use} isn't.")
+
+    def _manifest(self, manifest: ToolManifest) -> None:
+        tool = manifest.spec
+        file = self._spec.manifest_files.get(manifest.name)
+        is_file = file is not None and file.manifest is manifest
+        document = file.document if file and is_file else Document(f"tool {manifest.name}", None)
+        with self._checking(document.problem(("spec", "input_schema"), "")):
+            Schema(tool.input_schema)
+        if tool.approval and tool.approval.when is not None:
+            with self._checking(document.problem(("spec", "approval", "when"), "")):
+                Expression(tool.approval.when, POLICY_VARIABLES)
+        if is_file and tool.enabled:
+            key = {"native": "handler", "http": "url", "code": "sandbox"}.get(tool.transport, "mcp")
+            with self._checking(document.problem(("spec", key), "")):
+                self._transport(manifest)
+
+    def _transport(self, manifest: ToolManifest) -> None:
+        tool = manifest.spec
+        match tool.transport:
+            case "native" if tool.handler:
+                if not callable(import_reference(tool.handler, self._spec.base_dir)):
+                    raise SpecError(f"{tool.handler} is not a function.")
+            case "http" if not (tool.url or "").lower().startswith(("http://", "https://")):
+                raise SpecError("An http tool needs a url that starts with https:// or http://.")
+            case "code":
+                self._spec.definition("Sandbox", tool.sandbox)
+            case "mcp" if tool.mcp is None or bool(tool.mcp.command) == bool(tool.mcp.url):
+                raise SpecError("An mcp tool needs either a command or a url.")
+
+    def _task(self, name: str, task: Task) -> None:
+        spec = self._spec
+        with self._checking(self._at(("tasks", name, "output"), "")):
+            spec.output_type(name)
+        with self._checking(self._at(("tasks", name, "prompt"), "")):
+            given = spec.input_type(name)
+            prompt = spec.prompt(task.prompt) if task.prompt else None
+            keys = given.keys if given and task.runner.use == "direct" else None
+            if prompt and keys is not None:
+                prompt.check_variables(["input", *keys])
+
+    def _task_tools(self, name: str, task: Task) -> None:
+        """A runner or a test may bring a tool of its own, so only a likely typo is an error."""
+        manifests = self._spec.manifests
+        lists: list[tuple[KeyPath, tuple[str, ...], set[str]]] = [
+            (("tools",), task.tools, {*manifests}),
+            (("approvals", "tools"), task.approvals.tools, {*manifests, *task.tools}),
+        ]
+        for keys, listed, known in lists:
+            for index, tool in enumerate(listed):
+                if tool in known:
+                    continue
+                close = nearest(tool, known - {*listed}, cutoff=0.75)
+                hint = f" Did you mean {close!r}?" if close else ""
+                problem = self._at(
+                    ("tasks", name, *keys, index), f"{tool!r} has no manifest.{hint}"
+                )
+                if close and self._spec.tools.require_manifest:
+                    self._refuse(problem)
+                elif self._spec.tools.require_manifest:
+                    self._warnings.append(problem)

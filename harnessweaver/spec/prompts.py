@@ -1,0 +1,84 @@
+"""Prompts: `prompts/<name>@<version>.md`, filled as `str.format_map` would."""
+
+import glob
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from harnessweaver.contract.errors import SpecError
+from harnessweaver.spec.files import Files
+from harnessweaver.support.problems import Problem, refusal, suggest
+from harnessweaver.support.textfiles import display_path
+
+_TOKEN = re.compile(r"\{\{|\}\}|\{((?:[^{}\n]|\{\w+\})*)\}|[{}]")
+_FIELD = re.compile(r"(?P<name>[^\W\d][\w -]*)(?:\.\w+|\[[^\]]+\])*(?:![rsa])?(?::.*)?")
+_LITERAL = "Write {{ and }} for a brace that is meant as text"
+
+
+class Prompt:
+    def __init__(self, text: str, file: str) -> None:
+        self.text = text
+        self.file = file
+        # Each placeholder as written, with its variable and its line.
+        self._fields: list[tuple[str, str, int]] = []
+        line, counted = 1, 0
+        for token in _TOKEN.finditer(text):
+            line, counted = line + text.count("\n", counted, token.start()), token.start()
+            if token[0] in ("{{", "}}"):
+                continue
+            if not (field := _FIELD.fullmatch(token[1] or "")):
+                raise refusal([Problem(f"a stray brace: {token[0][:40]}. {_LITERAL}", file, line)])
+            self._fields.append((token[0], field["name"], line))
+
+    @property
+    def variables(self) -> set[str]:
+        return {name for _, name, _ in self._fields}
+
+    def check_variables(self, known: Collection[str]) -> None:
+        problems = [
+            Problem(
+                f"unknown variable {{{name}}}.{suggest(name, known)} {_LITERAL}", self.file, line
+            )
+            for _, name, line in self._fields
+            if name not in known
+        ]
+        if problems:
+            raise refusal(problems)
+
+    def render(self, variables: Mapping[str, Any]) -> str:
+        try:
+            return self.text.format_map(variables)
+        except (LookupError, AttributeError, TypeError, ValueError):
+            raise refusal([self._unfillable(variables)]) from None
+
+    def _unfillable(self, variables: Mapping[str, Any]) -> Problem:
+        """Python's own message could quote a value, and so could a list of the keys given."""
+        for written, name, line in self._fields:
+            try:
+                written.format_map(variables)
+            except (LookupError, AttributeError, TypeError, ValueError):
+                cause = "doesn't suit its value" if name in variables else "was given no value"
+                return Problem(f"{written} {cause}. {_LITERAL}", self.file, line)
+        return Problem(f"this prompt can't be filled. {_LITERAL}", self.file)
+
+
+def read_prompt(reference: str, base_dir: Path, files: Files) -> Prompt:
+    """Without a version, `<name>.md` is used, or else the highest version."""
+    folder = base_dir / "prompts"
+    stem = reference.strip().removeprefix("prompts/").removesuffix(".md")
+    relative = PurePosixPath(stem.replace("\\", "/"))
+    if relative.is_absolute() or ".." in relative.parts or not stem.isprintable():
+        raise SpecError("A prompt is a reference such as answer@1, for prompts/answer@1.md.")
+    found = files.matching(folder, f"{glob.escape(stem)}.md")
+    if not found and "@" not in stem:
+        found = sorted(files.matching(folder, f"{glob.escape(stem)}@*.md"), key=_numbers)
+    if not found:
+        others = [path.stem for path in files.matching(folder, "*.md")]
+        missing = display_path(folder / f"{stem[:80]}.md")
+        raise SpecError(f"The prompt {missing} does not exist.{suggest(stem, others)}")
+    return Prompt(files.text(found[-1]), display_path(found[-1]))
+
+
+def _numbers(path: Path) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]+", path.stem.rpartition("@")[2])]
