@@ -1,5 +1,6 @@
 """What goes to a model and what comes back."""
 
+import json
 from collections.abc import Iterable
 from typing import Self
 
@@ -78,6 +79,21 @@ class ModelResponse(Frozen):
     extensions: JsonObject = Field(default_factory=dict)
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+
+    def as_message(self) -> Message:
+        """This answer as the assistant's turn of the conversation."""
+        content = self.text or ("" if self.output is None else json.dumps(self.output))
+        return Message(
+            role=Role.ASSISTANT,
+            content=content,
+            tool_calls=self.tool_calls,
+            extensions=self.extensions,
+        )
+
+    def repair_turn(self, why: str) -> tuple[Message, Message]:
+        """This answer, and the user's request for a better one."""
+        answer = self.as_message().model_copy(update={"tool_calls": ()})
+        return answer, Message.user(f"Your answer was not accepted: {why}\nPlease answer again.")
 
 
 class StreamChunk(Frozen):

@@ -1,13 +1,13 @@
 """Policy rules, and how their matches combine."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from harnessweaver.contract.base import Frozen, JsonObject
 from harnessweaver.contract.enums import HookPoint, PolicyEffect
-from harnessweaver.contract.envelope import Labels, Principal
+from harnessweaver.contract.envelope import Envelope, Labels, Principal
 from harnessweaver.contract.tools import ToolInfo
 
 _STRENGTH = {PolicyEffect.ALLOW: 0, PolicyEffect.REQUIRE_APPROVAL: 1, PolicyEffect.DENY: 2}
@@ -37,6 +37,21 @@ class PolicyRequest(Frozen):
     tool: ToolInfo | None = None
     args: JsonObject | None = None
     labels: Labels = Field(default_factory=Labels)
+
+    @classmethod
+    def of(
+        cls, env: Envelope, hook: str, tool: ToolInfo | None = None, args: JsonObject | None = None
+    ) -> Self:
+        return cls(
+            hook=str(hook),
+            principal=env.principal,
+            tenant=env.tenant,
+            task=env.task,
+            task_version=env.task_version,
+            tool=tool,
+            args=args,
+            labels=env.labels,
+        )
 
     def variables(self) -> JsonObject:
         variables: JsonObject = {

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Sequence
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Protocol, TypeAlias, runtime_checkable
 
@@ -21,9 +22,13 @@ from harnessweaver.contract.tools import SandboxLimits, SandboxResult
 MemoryNamespace: TypeAlias = tuple[str, str, str]
 
 
+# Set while a test harness is at work, so that one test's isolation doesn't leak into another.
+offline: ContextVar[bool] = ContextVar("offline", default=False)
+
+
 def network_allowed() -> bool:
     """False under `HARNESSWEAVER_TEST_MODE=1`, when every provider that calls out refuses."""
-    return os.environ.get("HARNESSWEAVER_TEST_MODE") != "1"
+    return os.environ.get("HARNESSWEAVER_TEST_MODE") != "1" and not offline.get()
 
 
 @runtime_checkable

@@ -93,6 +93,8 @@ class StoredRequest(Frozen):
     idempotency_key: str | None = None
     labels: Labels = Field(default_factory=Labels)
     allow_self: bool = False
+    # The channels that are told of it, again when it is escalated.
+    channels: tuple[str, ...] = ()
     escalate_at: AwareDatetime | None = None
     escalate_to: str | None = None
     escalated: bool = False
@@ -101,6 +103,17 @@ class StoredRequest(Frozen):
     @property
     def is_open(self) -> bool:
         return self.status == RequestStatus.PENDING
+
+    @property
+    def bars_requester(self) -> bool:
+        """Whether, where duties are separated, whoever started the run can't answer."""
+        return not self.allow_self and any(d.role or d.quorum > 1 for d in self.demands)
+
+    def wanted_roles(self, demands: Sequence[Demand] | None = None) -> list[str | None]:
+        """The roles that can settle these demands, by default the unmet ones. None is anyone."""
+        if self.escalated:
+            return [self.escalate_to]
+        return list(dict.fromkeys(d.role for d in demands or unmet(self.demands, self.votes)))
 
     @property
     def due_at(self) -> datetime | None:

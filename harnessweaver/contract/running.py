@@ -72,6 +72,9 @@ class RunContext(Protocol):
     async def call_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
         """Run one turn's calls in order; those that need a person all become requests at once."""
 
+    async def ask_ahead(self, call: ToolCall, *, backend: ToolBackend | None = None) -> None:
+        """In place of `call_tool`, once an earlier call waits: only open this one's request."""
+
     async def check_input(self, value: Json) -> Json:
         """Return the value as the input stage left it."""
 
@@ -95,6 +98,9 @@ class RunContext(Protocol):
 
     def step(self, name: str) -> "RunContext":
         """A context with its own places in the journal, for work that runs beside other work."""
+
+    def check_may_go_on(self) -> None:
+        """Raise the halt or suspension of this context again, in case a handler swallowed it."""
 
     def remember(self, make: Callable[[], Json]) -> Json:
         """Call `make` once in the run's life; after a wait or a crash, return the same value."""

@@ -69,6 +69,8 @@ class RunRecord(Frozen):
     result: RunResult | None = None
     created_at: AwareDatetime
     updated_at: AwareDatetime
+    # Lets a store with only the port's methods notice an idempotency key reused for other input.
+    input_digest: str | None = None
 
 
 class Checkpoint(Frozen):

@@ -35,11 +35,24 @@ class ToolInfo(Frozen):
 
 
 class ToolResult(Frozen):
+    """`edited_args` holds the arguments that ran, where an approver changed them."""
+
     call_id: str
     output: Json = None
     is_error: bool = False
     untrusted: bool = True
     truncated: bool = False
+    edited_args: JsonObject | None = Field(default=None, exclude_if=lambda edited: edited is None)
+
+    def for_model(self) -> Json:
+        """The output, with a word on any edit, so the model doesn't report what it asked for."""
+        if self.edited_args is None:
+            return self.output
+        return {
+            "note": "An approver edited the arguments before this call ran.",
+            "edited_arguments": self.edited_args,
+            "result": self.output,
+        }
 
 
 class ToolVerdict(Frozen):

@@ -1,0 +1,57 @@
+"""Cancelling a run from any process, whether or not it has the run's app."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from harnessweaver.contract.clock import FakeClock
+from harnessweaver.contract.durable import Claim, DurableStore, RunCommit
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.engine.halts import Cancelled
+from harnessweaver.engine.progress import Progress
+from harnessweaver.engine.results import result_so_far
+from harnessweaver.engine.timeline import Timeline
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.runtime import Runtime
+
+
+async def cancel_run(
+    store: DurableStore, run_id: str, *, now: datetime, runtime: Runtime | None = None
+) -> bool:
+    """False if it had ended already. A run that another process holds ends at its next beat."""
+    is_local = runtime is not None and runtime.leases.task_of(run_id) is not None
+    was_unfinished = await store.request_cancel(run_id)
+    if runtime is not None and is_local:
+        runtime.leases.interrupt(run_id, Cancelled())
+        return True
+    if was_unfinished and (claim := await store.acquire(run_id)) is not None:
+        if runtime is not None and claim.run.app == runtime.app:
+            await runtime.go_on(claim)
+        else:
+            await _end_without_app(store, claim, now)
+    return was_unfinished
+
+
+async def _end_without_app(store: DurableStore, claim: Claim, now: datetime) -> None:
+    record, progress = claim.run.record, Progress.load(claim.run.progress)
+    for child in progress.waiting_children:
+        await cancel_run(store, child, now=now)
+    progress.resume_point = None
+    timeline = Timeline(record.run_id, FakeClock(now), claim.events)
+    timeline.event("status", RunStatus.CANCELLED)
+    result = result_so_far(claim.run, progress, RunStatus.CANCELLED)
+    await store.commit(
+        RunCommit(
+            run_id=record.run_id,
+            fence=claim.fence,
+            at=now,
+            status=RunStatus.CANCELLED,
+            progress=progress.dump(),
+            events=timeline.pending,
+            result=result.model_copy(update={"error": Cancelled().to_info(), "ended_at": now}),
+            release=True,
+            wake=record.envelope.parent_run_id,
+        )
+    )

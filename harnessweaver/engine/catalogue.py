@@ -1,0 +1,52 @@
+"""A tool's manifest, prepared for the governor."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from harnessweaver.contract.tools import ToolInfo, ToolSpec
+from harnessweaver.spec.manifest import (
+    ManifestMetadata,
+    ManifestSpec,
+    ToolManifest,
+    definition_digest,
+)
+from harnessweaver.support.expressions import POLICY_VARIABLES, Expression
+from harnessweaver.support.schemas import Schema
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    manifest: ToolManifest
+    info: ToolInfo
+    offer: ToolSpec
+    digest: str
+    schema: Schema
+    needs_approval_when: Expression | None
+
+    @classmethod
+    def of(cls, manifest: ToolManifest) -> Self:
+        offer = manifest.tool_spec()
+        when = manifest.spec.approval.when if manifest.spec.approval else None
+        return cls(
+            manifest,
+            manifest.info(),
+            offer,
+            definition_digest(offer),
+            Schema(offer.input_schema),
+            None if when is None else Expression(when, POLICY_VARIABLES),
+        )
+
+    @classmethod
+    def without_manifest(cls, name: str) -> Self:
+        return cls.of(ToolManifest(metadata=ManifestMetadata(name=name), spec=ManifestSpec()))
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    @property
+    def rules(self) -> ManifestSpec:
+        return self.manifest.spec
+
+    def serves(self, tenant: str) -> bool:
+        return not self.rules.tenants or tenant in self.rules.tenants

@@ -1,0 +1,111 @@
+"""Runs that are started from inside another run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.envelope import Labels
+from harnessweaver.contract.runs import RunResult
+from harnessweaver.engine.asking import wait_for
+from harnessweaver.engine.context import Context, current_context
+from harnessweaver.engine.halts import Released
+from harnessweaver.engine.progress import Progress
+from harnessweaver.engine.results import read_result, require_run
+from harnessweaver.engine.run import Run
+from harnessweaver.engine.slot import Slot, enclosing_slot
+from harnessweaver.engine.starting import Start, create, new_run
+from harnessweaver.support.jsonsafe import digest_of
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.runtime import Runtime
+
+_ASKS_FOR_A_PERSON = ("approval_required", "outcome_unknown")
+
+
+def calling_context() -> Context | None:
+    """The context of the run that the caller's code is part of, if it is still going."""
+    context = current_context.get()
+    return None if context is None or context.run.closed else context
+
+
+async def run_child(runtime: Runtime, context: Context, start: Start) -> RunResult:
+    outer = enclosing_slot.get()
+    slot = context.slot("child", start.task, start.input)
+    if slot.done:
+        return await _recall(runtime, slot)
+    with slot:
+        result = await _advance_child(runtime, slot, start)
+        parent = slot.run
+        others = [each for each in parent.progress.waiting_children if each != result.run_id]
+        parent.progress.waiting_children = tuple(others)
+        if not result.status.is_terminal:
+            parent.progress.waiting_children = (*others, result.run_id)
+        if result.status == RunStatus.AWAITING_APPROVAL:
+            raise wait_for(parent, result.approvals)
+        child = await require_run(runtime.store, result.run_id)
+        if not result.status.is_terminal:
+            raise parent.stop(Released(child.hold))
+        absorb(parent, Progress.load(child.progress))
+        slot.record("child", result.model_dump(mode="json", exclude={"trace"}))
+    cause = result.error.details.get("code") if result.error else None
+    if outer is not None and cause in _ASKS_FOR_A_PERSON and not outer.part("child_escalated"):
+        outer.record_part("child_escalated", "child_escalated")
+    return result
+
+
+async def submit_child(runtime: Runtime, context: Context, start: Start) -> str:
+    """The parent doesn't wait for it, but starts it only once."""
+    slot = context.slot("submitted", start.task, start.input)
+    if not slot.done:
+        with slot:
+            await slot.run.flush()
+            child = await new_run(runtime, start, parent=slot.run, run_id=_child_id(slot))
+            run_id = await create(child, RunStatus.PENDING)
+            _note(slot, run_id, start)
+            slot.record("submitted", run_id)
+    return str(slot.replay())
+
+
+def absorb(parent: Run, child: Progress) -> None:
+    """What a child spent and saw, its parent has spent and seen."""
+    parent.meter.charge(child)
+    labels = Labels.model_validate(child.labels or {})
+    for source in labels.sources or ("",):
+        parent.label(untrusted=labels.untrusted_seen, private=labels.private_seen, source=source)
+
+
+def _child_id(slot: Slot) -> str:
+    # From its place, so a parent that starts again after a crash finds the same child.
+    return f"run_{digest_of([slot.run.id, slot.place])}"
+
+
+def _note(slot: Slot, child_id: str, start: Start) -> None:
+    details = {"place": slot.place, "child_run_id": child_id, "task": start.task}
+    slot.run.timeline.note("child_run", details)
+
+
+async def _advance_child(runtime: Runtime, slot: Slot, start: Start) -> RunResult:
+    parent = slot.run
+    await parent.admit()
+    if (started := slot.part("started")) and await runtime.store.load_run(started.value):
+        return await runtime.settle(started.value, as_parent=True)
+    # Only a parent that can wait, in the same store, can wait with its child.
+    can_wait = slot.can_wait and runtime is parent.runtime
+    child = await new_run(runtime, start, parent=parent, run_id=_child_id(slot), resumable=can_wait)
+    child.is_driven_by_parent, child.outlives_caller = True, can_wait
+    if started is None:
+        slot.record_part("started", "child_started", child.id)
+        _note(slot, child.id, start)
+    parent.progress.waiting_children = (*parent.progress.waiting_children, child.id)
+    await parent.flush()
+    return await runtime.run_new(child)
+
+
+async def _recall(runtime: Runtime, slot: Slot) -> RunResult:
+    result = RunResult.model_validate(slot.replay())
+    if await runtime.store.load_run(result.run_id) is None:
+        return result
+    return result.model_copy(
+        update={"trace": (await read_result(runtime.store, result.run_id)).trace}
+    )

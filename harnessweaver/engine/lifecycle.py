@@ -1,0 +1,145 @@
+"""One stretch of a run, from taking its lease to giving it up."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any
+
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.errors import HarnessError
+from harnessweaver.contract.models import ModelRequest, ModelResponse
+from harnessweaver.contract.ports import offline
+from harnessweaver.contract.runs import RunResult
+from harnessweaver.contract.services import current_services
+from harnessweaver.engine import modelcalls
+from harnessweaver.engine.context import Context, current_context
+from harnessweaver.engine.ending import conclude
+from harnessweaver.engine.halts import Cancelled, Released
+from harnessweaver.engine.run import NOT_CHECKED, Run
+from harnessweaver.engine.slot import enclosing_slot
+from harnessweaver.engine.stages import admit_input
+from harnessweaver.spec.model import Selection
+from harnessweaver.support.jsonsafe import to_json
+
+
+class RunServices:
+    """What the providers that a run calls may borrow from it."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @property
+    def context_ids(self) -> frozenset[str]:
+        return frozenset(self._run.progress.context_ids)
+
+    async def generate(self, request: ModelRequest) -> ModelResponse:
+        run = self._run
+        return await modelcalls.send(run, modelcalls.resolved(run, request), run.plan.model)
+
+    def provider(self, port: str, use: str, settings: JsonObject | None = None) -> Any:
+        selection = Selection.model_validate({**(settings or {}), "use": use})
+        return self._run.plan.components.get(self._run.plan.spec, port, selection)
+
+
+@contextmanager
+def _setting(values: dict[ContextVar[Any], Any]) -> Iterator[None]:
+    # Not `reset`, which fails where a fixture leaves a block in another context than it entered.
+    before = {variable: variable.get() for variable in values}
+    for variable, value in values.items():
+        variable.set(value)
+    try:
+        yield
+    finally:
+        for variable, value in before.items():
+            variable.set(value)
+
+
+def serving(run: Run, context: Context | None = None) -> Any:
+    """A block in which providers find this run's services."""
+    return _setting(
+        {
+            current_services: RunServices(run),
+            current_context: context,
+            enclosing_slot: None,
+            offline: offline.get() or run.plan.components.overrides.offline,
+        }
+    )
+
+
+@asynccontextmanager
+async def stretch(run: Run) -> AsyncIterator[Context]:
+    """However the block ends, the run is concluded, and `run.result` says how."""
+    context = Context(run)
+    runtime = run.runtime
+    with (
+        runtime.leases.holding(run),
+        serving(run, context),
+        runtime.telemetry.run(run.env, run.progress.traceparent) as span,
+    ):
+        if span.traceparent is not None:
+            run.progress.traceparent = span.traceparent
+            run.env = run.env.model_copy(update={"trace_id": span.trace_id})
+        _note_start(run)
+        left = run.env.remaining()
+        alarm = asyncio.timeout(None if left is None else left.total_seconds())
+        try:
+            async with alarm:
+                run.alarm = alarm
+                try:
+                    yield context
+                finally:
+                    run.alarm = None
+        except BaseException:
+            if alarm.expired():
+                error = run.out_of_time()
+            elif not isinstance(error, Exception):
+                # Whoever awaited the run has gone. A run that was acknowledged must go on later.
+                run.interrupt(Released() if run.outlives_caller else Cancelled())
+                with suppress(HarnessError):
+                    await conclude(run, None)
+                raise
+            run.raised = error
+        run.result = await conclude(run, run.raised)
+        span.finish(run.result)
+
+
+def _note_start(run: Run) -> None:
+    if run.progress.started_at is None:
+        run.progress.started_at = run.runtime.clock.now().isoformat()
+    elif run.stored.record.status == RunStatus.RUNNING and not run.is_new:
+        run.timeline.note("recovered", reason="The process that held this run stopped")
+    run.timeline.event("status", RunStatus.RUNNING)
+
+
+async def drive(run: Run) -> RunResult:
+    """Execute the task's runner from its top, or its resume point, against the journal."""
+    async with stretch(run) as context:
+        await _execute(run, context)
+    assert run.result is not None
+    return run.result
+
+
+async def _execute(run: Run, context: Context) -> None:
+    await run.admit()
+    await admit_input(run)
+    returned = await run.plan.runner.execute(
+        context, to_json(run.input), context.take_resume_point()
+    )
+    run.check_not_halted()
+    is_checked = run.output is not NOT_CHECKED and to_json(returned) == run.output
+    if not run.awaited and not is_checked:
+        await context.check_output(returned, may_repair=False)
+
+
+@asynccontextmanager
+async def inline(run: Run, *, has_input: bool = False) -> AsyncIterator[Context]:
+    """A run around the caller's own code. It is recorded, and what stops it is raised."""
+    async with stretch(run) as context:
+        await run.admit()
+        await admit_input(run, has_input=has_input)
+        await run.flush()
+        yield context
+    if run.result is not None and not run.result.ok:
+        raise run.raised or run.halt or Cancelled()

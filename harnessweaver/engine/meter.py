@@ -1,0 +1,97 @@
+"""What a run has used, against its budget."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Literal, TypeAlias
+
+from harnessweaver.contract.envelope import Budget
+from harnessweaver.contract.models import Usage
+from harnessweaver.engine.progress import Progress
+
+Counted: TypeAlias = Literal["model_calls", "tool_calls"]
+
+
+def tighter(first: Budget, second: Budget) -> Budget:
+    if first == second:
+        return first
+    limits = {}
+    for name in Budget.model_fields:
+        given = [
+            limit for limit in (getattr(first, name), getattr(second, name)) if limit is not None
+        ]
+        limits[name] = min(given, default=None)
+    return Budget(**limits)
+
+
+class Meter:
+    def __init__(self, progress: Progress) -> None:
+        self._used = progress
+        self._under_way: Counter[Counted] = Counter()
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(input_tokens=self._used.input_tokens, output_tokens=self._used.output_tokens)
+
+    @property
+    def cost_usd(self) -> float | None:
+        """Unknown as soon as one call's cost is, rather than a sum that looks complete."""
+        return float(self._used.cost_usd) if self._used.cost_known else None
+
+    @contextmanager
+    def counting(self, call: Counted) -> Iterator[None]:
+        """Count a call while it is under way, so that calls side by side can't overshoot."""
+        self._under_way[call] += 1
+        try:
+            yield
+        finally:
+            self._under_way[call] -= 1
+
+    def charge_model(self, usage: Usage, cost: Decimal | None) -> None:
+        self.charge(
+            Progress(
+                model_calls=1,
+                input_tokens=usage.input_tokens,
+                output_tokens=usage.output_tokens,
+                cost_usd=str(cost or 0),
+                cost_known=cost is not None,
+            )
+        )
+
+    def charge(self, other: Progress) -> None:
+        used = self._used
+        used.model_calls += other.model_calls
+        used.tool_calls += other.tool_calls
+        used.input_tokens += other.input_tokens
+        used.output_tokens += other.output_tokens
+        used.cost_usd = str(Decimal(used.cost_usd) + Decimal(other.cost_usd))
+        used.cost_known &= other.cost_known
+
+    def limit_in_the_way(self, budget: Budget, call: Counted) -> str | None:
+        """The name of a limit that leaves no room for one more call."""
+        most = getattr(budget, f"max_{call}")
+        if most is not None and getattr(self._used, call) + self._under_way[call] >= most:
+            return f"max_{call}"
+        if call == "tool_calls":
+            return None
+        return next((name for name, left in self._spendable(budget).items() if left <= 0), None)
+
+    def limit_passed(self, budget: Budget) -> str | None:
+        return next((name for name, left in self._spendable(budget).items() if left < 0), None)
+
+    def remaining(self, budget: Budget) -> Budget:
+        left: dict[str, Decimal | int] = dict(self._spendable(budget))
+        for call in ("model_calls", "tool_calls"):
+            if (most := getattr(budget, f"max_{call}")) is not None:
+                left[f"max_{call}"] = most - getattr(self._used, call) - self._under_way[call]
+        return Budget.model_validate({name: max(amount, 0) for name, amount in left.items()})
+
+    def _spendable(self, budget: Budget) -> dict[str, Decimal | int]:
+        left: dict[str, Decimal | int] = {}
+        if budget.max_usd is not None:
+            left["max_usd"] = Decimal(str(budget.max_usd)) - Decimal(self._used.cost_usd)
+        if budget.max_tokens is not None:
+            used = self._used.input_tokens + self._used.output_tokens
+            left["max_tokens"] = budget.max_tokens - used
+        return left

@@ -1,0 +1,39 @@
+"""Calling an app's own async functions."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import AfterValidator
+
+from harnessweaver import RunContext
+from harnessweaver.contract.base import Json
+from harnessweaver.support.datatypes import DataType
+from harnessweaver.support.references import SpecReference
+
+
+def _is_async(function: Any) -> Any:
+    if not any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
+        raise ValueError("it must be an async function: write `async def`")
+    return function
+
+
+Handler = Annotated[SpecReference, AfterValidator(_is_async)]
+
+
+@lru_cache(maxsize=1024)
+def _wanted_type(handler: Callable[..., Any], input_type: Any) -> DataType | None:
+    with suppress(NameError, TypeError, IndexError, ValueError):
+        name = list(inspect.signature(handler).parameters)[1]
+        if get_type_hints(handler).get(name) == input_type:
+            return DataType.of(input_type)
+    return None
+
+
+def input_for(handler: Callable[..., Any], ctx: RunContext, input: Json) -> Any:
+    """The input as JSON, or as the task's input type if the handler is annotated with that."""
+    input_type = ctx.definition.input_type
+    wanted = None if input_type is None else _wanted_type(handler, input_type)
+    return input if wanted is None else wanted.parse(input)
