@@ -12,7 +12,10 @@ from dashboard.pages.static import with_static_files
 def _build() -> ProtocolTypeRouter:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
     http = with_static_files(BodyLimit(get_asgi_application()))
-    return ProtocolTypeRouter({"http": http})
+    # This imports models, so it has to wait until Django is set up.
+    from dashboard.live.routing import sockets
+
+    return ProtocolTypeRouter({"http": http, "websocket": sockets})
 
 
 application = _build()

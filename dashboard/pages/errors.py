@@ -2,11 +2,12 @@
 
 import logging
 
-from django.db import InterfaceError, OperationalError
+from django import db
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
+from dashboard.database import outage_of
 from harnessweaver.contract.errors import NotFound, PolicyDenied, StoreUnavailable, ValidationFailed
 
 logger = logging.getLogger(__name__)
@@ -16,8 +17,9 @@ _STATUSES = ((NotFound, 404), (PolicyDenied, 403), (ValidationFailed, 400))
 
 class ErrorPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, StoreUnavailable | OperationalError | InterfaceError):
-            logger.warning("The database is unavailable: %s", type(error).__name__)
+        outage = outage_of(error) if isinstance(error, db.Error) else error
+        if isinstance(outage, StoreUnavailable):
+            logger.warning("%s", outage.message)
             # Without the request, so that nothing on the page asks the database again.
             page = render_to_string("503.html")
             return HttpResponse(page, status=503, headers={"Retry-After": "5"})

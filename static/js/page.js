@@ -2,4 +2,5 @@
 import "./times.js";
 import "./controls.js";
 import "./alerts.js";
+import "./workers.js";
 import "./socket.js";

@@ -38,7 +38,7 @@ async function load(url, group) {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const tenant = page.querySelector("[data-tenant]")?.dataset.tenant;
   const switched = tenant && tenant !== document.querySelector("[data-tenant]")?.dataset.tenant;
-  if (!response.ok || response.redirected || switched) return showNotice("ended", true);
+  if (!response.ok || response.redirected || switched) return emit(document, "live:refused");
   localizeTimes(page);
   for (const region of group) {
     const fresh = page.getElementById(region.id);

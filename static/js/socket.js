@@ -14,6 +14,7 @@ let failures = 0;
 let timer;
 
 function setState(state) {
+  if (root.dataset.connection === state) return;
   root.dataset.connection = state;
   showNotice("offline", state === "lost");
   showNotice("ended", state === "ended");
@@ -63,6 +64,7 @@ if (tenant) {
   connect();
   addEventListener("offline", unlessEnded(lose));
   addEventListener("online", unlessEnded(connect));
+  document.addEventListener("live:refused", () => lose({ code: ACCESS_ENDED }));
   addEventListener("pagehide", hangUp);
   addEventListener("pageshow", (event) => { if (event.persisted) connect(); });
   // Behind a proxy that drops websockets, pages still follow the database, only later.

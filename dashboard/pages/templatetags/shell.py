@@ -4,7 +4,10 @@ from typing import Any
 
 from django import template
 
+from dashboard.approvals.waiting import waiting_for
+from dashboard.pages import workers
 from dashboard.pages.navigation import links
+from dashboard.tenancy.access import Actor
 from dashboard.tenancy.models import Tenant
 
 register = template.Library()
@@ -20,10 +23,11 @@ def sidebar(context: template.Context) -> dict[str, Any]:
     return {
         "actor": actor,
         "links": links(actor, request.path),
+        "waiting": waiting_for(actor).count(),
         "other_tenants": others.exclude(slug=actor.tenant),
     }
 
 
-@register.inclusion_tag("pages/worker_warning.html", takes_context=True)
-def worker_warning(context: template.Context) -> dict[str, Any]:
-    return {}
+@register.simple_tag
+def worker_warning(actor: Actor) -> str:
+    return workers.worker_warning(actor.tenant)

@@ -1,0 +1,40 @@
+"""The columns by which the inbox finds and orders a person's requests in SQL.
+
+They only sort requests into lists. The engine decides whether an answer counts.
+"""
+
+from collections.abc import Iterable
+
+from harnessweaver.contract.enums import Risk
+from harnessweaver.contract.requests import StoredRequest
+
+# Stands among the wanted roles when a demand names none.
+ANY_ROLE = ""
+_BY_URGENCY = (Risk.CRITICAL, Risk.HIGH, Risk.MEDIUM, Risk.LOW)
+_ALL_TIME_MS = 2**48
+
+
+def token(name: str) -> str:
+    """A role or an id as a column holds it. In hex, because SQLite's LIKE ignores case."""
+    return f"<{name.encode(errors='surrogatepass').hex()}>"
+
+
+def _tokens(names: Iterable[str]) -> str:
+    return " ".join(sorted({token(name) for name in names}))
+
+
+def inbox_columns(stored: StoredRequest) -> dict[str, str | int]:
+    roles = {role or ANY_ROLE for role in stored.wanted_roles()}
+    barred = {vote.approver.id for vote in stored.votes}
+    if stored.bars_requester:
+        barred.add(stored.requested_by)
+    return {"wanted_roles": _tokens(roles), "barred": _tokens(barred), "urgency": _urgency(stored)}
+
+
+def _urgency(stored: StoredRequest) -> int:
+    """Lowest first: unknown outcomes, then by risk, by deadline, and those without one by age."""
+    request = stored.request
+    risk = request.tool.risk if request.tool else Risk.MEDIUM
+    rank = 0 if request.kind == "unknown_outcome" else 1 + _BY_URGENCY.index(risk)
+    moment = request.expires_at or request.requested_at
+    return (2 * rank + (request.expires_at is None)) * _ALL_TIME_MS + int(moment.timestamp() * 1000)

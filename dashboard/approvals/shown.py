@@ -1,0 +1,125 @@
+"""Requests as the templates need them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from dashboard.approvals import wording
+from dashboard.approvals.edits import EditedField, compare
+from dashboard.approvals.models import Request
+from dashboard.pages.text import has_unseen
+from dashboard.runs.timeline.wording import DECISIONS, control_title
+from dashboard.tenancy.actors import display_names
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.enums import HookPoint
+from harnessweaver.contract.requests import Demand, StoredRequest, Vote
+from harnessweaver.support.jsonsafe import strings_in
+
+
+@dataclass(frozen=True, slots=True)
+class ShownVote:
+    vote: Vote
+    name: str
+    verb: str
+
+
+@dataclass(frozen=True, slots=True)
+class ShownDemand:
+    demand: Demand
+    title: str
+    given: int
+
+
+@dataclass(frozen=True)
+class ShownRequest:
+    row: Request
+    stored: StoredRequest
+    names: Mapping[str, str]
+
+    @property
+    def id(self) -> str:
+        return self.stored.request.approval_id
+
+    @property
+    def action(self) -> str:
+        return wording.action(self.stored)
+
+    @cached_property
+    def sentence(self) -> str:
+        return wording.sentence(self.stored)
+
+    @property
+    def requester(self) -> str:
+        return self.names[self.stored.requested_by]
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.stored.request.kind == "unknown_outcome"
+
+    @property
+    def holds_output(self) -> bool:
+        return self.stored.hook == HookPoint.OUTPUT_BEFORE
+
+    @property
+    def can_be_edited(self) -> bool:
+        return self.stored.request.call is not None and not self.is_unknown
+
+    @property
+    def arguments(self) -> JsonObject:
+        call = self.stored.request.call
+        return call.arguments if call else {}
+
+    @property
+    def effect(self) -> str | None:
+        tool = self.stored.request.tool
+        return wording.SIDE_EFFECTS[tool.side_effect] if tool else None
+
+    @property
+    def hides_characters(self) -> bool:
+        return any(map(has_unseen, strings_in([self.arguments, self.stored.output])))
+
+    @cached_property
+    def demands(self) -> list[ShownDemand]:
+        in_favour = [vote for vote in self.stored.votes if vote.decision != "reject"]
+        return [
+            ShownDemand(
+                demand,
+                control_title(demand.source),
+                demand.quorum - demand.missing_votes(in_favour),
+            )
+            for demand in self.stored.demands
+        ]
+
+    @property
+    def quorum(self) -> ShownDemand | None:
+        """The demand that takes the most people, if any takes more than one."""
+        several = (shown for shown in self.demands if shown.demand.quorum > 1)
+        return max(several, key=lambda shown: shown.demand.quorum, default=None)
+
+    @cached_property
+    def votes(self) -> list[ShownVote]:
+        return [
+            ShownVote(vote, self.names[vote.approver.id], DECISIONS[vote.decision])
+            for vote in self.stored.votes
+        ]
+
+    @property
+    def decided_by(self) -> ShownVote | None:
+        answered = self.stored.status in ("approved", "edited", "rejected", "resolved")
+        return self.votes[-1] if answered and self.votes else None
+
+    @cached_property
+    def edits(self) -> list[EditedField]:
+        edited = self.decided_by and self.decided_by.vote.edited_args
+        if self.stored.status != "edited" or edited is None:
+            return []
+        return compare(self.arguments, edited, self.stored.input_schema)
+
+
+def show(tenant: str, rows: Iterable[Request]) -> list[ShownRequest]:
+    """One query, for the names of everyone involved."""
+    pairs = [(row, row.stored()) for row in rows]
+    people = {stored.requested_by for _, stored in pairs}
+    people.update(vote.approver.id for _, stored in pairs for vote in stored.votes)
+    names = display_names(tenant, people)
+    return [ShownRequest(row, stored, names) for row, stored in pairs]

@@ -1,0 +1,1 @@
+"""The pages. Each is a plain form, so answering needs neither a script nor a socket."""

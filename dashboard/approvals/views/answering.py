@@ -1,0 +1,107 @@
+"""One request: reading it, and answering it as it stands."""
+
+from typing import Any, cast, get_args
+
+from asgiref.sync import async_to_sync
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from dashboard.api.jsontext import parse_json
+from dashboard.approvals import services
+from dashboard.approvals.leadup import lead_up
+from dashboard.approvals.models import Request
+from dashboard.approvals.shown import ShownRequest, show
+from dashboard.store import shared_store
+from dashboard.tenancy.access import Action, allows
+from dashboard.tenancy.actors import ActorRequest, signed_in
+from harnessweaver.contract.approvals import Answer
+from harnessweaver.contract.base import Json
+from harnessweaver.contract.errors import (
+    AlreadyAnswered,
+    HarnessError,
+    PolicyDenied,
+    ValidationFailed,
+)
+from harnessweaver.contract.requests import StoredRequest
+
+REFUSALS = (AlreadyAnswered, PolicyDenied, ValidationFailed)
+_STATUS_OF_REFUSAL = dict(zip(REFUSALS, (409, 403, 422), strict=True))
+
+
+def status_of(refusal: HarnessError) -> int:
+    return next(status for kind, status in _STATUS_OF_REFUSAL.items() if isinstance(refusal, kind))
+
+
+def find(request: ActorRequest, approval_id: str) -> ShownRequest:
+    return show(request.actor.tenant, [services.find_request(request.actor, approval_id)])[0]
+
+
+def after_saving(request: ActorRequest, stored: StoredRequest) -> HttpResponse:
+    more = " The request still needs someone else." if stored.is_open else ""
+    messages.success(request, f"Your answer is saved.{more}")
+    return redirect("approval", stored.request.approval_id)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@signed_in
+def approval(request: ActorRequest, approval_id: str) -> HttpResponse:
+    if request.method != "POST":
+        return _page(request, find(request, approval_id))
+    try:
+        return after_saving(request, _answer(request, approval_id))
+    except REFUSALS as refusal:
+        return _page(request, find(request, approval_id), refusal)
+
+
+def _answer(request: ActorRequest, approval_id: str) -> StoredRequest:
+    decision = request.POST.get("decision")
+    if decision == "edit" or decision not in get_args(Answer):
+        raise ValidationFailed("Choose one of the answers on this page.")
+    return async_to_sync(services.answer)(
+        request.actor,
+        approval_id,
+        cast(Answer, decision),
+        reason=request.POST.get("reason"),
+        result=_typed_result(request.POST.get("result", "")) if decision == "happened" else None,
+    )
+
+
+def _typed_result(text: str) -> Json:
+    """Text stays text, so that a reference like 00417 survives. Objects and lists are JSON."""
+    text = text.strip()
+    return parse_json(text) if text.startswith(("{", "[")) else text or None
+
+
+def _page(
+    request: ActorRequest, item: ShownRequest, problem: HarnessError | None = None
+) -> HttpResponse:
+    actor, stored, run = request.actor, item.stored, item.row.run
+    context: dict[str, Any] = {
+        "item": item,
+        "run": run,
+        "problem": problem,
+        "refusal": services.refusal(actor, stored) if stored.is_open else None,
+        "may_object": not item.is_unknown and not services.refusal(actor, stored, "reject"),
+        "has_voted": any(vote.approver.id == actor.id for vote in stored.votes),
+        "may_view_run": allows(actor, Action.VIEW, stored.task, started_by=run.principal),
+        "next_id": services.next_waiting(actor, item.row),
+        "successor_id": _successor(item),
+    }
+    # What came before never changes, so a live refresh leaves it out.
+    if "X-Live" not in request.headers:
+        events = async_to_sync(shared_store().events_after)(run.pk, 0)
+        context.update(input=run.stored().record.input, lead_up=lead_up(events, item.id))
+    status = status_of(problem) if problem else 200
+    return render(request, "approvals/request.html", context, status=status)
+
+
+def _successor(item: ShownRequest) -> str | None:
+    """The request that an edit of this one led to."""
+    if not item.edits:
+        return None
+    later = Request.objects.filter(run=item.row.run_id, requested_at__gte=item.row.requested_at)
+    wanted = (item.stored.place, item.stored.round + 1)
+    following = (row.stored() for row in later)
+    return next((s.request.approval_id for s in following if (s.place, s.round) == wanted), None)

@@ -1,0 +1,129 @@
+"""What a batch of changes means: read from the database once, then told to each socket."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Self
+
+from django.db.models import Q
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils import timezone
+
+from dashboard.approvals.models import Request
+from dashboard.approvals.services import may_read
+from dashboard.approvals.shown import ShownRequest, show
+from dashboard.approvals.waiting import Tally, waits_for
+from dashboard.pages.text import revealed
+from dashboard.runs.models import Run
+from dashboard.tenancy.access import Action, Actor, allows
+from harnessweaver.contract.base import JsonObject
+
+RUNS, REQUESTS = "runs", "requests"
+
+# Beyond these, pages do better to read the database themselves.
+_MOST_RUNS = 500
+_MOST_ARRIVALS = 10
+_STILL_NEW = timedelta(minutes=1)
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedRun:
+    run_id: str
+    parent_run_id: str | None
+    task: str
+    principal: str
+    requests_changed: bool
+
+    def topics_for(self, actor: Actor) -> list[str]:
+        task = self.task or None
+        if not may_read(actor, task, self.principal):
+            return []
+        topics = [f"run:{run_id}" for run_id in (self.run_id, self.parent_run_id) if run_id]
+        if allows(actor, Action.VIEW, task, started_by=self.principal):
+            topics.append(RUNS)
+        if self.requests_changed:
+            topics.append(REQUESTS)
+        return topics
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A new request, with its row of the inbox, so that showing it takes no round trip."""
+
+    request: Request
+    message: JsonObject
+
+    @classmethod
+    def of(cls, item: ShownRequest) -> Self:
+        message = {
+            "id": item.id,
+            # This ends up on lock screens, so it holds no arguments.
+            "title": revealed(f"{item.action}, for {item.requester}"),
+            "url": reverse("approval", args=[item.id]),
+            "row": render_to_string("approvals/row.html", {"item": item, "tab": "mine"}),
+        }
+        return cls(item.row, message)
+
+
+@dataclass(frozen=True, slots=True)
+class News:
+    runs: list[ChangedRun] = field(default_factory=list)
+    arrivals: list[Arrival] = field(default_factory=list)
+    tally: Tally | None = None
+    # Something may have been missed, so pages read everything again.
+    resync: bool = False
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # The channel layer copies a message for each socket, and nobody changes this one.
+        return self
+
+    def hint_for(self, actor: Actor, topics: Collection[str]) -> JsonObject:
+        """Only what the actor may know and their page asked about. It may be empty."""
+        hint: JsonObject = {"resync": True} if self.resync else {}
+        if topics:
+            touched = {topic for run in self.runs for topic in run.topics_for(actor)}
+            if concerned := sorted(touched.intersection(topics)):
+                hint["topics"] = concerned
+        if mine := [new.message for new in self.arrivals if waits_for(actor, new.request)]:
+            hint["arrivals"] = mine
+        if self.tally is not None:
+            hint["waiting"] = self.tally.count_for(actor)
+        return hint
+
+
+def read_resync(tenant: str) -> News:
+    return News(tally=Tally(tenant), resync=True)
+
+
+def read_news(tenant: str, changed: Mapping[str, bool], announced: Collection[str]) -> News:
+    """`changed` says of each run whether its requests changed too."""
+    if len(changed) > _MOST_RUNS:
+        return read_resync(tenant)
+    # The tenant is compared here, so that no query plan can prefer its index to the key.
+    rows = Run.objects.filter(pk__in=changed)
+    runs = [
+        ChangedRun(run_id, parent, task, principal, changed[run_id])
+        for run_id, parent, task, principal, owner in rows.values_list(
+            "pk", "parent_run_id", "task", "principal", "tenant"
+        )
+        if owner == tenant
+    ]
+    asking = [run.run_id for run in runs if run.requests_changed]
+    if not asking:
+        return News(runs)
+    return News(runs, _arrivals(tenant, asking, announced), Tally(tenant))
+
+
+def announcement(request: Request) -> str:
+    """A request is news once, and again when it comes to want other roles."""
+    return f"{request.pk} {request.wanted_roles}"
+
+
+def _arrivals(tenant: str, run_ids: list[str], announced: Collection[str]) -> list[Arrival]:
+    recent = Q(requested_at__gt=timezone.now() - _STILL_NEW)
+    passed_on = Q(revision__gt=0, answered_by="")
+    rows = Request.objects.filter(recent | passed_on, run_id__in=run_ids)
+    fresh = [row for row in rows if not row.resolved_at and announcement(row) not in announced]
+    fresh.sort(key=lambda row: (row.urgency, row.position))
+    return [Arrival.of(item) for item in show(tenant, fresh[:_MOST_ARRIVALS])]
