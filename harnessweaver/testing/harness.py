@@ -11,6 +11,7 @@ from harnessweaver.engine.runtime import Runtime
 from harnessweaver.harness import Harness
 from harnessweaver.plugins.plugin import Plugin
 from harnessweaver.spec import EffectiveSpec, load_spec, spec_from_mapping
+from harnessweaver.testing.cassette import Cassette
 from harnessweaver.testing.fakes import FakeTool
 
 SpecSource = Mapping[str, Any] | str | os.PathLike[str] | EffectiveSpec | None
@@ -27,18 +28,22 @@ def harness_for_test(
     env: str | None = None,
 ) -> Harness:
     """A harness that is offline and on a FakeClock. Use it with or without `async with`."""
-    fakes = _fakes(tools)
-    extras: dict[str, Any] = {
-        "plugins": tuple(plugins),
-        "tools": tuple(fake.manifest() for fake in fakes),
-    }
+    fakes, deciders = _fakes(tools), dict(deciders or {})
+    extras: dict[str, Any] = {"plugins": tuple(plugins), "deciders": tuple(deciders)}
+    bare = [fake.manifest() for fake in fakes]
     if isinstance(spec, str | os.PathLike):
-        spec = load_spec(spec, env=env, **extras)
+        spec = load_spec(spec, env=env, tools=bare, **extras)
     elif not isinstance(spec, EffectiveSpec):
-        spec = spec_from_mapping(spec or {}, env=env, **extras)
-    overrides = Overrides(
-        model=model, tools={fake.name: fake.handler() for fake in fakes}, deciders=deciders or {}
-    )
+        spec = spec_from_mapping(spec or {}, env=env, tools=bare, **extras)
+    # Only now is it known which fakes have a manifest of the app's own to be governed by.
+    manifests = [fake.manifest(spec.file_manifests.get(fake.name)) for fake in fakes]
+    if manifests or any(extras.values()):
+        spec = spec.with_extras(tools=manifests, **extras)
+    own_model = spec.models.selection
+    if isinstance(model, Cassette) and model.recording and model.provider is None and own_model:
+        model.provider = spec.build("ModelProvider", own_model)
+    handlers = {fake.name: fake.handler() for fake in fakes}
+    overrides = Overrides(model=model, tools=handlers, deciders=deciders, offline=True)
     return Harness(Runtime(spec, clock=clock or FakeClock(), overrides=overrides))
 
 

@@ -5,7 +5,7 @@ from weakref import WeakValueDictionary
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.envelope import Envelope
-from harnessweaver.contract.errors import SpecError, ToolError
+from harnessweaver.contract.errors import ToolError
 from harnessweaver.contract.tools import ToolSpec
 from harnessweaver.engine.transports.base import Transport, UnknownOutcome, require_network
 from harnessweaver.engine.transports.mcp_connection import McpConnection
@@ -28,8 +28,7 @@ def definition_of(tool: "Tool", name: str) -> ToolSpec:
 class McpTransport(Transport):
     def __init__(self, manifest: ToolManifest, spec: "EffectiveSpec") -> None:
         server = manifest.spec.mcp
-        if server is None or bool(server.command) == bool(server.url):
-            raise SpecError(f"The tool {manifest.name!r} needs either mcp.command or mcp.url.")
+        assert server is not None, "The loader refuses an mcp tool without a server."
         self._manifest = manifest
         self._remote_name = server.tool or manifest.name
         self._timeout = manifest.spec.timeout.total_seconds()

@@ -62,7 +62,7 @@ async def test_catching_every_keyword_is_not_taking_a_key():
 
 
 async def test_annotated_arguments_are_converted():
-    def refund(order: Order, usd: "Decimal", days: list[date], n: float, hint: "Context" = None):
+    def refund(order: Order, usd: "Decimal", days: list[date], n: float, hint: "Context"):
         return order, usd, days, n, hint
 
     day = date(2026, 1, 5)
