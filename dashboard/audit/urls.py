@@ -1,3 +1,9 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from dashboard.audit import views
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("audit/", views.trail, name="audit"),
+    path("audit/verify/", views.verify, name="audit-verify"),
+    path("audit/export.<slug:file_format>", views.export, name="audit-export"),
+]

@@ -61,8 +61,16 @@ class Profile(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def title(self) -> str:
+        return self.name if self.kind == self.Kind.LIBRARY else self.get_kind_display()
+
+    def history(self) -> "list[ProfileVersion]":
+        """Newest first."""
+        return list(self.versions.all()) if self.pk else []
+
     def latest(self) -> "ProfileVersion | None":
-        return self.versions.first()
+        return self.versions.first() if self.pk else None
 
 
 class ProfileVersion(models.Model):
@@ -128,7 +136,9 @@ class SpendLimit(models.Model):
         validators=[MinValueValidator(0)],
     )
     max_tokens = models.PositiveBigIntegerField("tokens", null=True, blank=True)
-    set_by_superuser = models.BooleanField(default=False, editable=False)
+    is_locked = models.BooleanField(
+        "locked", default=False, help_text="Only a superuser can change or delete a locked limit."
+    )
 
     class Meta:
         ordering = ["-scope", "period", "id"]

@@ -1,3 +1,15 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from dashboard.governance import effective_page, profile_pages, spend_page
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("manage/profiles/", profile_pages.index, name="profiles"),
+    path("manage/profiles/<slug:name>/", profile_pages.draft, name="profile"),
+    path("manage/profiles/<slug:name>/publish/", profile_pages.publish, name="profile-publish"),
+    path("manage/profiles/<slug:name>/versions/", profile_pages.versions, name="profile-versions"),
+    path(
+        "manage/profiles/<slug:name>/roll-back/", profile_pages.roll_back, name="profile-roll-back"
+    ),
+    path("manage/spec/", effective_page.effective_spec, name="effective-spec"),
+    path("manage/spend/", spend_page.spend, name="spend"),
+]

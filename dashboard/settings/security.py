@@ -2,13 +2,17 @@
 
 import os
 from datetime import timedelta
+from importlib.util import find_spec
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 from django.http.request import split_domain_port
+from django.templatetags.static import static
 
 from dashboard.settings.home import HARNESSWEAVER_HOME
 from dashboard.tenancy.secret_key import read_secret_key
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def _url(variable: str, example: str, *schemes: str) -> SplitResult:
@@ -80,7 +84,7 @@ EMAIL_IS_SET_UP = bool(_mail.hostname)
 EMAIL_HOST = _mail.hostname or "localhost"
 EMAIL_USE_SSL = _mail.scheme == "smtps"
 # Reset links leave the machine encrypted or not at all.
-EMAIL_USE_TLS = not EMAIL_USE_SSL and EMAIL_HOST not in ("localhost", "127.0.0.1", "::1")
+EMAIL_USE_TLS = not EMAIL_USE_SSL and EMAIL_HOST not in _LOOPBACK
 EMAIL_PORT = _mail.port or (465 if EMAIL_USE_SSL else 587)
 EMAIL_HOST_USER = unquote(_mail.username or "")
 EMAIL_HOST_PASSWORD = unquote(_mail.password or "")
@@ -92,6 +96,40 @@ DEFAULT_FROM_EMAIL = os.environ.get(
 # The provider's name for the sign-in button, or None, and where the sign-in form may lead.
 SINGLE_SIGN_ON: str | None = None
 SIGN_IN_FORM_ORIGINS: list[str] = []
+_issuer = _url("HARNESSWEAVER_OIDC_ISSUER", "https://login.example.com", "https", "http")
+if _issuer.hostname:
+    if find_spec("allauth") is None:
+        raise ImproperlyConfigured(
+            "Single sign-on needs an extra: pip install 'harnessweaver[oidc]'"
+        )
+    if _issuer.scheme != "https" and _issuer.hostname not in _LOOPBACK:
+        raise ImproperlyConfigured("HARNESSWEAVER_OIDC_ISSUER must be an https address.")
+    if not os.environ.get("HARNESSWEAVER_OIDC_CLIENT_ID"):
+        raise ImproperlyConfigured("Single sign-on also needs HARNESSWEAVER_OIDC_CLIENT_ID.")
+    SINGLE_SIGN_ON = os.environ.get("HARNESSWEAVER_OIDC_NAME") or "single sign-on"
+    # Many providers pass the browser on to other hosts, and browsers check every redirect.
+    SIGN_IN_FORM_ORIGINS = ["https:", f"{_issuer.scheme}://{_issuer.netloc}"]
+    SIGN_IN_APPS += [
+        "allauth",
+        "allauth.account",
+        "allauth.socialaccount",
+        "allauth.socialaccount.providers.openid_connect",
+    ]
+    SIGN_IN_MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
+    SOCIALACCOUNT_ADAPTER = "dashboard.tenancy.oidc.Adapter"
+    _client = {
+        "provider_id": "oidc",
+        "name": SINGLE_SIGN_ON,
+        "client_id": os.environ["HARNESSWEAVER_OIDC_CLIENT_ID"],
+        "secret": os.environ.get("HARNESSWEAVER_OIDC_CLIENT_SECRET", ""),
+        "settings": {"server_url": _issuer.geturl().rstrip("/"), "oauth_pkce_enabled": True},
+    }
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_client]}}
 
 ADMIN_APPS = ["unfold.apps.BasicAppConfig", "dashboard.tenancy.admin_config.TenantAdminConfig"]
-UNFOLD = {"SITE_TITLE": "HarnessWeaver", "SITE_HEADER": "HarnessWeaver"}
+UNFOLD = {
+    "SITE_TITLE": "HarnessWeaver",
+    "SITE_HEADER": "HarnessWeaver",
+    "STYLES": [lambda request: static("css/unfold-theme.css")],
+    "SITE_FAVICONS": [{"rel": "icon", "href": lambda request: static("img/logo.svg")}],
+}

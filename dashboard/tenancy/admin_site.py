@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from django.contrib.auth import REDIRECT_FIELD_NAME
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from dashboard.tenancy.access import Action, require
 from dashboard.tenancy.actors import ActorRequest, signed_in
+from dashboard.tenancy.admin_menu import menu
 
 if TYPE_CHECKING:
     from django.contrib.admin import AdminSite
@@ -33,6 +34,9 @@ class TenantAdminSite(AdminSite):
 
     def has_permission(self, request: HttpRequest) -> bool:
         return hasattr(request, "actor") and request.actor.is_admin
+
+    def index(self, request: Any, extra_context: Any = None) -> Any:
+        return render(request, "admin/home.html", {"groups": menu(request)})
 
     # The dashboard has one page for each of these, with lockout and the audit trail behind it.
 

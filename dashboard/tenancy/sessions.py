@@ -16,6 +16,8 @@ from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import SESSION_TENANT, actor_for_request, actor_for_user
 from dashboard.tenancy.models import Tenant
 
+PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
+
 
 def client_address(request: HttpRequest) -> str | None:
     """Behind the proxy, the address that the proxy itself appended; earlier ones can be forged."""

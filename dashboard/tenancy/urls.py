@@ -1,7 +1,8 @@
+from django.conf import settings
 from django.contrib.auth.views import LogoutView
-from django.urls import URLPattern, URLResolver, path
+from django.urls import URLPattern, URLResolver, include, path
 
-from dashboard.tenancy import signin
+from dashboard.tenancy import joining, pause_page, people_pages, signin
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("sign-in/", signin.SignIn.as_view(), name="sign-in"),
@@ -14,4 +15,13 @@ urlpatterns: list[URLPattern | URLResolver] = [
         name="password-reset-confirm",
     ),
     path("tenants/", signin.switch_tenant, name="switch-tenant"),
+    path("join/<slug:secret>/", joining.join, name="join"),
+    path("access/", people_pages.own_access, name="access"),
+    path("manage/principals/<int:pk>/access/", people_pages.access, name="principal-access"),
+    path("manage/principals/<int:pk>/invite/", people_pages.invitation, name="principal-invite"),
+    path("manage/principals/<int:pk>/erase/", people_pages.erasure, name="principal-erase"),
+    path("manage/keys/<int:pk>/revoke/", people_pages.revoke, name="key-revoke"),
+    path("manage/pauses/", pause_page.pauses, name="pauses"),
 ]
+if settings.SINGLE_SIGN_ON:
+    urlpatterns.append(path("", include("dashboard.tenancy.oidc")))

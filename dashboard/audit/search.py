@@ -1,0 +1,74 @@
+"""Finding entries, for administrators."""
+
+from datetime import date
+from typing import Any
+
+from django import forms
+from django.db.models import Q, QuerySet
+
+from dashboard.audit.models import Entry
+from dashboard.audit.trail import INSTALLATION
+from dashboard.tenancy.access import Action, Actor, require
+from harnessweaver.contract.errors import NotFound
+
+_SUBJECTS = [
+    ("", "Anything"),
+    ("approval", "Answers"),
+    ("account", "Sign-ins and accounts"),
+    ("key", "API keys"),
+    ("grant", "Grants"),
+    ("principal", "Principals"),
+    ("role", "Roles"),
+    ("profile", "Profiles"),
+    ("pause", "Pauses"),
+    ("spend_limit", "Spend limits"),
+    ("run", "Runs"),
+]
+
+
+def chain_for(actor: Actor, wanted: str | None) -> str:
+    """The actor's own tenant, or for a superuser the installation."""
+    require(actor, Action.MANAGE, None)
+    if wanted == INSTALLATION and actor.is_superuser:
+        return INSTALLATION
+    if wanted and wanted != actor.tenant:
+        raise NotFound("This tenant has no such audit trail.")
+    return actor.tenant
+
+
+def _day_field(label: str) -> forms.DateField:
+    return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
+
+
+class SearchForm(forms.Form):
+    q = forms.CharField(label="Search", required=False, max_length=200, widget=forms.SearchInput)
+    subject = forms.ChoiceField(label="About", required=False, choices=_SUBJECTS)
+    actor = forms.CharField(label="By", required=False, max_length=200)
+    target = forms.CharField(required=False, max_length=500, widget=forms.HiddenInput)
+    since = _day_field("From (UTC)")
+    until = _day_field("To (UTC)")
+    before = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    def matching(self, tenant: str) -> QuerySet[Entry]:
+        """Nothing while the form has errors, rather than more than was asked for."""
+        if not self.is_valid():
+            return Entry.objects.none()
+        conditions = [_condition(name, value) for name, value in self.cleaned_data.items() if value]
+        return Entry.objects.filter(*conditions, tenant=tenant)
+
+
+def _condition(name: str, value: Any) -> Q:
+    match name, value:
+        case "q", str():
+            columns = ("actor", "action", "target", "details")
+            return Q(*((f"{column}__icontains", value) for column in columns), _connector=Q.OR)
+        case "subject", str():
+            return Q(action__startswith=f"{value}.")
+        case "since", date():
+            return Q(at__gte=f"{value}T00")
+        case "until", date():
+            return Q(at__lt=f"{value}T24")
+        case "before", int():
+            return Q(seq__lt=value)
+        case _:
+            return Q((name, value))

@@ -1,0 +1,95 @@
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+
+from asgiref.sync import sync_to_async
+from django.contrib import messages
+from django.http import Http404, HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_POST, require_safe
+
+from dashboard.audit.chain import ERASURE
+from dashboard.audit.exports import CONTENT_TYPES, details_of, export_lines
+from dashboard.audit.models import Entry
+from dashboard.audit.reading import links_of
+from dashboard.audit.search import SearchForm, chain_for
+from dashboard.audit.trail import INSTALLATION
+from dashboard.audit.verification import stored_head, verify_stored
+from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
+from harnessweaver.contract.errors import ValidationFailed
+
+PAGE_SIZE = 50
+_LINES_PER_CHUNK = 500
+
+
+@signed_in
+@require_safe
+def trail(request: ActorRequest) -> HttpResponse:
+    tenant = chain_for(request.actor, request.GET.get("chain"))
+    form = SearchForm(request.GET)
+    entries = list(form.matching(tenant).order_by("-seq")[: PAGE_SIZE + 1])
+    names = display_names(tenant, filter(None, (entry.actor for entry in entries)))
+    context = {
+        "form": form,
+        "chain": tenant,
+        "is_installation": tenant == INSTALLATION,
+        "rows": [_row(entry, names) for entry in entries[:PAGE_SIZE]],
+        "older": entries[PAGE_SIZE - 1].seq if len(entries) > PAGE_SIZE else None,
+        "head": stored_head(tenant),
+    }
+    return render(request, "audit/trail.html", context)
+
+
+@signed_in
+@require_safe
+def export(request: ActorRequest, file_format: str) -> StreamingHttpResponse:
+    tenant = chain_for(request.actor, request.GET.get("chain"))
+    if file_format not in CONTENT_TYPES:
+        raise Http404
+    form = SearchForm(request.GET)
+    if not form.is_valid():
+        raise ValidationFailed("The search has mistakes. Correct them on the audit page first.")
+    lines = export_lines(links_of(form.matching(tenant)), file_format)
+    name = f"audit-{'installation' if tenant == INSTALLATION else tenant}.{file_format}"
+    return StreamingHttpResponse(
+        _chunks(lines),
+        content_type=CONTENT_TYPES[file_format],
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )
+
+
+@signed_in
+@require_POST
+def verify(request: ActorRequest) -> HttpResponse:
+    tenant = chain_for(request.actor, request.POST.get("chain"))
+    verdict = verify_stored(tenant)
+    if verdict.problem:
+        messages.error(request, f"The chain is broken. {verdict.problem}")
+    else:
+        messages.success(request, f"The chain is intact, up to entry {verdict.head.seq:,}.")
+    return redirect(reverse("audit", query={"chain": tenant}))
+
+
+async def _chunks(lines: Iterator[str]) -> AsyncIterator[str]:
+    """Under ASGI, Django would read a sync iterator to its end before sending anything."""
+    while chunk := await sync_to_async("".join)(islice(lines, _LINES_PER_CHUNK)):
+        yield chunk
+
+
+def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:
+    details = details_of(entry.details)
+    at = None
+    with suppress(ValueError):
+        at = datetime.fromisoformat(entry.at)
+    if entry.action == ERASURE and isinstance(details, dict):
+        details = {"entries_changed": len(details.get("erased", ()))}
+    return {
+        "entry": entry,
+        "at": at,
+        "by": names.get(entry.actor or ""),
+        "action": entry.action.replace(".", " ").replace("_", " ").capitalize(),
+        "details": details,
+    }

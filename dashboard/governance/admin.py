@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+
+from dashboard.governance.models import SpendLimit
+from dashboard.governance.usage import dollars
+from dashboard.tenancy.scoped_admin import TenantScopedAdmin, actor_of
+
+
+@admin.register(SpendLimit)
+class SpendLimitAdmin(TenantScopedAdmin):
+    list_display = ("subject", "period", "in_dollars", "in_tokens", "is_locked")
+    list_filter = ("period", "scope")
+    list_select_related = ("principal",)
+    autocomplete_fields = ("principal",)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        fields = ["scope", "principal", "period", "max_usd", "max_tokens"]
+        return [*fields, "is_locked"] if actor_of(request).is_superuser else fields
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        locked = obj is not None and obj.is_locked and not actor_of(request).is_superuser
+        return super().has_change_permission(request, obj) and not locked
+
+    has_delete_permission = has_change_permission
+
+    @admin.display(description="Applies to")
+    def subject(self, limit: SpendLimit) -> str:
+        return str(limit.principal or limit.get_scope_display())
+
+    @admin.display(description="Dollars")
+    def in_dollars(self, limit: SpendLimit) -> str | None:
+        return None if limit.max_usd is None else dollars(limit.max_usd)
+
+    @admin.display(description="Tokens")
+    def in_tokens(self, limit: SpendLimit) -> str | None:
+        return None if limit.max_tokens is None else f"{limit.max_tokens:,}"

@@ -1,0 +1,168 @@
+"""Drafting, publishing and rolling back stored profiles."""
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Q
+
+from dashboard.audit.trail import INSTALLATION, record
+from dashboard.governance.checks import problems_with
+from dashboard.governance.models import Profile, ProfileVersion
+from dashboard.tenancy.access import Action, Actor, require
+from dashboard.tenancy.models import Tenant
+from harnessweaver.contract.errors import NotFound, PolicyDenied, ValidationFailed
+from harnessweaver.plugins.versions import parse_version
+from harnessweaver.support.jsonsafe import digest_of
+from harnessweaver.support.problems import refusal
+
+_ALWAYS_THERE = (Profile.Kind.BASELINE.value, Profile.Kind.TENANT.value)
+
+
+def profiles_for(actor: Actor) -> list[Profile]:
+    """The baseline, the tenant's own and the shared ones. The first two may be unsaved."""
+    require(actor, Action.MANAGE, None)
+    tenant = Tenant.objects.get(slug=actor.tenant)
+    found = {
+        "baseline": Profile(kind=Profile.Kind.BASELINE, name="baseline"),
+        "tenant": Profile(kind=Profile.Kind.TENANT, name="tenant", tenant=tenant),
+    }
+    stored = Profile.objects.filter(Q(tenant=None) | Q(tenant=tenant))
+    return list((found | {profile.name: profile for profile in stored}).values())
+
+
+def find_profile(actor: Actor, name: str) -> Profile:
+    for profile in profiles_for(actor):
+        if profile.name == name:
+            return profile
+    raise NotFound("There is no such profile.")
+
+
+def find_version(profile: Profile, version: str) -> ProfileVersion:
+    for published in profile.history():
+        if published.version == version:
+            return published
+    raise NotFound("This profile has no such version.")
+
+
+def may_edit(actor: Actor, profile: Profile) -> bool:
+    return actor.is_superuser or (profile.kind == Profile.Kind.TENANT and actor.is_admin)
+
+
+def editable_profile(actor: Actor, name: str) -> Profile:
+    profile = find_profile(actor, name)
+    _require_editor(actor, profile)
+    return profile
+
+
+@transaction.atomic
+def add_shared_profile(actor: Actor, name: str) -> Profile:
+    profile = Profile(kind=Profile.Kind.LIBRARY, name=name)
+    _require_editor(actor, profile)
+    if name in _ALWAYS_THERE:
+        raise ValidationFailed(f"The name {name} is taken. Choose another.")
+    try:
+        profile.full_clean()
+    except ValidationError as error:
+        raise ValidationFailed(" ".join(error.messages)) from None
+    profile.save()
+    _record(actor, profile, "profile.created")
+    return profile
+
+
+@transaction.atomic
+def save_draft(actor: Actor, name: str, text: str, *, revision: int) -> Profile:
+    """Keeps any text, valid or not. `revision` is that of the draft which the editor began from."""
+    profile = _locked(actor, name)
+    if text != profile.draft:
+        _require_revision(profile, revision)
+        profile.draft, profile.revision = text, revision + 1
+        profile.save()
+        _record(actor, profile, "profile.drafted", digest=digest_of(text))
+    return profile
+
+
+@transaction.atomic
+def publish(
+    actor: Actor, name: str, *, revision: int, version: str, note: str = ""
+) -> ProfileVersion:
+    """Publish the draft as it was at `revision`. Raises SpecError if it or an app won't load."""
+    profile = _locked(actor, name)
+    _require_revision(profile, revision)
+    candidate = ProfileVersion(profile=profile, version=version, text=profile.draft, note=note)
+    return _release(actor, candidate, "profile.published")
+
+
+@transaction.atomic
+def roll_back(actor: Actor, name: str, version: str) -> ProfileVersion:
+    """Publish an earlier text again under a new number, so that ranges pick it up too."""
+    profile = _locked(actor, name)
+    earlier, latest = find_version(profile, version), profile.latest()
+    if latest and profile.draft == latest.text:
+        profile.draft, profile.revision = earlier.text, profile.revision + 1
+        profile.save()
+    candidate = ProfileVersion(
+        profile=profile,
+        version=next_version(profile, patch=True),
+        text=earlier.text,
+        note=f"Rolled back to {version}",
+    )
+    return _release(actor, candidate, "profile.rolled_back")
+
+
+def draft_version(profile: Profile) -> ProfileVersion:
+    """The draft as the unsaved version that publishing it would make."""
+    return ProfileVersion(profile=profile, version=next_version(profile), text=profile.draft)
+
+
+def next_version(profile: Profile, *, patch: bool = False) -> str:
+    if (latest := profile.latest()) is None:
+        return "1.0.0"
+    major, minor, fix = parse_version(latest.version).core
+    return f"{major}.{minor}.{fix + 1}" if patch else f"{major}.{minor + 1}.0"
+
+
+def _release(actor: Actor, candidate: ProfileVersion, action: str) -> ProfileVersion:
+    latest = candidate.profile.latest()
+    try:
+        number = parse_version(candidate.version)
+    except ValueError as error:
+        raise ValidationFailed(str(error)) from None
+    if latest and number <= parse_version(latest.version):
+        raise ValidationFailed(f"Choose a version above {latest.version}, which is published.")
+    if problems := problems_with(candidate):
+        raise refusal(problems)
+    candidate.published_by = actor.id
+    candidate.save()
+    _record(
+        actor,
+        candidate.profile,
+        action,
+        version=candidate.version,
+        replaces=latest and latest.version,
+        note=candidate.note,
+        digest=digest_of(candidate.text),
+    )
+    return candidate
+
+
+def _locked(actor: Actor, name: str) -> Profile:
+    """Locks every profile: two that each load could otherwise be published and clash."""
+    profile = editable_profile(actor, name)
+    if profile.pk is None:
+        Profile.objects.bulk_create([profile], ignore_conflicts=True)
+    list(Profile.objects.select_for_update().order_by("pk").values("pk"))
+    return find_profile(actor, name)
+
+
+def _require_editor(actor: Actor, profile: Profile) -> None:
+    if not may_edit(actor, profile):
+        raise PolicyDenied("Only a superuser can change a profile that reaches other tenants.")
+
+
+def _require_revision(profile: Profile, revision: int) -> None:
+    if profile.revision != revision:
+        raise ValidationFailed("Someone else has changed the draft since you opened this page.")
+
+
+def _record(actor: Actor, profile: Profile, action: str, **details: object) -> None:
+    chain = actor.tenant if profile.kind == Profile.Kind.TENANT else INSTALLATION
+    record(chain, actor.id, action, profile.name, details)

@@ -1,0 +1,123 @@
+"""Tenants and accounts, which only superusers see more than one of."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from axes.utils import reset as lift_lockout
+from django.apps import apps
+from django.conf import settings
+from django.contrib import admin
+from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
+
+from dashboard.audit.trail import INSTALLATION, record
+from dashboard.tenancy.models import Tenant
+from dashboard.tenancy.scoped_admin import AuditedAdmin, actor_of
+
+if TYPE_CHECKING:
+    UserAdmin = auth_admin.UserAdmin[User]
+else:
+    UserAdmin = auth_admin.UserAdmin
+
+# Django's groups and permissions decide nothing here.
+admin.site.unregister([Group, User])
+if settings.SINGLE_SIGN_ON:
+    # Nor do allauth's tables, and its forms would change who signs in without an audit entry.
+    for app in ("account", "socialaccount"):
+        import_module(f"allauth.{app}.admin")
+        admin.site.unregister(
+            filter(admin.site.is_registered, apps.get_app_config(app).get_models())
+        )
+
+
+@admin.register(Tenant)
+class TenantAdmin(AuditedAdmin):
+    list_display = ("slug", "name", "retention_days", "max_running_runs", "enter")
+    search_fields = ("slug", "name")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        actor, tenants = actor_of(request), super().get_queryset(request)
+        return tenants if actor.is_superuser else tenants.filter(slug=actor.tenant)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        # The cap protects the other tenants, so it isn't this one's to raise.
+        capped = [] if actor_of(request).is_superuser else ["max_running_runs"]
+        return ["slug", *capped] if obj else []
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return ["slug", "name", "retention_days", "max_running_runs"]
+
+    def audit_tenant(self, request: HttpRequest, obj: Any) -> str:
+        return str(obj.slug)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return actor_of(request).is_superuser
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Its runs and its trail would pass to the next tenant with that id."""
+        return False
+
+    @admin.display(description="Action")
+    def enter(self, tenant: Tenant) -> str:
+        return format_html(
+            '<button class="button small" formaction="{}" name="tenant" value="{}">Enter</button>',
+            reverse("switch-tenant", query={"next": reverse("admin:index")}),
+            tenant.slug,
+        )
+
+
+@admin.register(User)
+class AccountAdmin(AuditedAdmin, UserAdmin):
+    form, add_form = UserChangeForm, UserCreationForm
+    change_password_form = AdminPasswordChangeForm
+    list_display = ("username", "email", "tenants", "is_superuser", "is_active", "last_login")
+    list_filter = ("is_superuser", "is_active")
+    search_fields = ("username", "email")
+    fieldsets = [(None, {"fields": ["username", "password", "email", "is_active", "is_superuser"]})]
+    add_fieldsets = [
+        (None, {"fields": ["username", "email", "usable_password", "password1", "password2"]})
+    ]
+    filter_horizontal = ()
+    unaudited_fields = ("password",)
+    actions = ("unlock",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        accounts = super().get_queryset(request).prefetch_related("principals__tenant")
+        return accounts if actor_of(request).is_superuser else accounts.none()
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["username"] if obj else []
+
+    def audit_tenant(self, request: HttpRequest, obj: Any) -> str:
+        return INSTALLATION
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return actor_of(request).is_superuser
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    @transaction.atomic
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
+        before = self.find(request, id)
+        response = super().user_change_password(request, id, form_url)
+        if self.find(request, id).password != before.password:
+            lift_lockout(username=before.username)
+            record(INSTALLATION, actor_of(request).id, "account.password_set", before.username)
+        return response
+
+    @admin.action(description="Lift the sign-in lockout")
+    def unlock(self, request: HttpRequest, accounts: QuerySet[User]) -> None:
+        for account in accounts:
+            lift_lockout(username=account.username)
+            record(INSTALLATION, actor_of(request).id, "account.unlocked", account.username)
+        self.message_user(request, "They can try again now.")
+
+    def tenants(self, account: User) -> str:
+        return ", ".join(principal.tenant.slug for principal in account.principals.all())

@@ -1,0 +1,67 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.html import format_html
+
+from dashboard.pages.templatetags.pages import badge, when
+from dashboard.tenancy.keys import issue_key
+from dashboard.tenancy.models import ApiKey
+from dashboard.tenancy.scoped_admin import TenantScopedAdmin, actor_of
+
+
+@admin.register(ApiKey)
+class ApiKeyAdmin(TenantScopedAdmin):
+    """A key is made and revoked, and never edited or deleted."""
+
+    tenant_lookup = "principal__tenant__slug"
+    list_display = ("key", "principal", "label", "standing", "last_use", "expiry", "revoke")
+    list_display_links = None
+    list_filter = ("principal",)
+    list_select_related = ("principal",)
+    search_fields = ("prefix", "label", "principal__name")
+    autocomplete_fields = ("principal",)
+    fields = ("principal", "label", "expires_at")
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    has_delete_permission = has_change_permission
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        obj.secret = issue_key(obj, by=actor_of(request).id)
+
+    def response_add(
+        self, request: HttpRequest, obj: Any, post_url_continue: Any = None
+    ) -> HttpResponse:
+        """Shown in the response itself, since a message would be stored on its way."""
+        return render(request, "tenancy/new_key.html", {"key": obj, "secret": obj.secret})
+
+    @admin.display(ordering="prefix")
+    def key(self, key: ApiKey) -> str:
+        return format_html("<code>{}</code>", key)
+
+    @admin.display(description="Status")
+    def standing(self, key: ApiKey) -> str:
+        return badge("done" if key.status == "active" else key.status, key.status.capitalize())
+
+    @admin.display(ordering="last_used_at")
+    def last_use(self, key: ApiKey) -> str:
+        return when(key.last_used_at) if key.last_used_at else "Never"
+
+    @admin.display(description="Expires", ordering="expires_at")
+    def expiry(self, key: ApiKey) -> str:
+        return when(key.expires_at) if key.expires_at else "Never"
+
+    @admin.display(description="Action")
+    def revoke(self, key: ApiKey) -> str:
+        if key.status != "active":
+            return ""
+        return format_html(
+            '<button class="button small danger" formaction="{}" aria-label="Revoke {}">'
+            "Revoke</button>",
+            reverse("key-revoke", args=[key.pk]),
+            key,
+        )

@@ -1,0 +1,150 @@
+"""Principals, roles and grants."""
+
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from unfold.widgets import UnfoldAdminCheckboxSelectMultiple, UnfoldAdminTextareaWidget
+
+from dashboard.api.jsontext import parse_json
+from dashboard.pages.templatetags.pages import badge
+from dashboard.tenancy.models import Grant, Principal, Role
+from dashboard.tenancy.scoped_admin import TenantScopedAdmin, actor_of
+from harnessweaver.contract.errors import ValidationFailed
+from harnessweaver.support.jsonsafe import to_json
+
+if TYPE_CHECKING:
+    TabularInline = admin.TabularInline[Any, Any]
+else:
+    from unfold.admin import TabularInline
+
+
+class AttributesField(forms.JSONField):
+    """Takes only what a policy can read and both databases can hold."""
+
+    def to_python(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value or {}
+        try:
+            attributes = parse_json(value.strip() or "{}")
+        except ValidationFailed as error:
+            raise forms.ValidationError(error.message) from None
+        if not isinstance(attributes, dict):
+            raise forms.ValidationError('Write a JSON object, such as {"region": "EU"}.')
+        return to_json(attributes)
+
+
+class GrantInline(TabularInline):
+    model = Grant
+    fields = ("action", "tasks")
+    extra = 0
+    hide_title = True
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return actor_of(request).is_admin
+
+    has_add_permission = has_change_permission = has_delete_permission = has_view_permission
+
+
+@admin.register(Principal)
+class PrincipalAdmin(TenantScopedAdmin):
+    list_display = ("name", "display_name", "kind", "role_names", "standing", "access")
+    list_filter = ("kind", "is_active", "roles")
+    search_fields = ("name", "display_name")
+    inlines = (GrantInline,)
+    change_form_outer_before_template = "tenancy/principal_tools.html"
+    # The account is the business of superusers, and the trail is read by the tenant.
+    unaudited_fields = ("user",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).prefetch_related("roles")
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        fields = ["name", "kind", "display_name", "roles", "attrs", "is_active"]
+        may_link = actor_of(request).is_superuser and obj and obj.kind == Principal.Kind.PERSON
+        return [*fields, "user"] if may_link else fields
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["name", "kind"] if obj else []
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "attrs":
+            widget = UnfoldAdminTextareaWidget({"rows": 3})
+            return db_field.formfield(form_class=AttributesField, widget=widget)
+        if db_field.name == "roles":
+            roles = self.get_field_queryset(None, db_field, request)
+            hint = "" if roles.exists() else "This tenant has no roles yet."
+            widget = UnfoldAdminCheckboxSelectMultiple
+            return db_field.formfield(queryset=roles, widget=widget, help_text=hint)
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_change_permission(request, obj) and not (obj and obj.is_erased)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Their waiting runs would go on, and a newcomer with the id would inherit their runs."""
+        return False
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> Any:
+        if "_save" in request.POST and "_popup" not in request.POST:
+            # The next step, an invitation or a key, is on the principal's own page.
+            return redirect("admin:tenancy_principal_change", obj.pk)
+        return super().response_add(request, obj, post_url_continue)
+
+    @admin.display(description="Roles")
+    def role_names(self, principal: Principal) -> str:
+        return ", ".join(role.name for role in principal.roles.all())
+
+    @admin.display(description="Status")
+    def standing(self, principal: Principal) -> str:
+        if principal.is_erased:
+            return badge("erased")
+        if not principal.is_active:
+            return badge("blocked", "Disabled")
+        if principal.kind == Principal.Kind.SERVICE or principal.user_id:
+            return badge("done", "Active")
+        expiry = principal.invitation_expires_at
+        return badge("waiting", "Invited" if expiry and expiry > timezone.now() else "To invite")
+
+    @admin.display(description="Access")
+    def access(self, principal: Principal) -> str:
+        url = reverse("principal-access", args=[principal.pk])
+        return format_html('<a class="link" href="{}">What may they do?</a>', url)
+
+
+@admin.register(Role)
+class RoleAdmin(TenantScopedAdmin):
+    list_display = ("name", "description", "members", "allowed")
+    search_fields = ("name", "description")
+    inlines = (GrantInline,)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        roles = super().get_queryset(request).order_by("name").prefetch_related("grants")
+        return roles.annotate(member_count=Count("principals"))
+
+    @admin.display(ordering="member_count")
+    def members(self, role: Any) -> int:
+        return int(role.member_count)
+
+    @admin.display(description="Grants")
+    def allowed(self, role: Role) -> str:
+        return ", ".join(f"{grant.action} {grant.tasks}" for grant in role.grants.all())
+
+
+@admin.register(Grant)
+class GrantAdmin(TenantScopedAdmin):
+    list_display = ("holder", "action", "tasks")
+    list_filter = ("action", "role", "principal")
+    list_select_related = ("role", "principal")
+    search_fields = ("tasks", "role__name", "principal__name")
+    autocomplete_fields = ("role", "principal")
+
+    @admin.display(description="Given to")
+    def holder(self, grant: Grant) -> str:
+        return f"Role {grant.role}" if grant.role else str(grant.principal)

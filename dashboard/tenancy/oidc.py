@@ -1,0 +1,121 @@
+"""Single sign-on. allauth speaks OpenID Connect; this decides whose account an identity is."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from typing import Any, NoReturn
+
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.providers.openid_connect import views
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import Resolver404, path, resolve
+from django.utils.text import slugify
+from django.views.decorators.http import require_POST
+from requests import RequestException
+
+from dashboard.tenancy.invitations import invited
+from dashboard.tenancy.sessions import PASSWORD_BACKEND, record_for_account
+from harnessweaver.contract.errors import NotFound
+
+logger = logging.getLogger(__name__)
+
+_FAILED = "Single sign-on didn't complete. Try again, or sign in with a password."
+
+
+class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    """Every path ends here, so none of allauth's own sign-up or account pages is needed."""
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
+        with transaction.atomic():
+            response = _sign_in(request, sociallogin)
+        raise ImmediateHttpResponse(response)
+
+    def on_authentication_error(
+        self, request: HttpRequest, provider: Any, exception: Any = None, **details: Any
+    ) -> NoReturn:
+        raise ImmediateHttpResponse(_failure(request, exception))
+
+
+def _sign_in(request: HttpRequest, identity: Any) -> HttpResponse:
+    linking = identity.state.get("process") == "connect" and request.user.is_authenticated
+    if identity.is_existing:
+        user = identity.user
+        if linking and user != request.user:
+            messages.error(request, "That identity belongs to another account.")
+            return redirect("password-change")
+    else:
+        user = request.user if linking else _awaiting(identity) or _for_invitation(identity)
+    if user is None or not user.is_active:
+        messages.error(request, "That identity has no account here. Ask for an invitation.")
+        return redirect("sign-in")
+    if not identity.is_existing:
+        identity.account.user = user
+        identity.account.save()
+        record_for_account(user, "account.linked")
+    login(request, user, PASSWORD_BACKEND)
+    return redirect(identity.get_redirect_url(request) or settings.LOGIN_REDIRECT_URL)
+
+
+def _awaiting(identity: Any) -> User | None:
+    """An account that a superuser made for this address, and that nobody can sign in to yet.
+
+    People choose their own addresses unchecked, so any other match may be a trap.
+    """
+    for address in identity.email_addresses:
+        unlinked = User.objects.filter(socialaccount=None, email__iexact=address.email)  # type: ignore[misc]
+        matches = [user for user in unlinked if not user.has_usable_password()]
+        if address.verified and len(matches) == 1:
+            return matches[0]
+    return None
+
+
+def _for_invitation(identity: Any) -> User | None:
+    """A new account, for someone who came from a valid invitation and goes back to it."""
+    with suppress(Resolver404, NotFound):
+        origin = resolve(identity.state.get("next") or "")
+        if origin.url_name == "join":
+            stem = slugify(invited(origin.kwargs["secret"]).name)[:100] or "person"
+            names = (stem if number == 1 else f"{stem}{number}" for number in count(1))
+            free = next(name for name in names if not User.objects.filter(username=name).exists())
+            return User.objects.create_user(free)
+    return None
+
+
+def _failure(request: HttpRequest, cause: Exception | None) -> HttpResponse:
+    logger.warning("Single sign-on failed: %s", type(cause).__name__ if cause else "refused")
+    messages.error(request, _FAILED)
+    return redirect("sign-in")
+
+
+def _surviving_outages(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """allauth lets a failure to read the provider's configuration through."""
+
+    def guarded(request: HttpRequest, provider_id: str) -> HttpResponse:
+        try:
+            return view(request, provider_id)
+        except RequestException as error:
+            return _failure(request, error)
+
+    return guarded
+
+
+urlpatterns = [
+    path(
+        "sign-in/<slug:provider_id>/",
+        require_POST(_surviving_outages(views.login)),
+        name="openid_connect_login",
+    ),
+    path(
+        "sign-in/<slug:provider_id>/callback/",
+        _surviving_outages(views.callback),
+        name="openid_connect_callback",
+    ),
+]
