@@ -49,7 +49,7 @@ class _Instruments:
             explicit_bucket_boundaries_advisory=_TOKENS,
         )
         self.runs = meter.create_counter("harnessweaver.runs", "{run}", "Runs that ended or wait.")
-        self.cost = meter.create_counter("harnessweaver.cost", "USD", "Known cost of model calls.")
+        self.cost = meter.create_counter("harnessweaver.cost", "USD", "Known cost of ended runs.")
 
 
 _instruments_of = cache(_Instruments)
@@ -118,6 +118,7 @@ class RunSpan(_Operation):
 
     # Saved with the run, so that whichever process resumes it continues the same trace.
     traceparent: str | None = None
+    is_child = False
 
     @property
     def trace_id(self) -> str | None:
@@ -132,6 +133,9 @@ class RunSpan(_Operation):
     def finish(self, result: RunResult) -> None:
         status = {"harnessweaver.run.status": result.status.value}
         self._instruments.runs.add(1, self._labels | status)
+        # A result's cost covers the run's whole life and its children, so it is counted once.
+        if result.status.is_terminal and result.cost_usd and not self.is_child:
+            self._instruments.cost.add(result.cost_usd, self._labels)
         cause = result.error.details.get("code", result.error.code) if result.error else None
         self.describe(
             {
@@ -151,8 +155,6 @@ class ModelSpan(_Operation):
         usage, instruments = response.usage, self._instruments
         for kind, count in (("input", usage.input_tokens), ("output", usage.output_tokens)):
             instruments.tokens.record(count, {**self._labels, "gen_ai.token.type": kind})
-        if response.cost_usd is not None:
-            instruments.cost.add(response.cost_usd, self._labels)
         reason = response.finish_reason
         self.describe(
             {
@@ -191,6 +193,7 @@ class Telemetry:
         }
         span = RunSpan(_instruments(), env.task, labels, parent=traceparent)
         span.traceparent = traceparent or span.own_traceparent()
+        span.is_child = env.parent_run_id is not None
         span.describe(
             {
                 "gen_ai.agent.version": env.task_version,

@@ -9,6 +9,7 @@ those. The last reply is repeated.
 """
 
 import json
+import os
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -72,7 +73,7 @@ def _as_text(arguments):
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
-def _openai(says, asked):
+def openai_reply(says, asked):
     turn = len(asked["messages"])
     head = {"id": "chatcmpl-1", "created": 1, "model": asked["model"]}
     usage = {"prompt_tokens": says.tokens[0], "completion_tokens": says.tokens[1]}
@@ -104,7 +105,7 @@ def _openai(says, asked):
     return events(*({**head, "object": "chat.completion.chunk", **c} for c in chunks), "[DONE]")
 
 
-def _anthropic(says, asked):
+def anthropic_reply(says, asked):
     blocks = []
     if says.signature:
         blocks.append({"type": "thinking", "thinking": "Let me see.", "signature": says.signature})
@@ -155,7 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         raw = reply
         if isinstance(reply, Says):
-            raw = (_anthropic if "/messages" in self.path else _openai)(reply, body)
+            raw = (anthropic_reply if "/messages" in self.path else openai_reply)(reply, body)
         payload = _as_text(raw.body).encode()
         self.send_response(raw.status)
         self.send_header("content-type", raw.content_type)
@@ -206,3 +207,10 @@ class ModelServer(ThreadingHTTPServer):
         self.stopping.set()
         self.shutdown()
         self.server_close()
+
+
+def forget_real_endpoints(monkeypatch):
+    """No test may see a developer's own key or address."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_")) or name == "HARNESSWEAVER_TEST_MODE":
+            monkeypatch.delenv(name)

@@ -77,7 +77,7 @@ class Endpoint:
         require_network()
         loop = asyncio.get_running_loop()
         if loop not in self._clients:
-            credential = self._credential()
+            credential = self.credential()
             # Importing an SDK takes about a second, which would stall every other run in the loop.
             sdk = await asyncio.to_thread(self._vendor.sdk)
             for closed in [other for other in list(self._clients) if other.is_closed()]:
@@ -119,7 +119,8 @@ class Endpoint:
         named = self._config.api_key_env
         return [named] if named else list(self._vendor.key_envs)
 
-    def _credential(self) -> dict[str, str]:
+    def credential(self) -> dict[str, str]:
+        """The client's key argument. A compatible server is allowed to need none."""
         for variable in self._key_envs():
             if os.environ.get(variable, "").strip():
                 try:

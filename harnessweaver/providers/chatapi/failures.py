@@ -60,11 +60,11 @@ class Failures:
             raise self._refused(None, reported.error, {}) from None
         except (sdk.APITimeoutError, httpx2.TimeoutException):
             raise self._error("did not answer in time.", retryable=True) from None
-        except sdk.APIConnectionError:
-            sentence = "can't be reached; check its address and that it is running."
+        except (sdk.APIConnectionError, httpx2.RequestError, EndedEarly) as error:
+            sentence = "broke off before the answer was complete."
+            if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ProxyError):
+                sentence = "can't be reached; check its address and that it is running."
             raise self._error(sentence, retryable=True) from None
-        except (EndedEarly, httpx2.RequestError):
-            raise self._error("broke off before the answer was complete.", retryable=True) from None
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             sentence = f"does not answer as the {self.vendor.sync_client} API does; check base_url."
             raise self._error(sentence) from None

@@ -52,6 +52,10 @@ class ChatModel(ABC):
     ) -> AsyncGenerator[StreamChunk | ModelResponse]:
         return self._exchange(request, stream=True)
 
+    def check_ready(self) -> None:
+        """Raise now what a missing key would raise on the first call. It imports no SDK."""
+        self._endpoint.credential()
+
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 

@@ -87,6 +87,10 @@ class _Upstream:
     options: JsonObject
     answer: Answer
 
+    @property
+    def name(self) -> str:
+        return self.api.vendor.package
+
     async def generate(self, request: ModelRequest, env: Envelope) -> ModelResponse:
         _, response = await self._ask(request)
         return response

@@ -41,7 +41,7 @@ class CallAssembler:
             self._calls.append(fragment)
             return
         call.extras |= fragment.extras
-        if _is_whole(call.arguments):
+        if call.name and _is_whole(call.arguments):
             self._add_after_the_end(fragment, call)
             return
         call.id = call.id or fragment.id

@@ -1,0 +1,50 @@
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import harnessweaver as hw
+from harnessweaver.engine.telemetry import Telemetry
+from harnessweaver.spec.model import Observability
+from tests.support.vendors import ENV, harness_of
+
+
+@pytest.fixture
+def spans(monkeypatch):
+    exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
+    return exporter.get_finished_spans
+
+
+async def run(reply, **sections):
+    models = {"provider": "scripted", "replies": [reply]}
+    async with harness_of({"models": models, "tasks": {"help": {}}, **sections}) as harness:
+        return await harness.run("help", "Hello")
+
+
+async def test_captured_content_is_redacted(spans):
+    await run("Mail ann@example.com", observability={"capture_content": True})
+    assert spans()[0].attributes["harnessweaver.content"] == '"Mail [EMAIL]"'
+
+
+async def test_a_failure_is_recorded_by_its_type_alone(spans):
+    await run({"fail": "canary"})
+    assert [span.attributes["error.type"] for span in spans()] == ["ProviderError"] * 2
+    assert "canary" not in "".join(span.to_json() for span in spans())
+
+
+async def test_a_control_that_stops_a_run_is_no_error(spans):
+    await run("Hi", guardrails={"input": [{"use": "regex.deny", "patterns": ["Hello"]}]})
+    (span,) = spans()
+    assert span.status.is_ok
+    assert span.attributes["harnessweaver.run.cause"] == "guard_blocked"
+
+
+def test_a_process_without_an_sdk_keeps_the_trace_that_it_was_given(monkeypatch):
+    monkeypatch.setattr(trace, "get_tracer_provider", trace.NoOpTracerProvider)
+    telemetry, parent = Telemetry("desk", Observability()), f"00-{'a' * 32}-{'b' * 16}-01"
+    with telemetry.run(ENV, parent) as resumed, telemetry.run(hw.Envelope.new()) as fresh:
+        assert (resumed.traceparent, resumed.trace_id) == (parent, "a" * 32)
+        assert (fresh.traceparent, fresh.trace_id) == (None, None)

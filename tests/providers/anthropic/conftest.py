@@ -1,0 +1,1 @@
+from tests.support.vendors import server, stream, vendor  # noqa: F401
