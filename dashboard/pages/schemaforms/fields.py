@@ -12,7 +12,8 @@ from datetime import date
 from typing import Final, NamedTuple
 from urllib.parse import quote
 
-from dashboard.pages.schemaforms.shapes import Kind, Shape, label_for
+from dashboard.pages.schemaforms.shapes import Kind, Shape
+from dashboard.pages.values import field_labels
 from harnessweaver.contract.base import Json
 from harnessweaver.support.jsonsafe import as_text
 
@@ -89,14 +90,15 @@ class Field:
         row = self.row_field(f"__row{self.name.count('.')}__", 0)
         return filled(row, MISSING, defaults=True)
 
-    def property_field(self, key: str) -> "Field":
-        shape = self.shape.properties[key]
-        title = shape.schema.get("title")
-        # Pydantic titles every property after its name, which we can word better.
-        is_written = isinstance(title, str) and title != key.replace("_", " ").title()
-        step = quote(key, safe="").replace(".", "%2E").replace("~", "%7E")
-        label = str(title) if is_written else label_for(key)
-        return Field(shape, shape.kind, f"{self.name}.{step}", label, self.shape.requires(key), key)
+    def property_fields(self) -> list["Field"]:
+        shapes = self.shape.properties
+        flattened = {"properties": {key: shape.schema for key, shape in shapes.items()}}
+        fields = []
+        for key, label in field_labels(shapes, flattened).items():
+            step = quote(key, safe="").replace(".", "%2E").replace("~", "%7E")
+            shape, name = shapes[key], f"{self.name}.{step}"
+            fields.append(Field(shape, shape.kind, name, label, self.shape.requires(key), key))
+        return fields
 
     def row_field(self, token: str, index: int) -> "Field":
         assert self.shape.item is not None
@@ -122,8 +124,8 @@ def filled(node: Field, value: Json, *, defaults: bool) -> Field:
         # Defaults would make an optional group count as filled in.
         defaults = defaults and (node.required or isinstance(node.key, int))
         node.children = [
-            filled(node.property_field(key), given.get(key, MISSING), defaults=defaults)
-            for key in node.shape.properties
+            filled(child, given.get(child.key, MISSING), defaults=defaults)
+            for child in node.property_fields()
         ]
     elif node.kind == "list":
         rows = value if value is not MISSING else [MISSING] * (defaults and node.required)

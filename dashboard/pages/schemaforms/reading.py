@@ -39,7 +39,7 @@ class Reader:
         return parse_json(node.blank) if value is MISSING and node.blank else value
 
     def _object(self, node: Field) -> Json:
-        node.children = [node.property_field(key) for key in node.shape.properties]
+        node.children = node.property_fields()
         values = [(child, self.read(child)) for child in node.children]
         if all(value is MISSING for _, value in values):
             return MISSING

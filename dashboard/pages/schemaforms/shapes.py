@@ -1,6 +1,5 @@
 """What a JSON Schema asks of a person, reduced to the few kinds of field that a form has."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -9,8 +8,6 @@ from harnessweaver.contract.base import Json, JsonObject
 Kind: TypeAlias = Literal["object", "list", "choice", "boolean", "number", "text", "moment", "json"]
 
 _MAX_NESTING = 6
-_WORD_BREAK = re.compile(r"[_\-\s]+|(?<=[a-z0-9])(?=[A-Z])")
-_ACRONYMS = frozenset({"id", "url", "usd", "eur", "iban", "sku", "api", "ip"})
 _PLAIN_KINDS: dict[str, Kind] = {
     "boolean": "boolean",
     "integer": "number",
@@ -31,13 +28,6 @@ class Shape:
     def requires(self, key: str) -> bool:
         required = self.schema.get("required")
         return isinstance(required, list) and key in required
-
-
-def label_for(key: str) -> str:
-    """`order_id` and `orderId` both read "Order ID"."""
-    words = [word.lower() for word in _WORD_BREAK.split(key) if word]
-    text = " ".join(word.upper() if word in _ACRONYMS else word for word in words)
-    return text[:1].upper() + text[1:] or key
 
 
 def shape_of(schema: JsonObject) -> Shape:

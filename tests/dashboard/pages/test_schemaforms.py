@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from dashboard.pages.schemaforms import SchemaForm, label_for
+from dashboard.pages.schemaforms import SchemaForm
 
 
 class Address(BaseModel):
@@ -167,15 +167,6 @@ def test_help_texts_and_odd_keys_stay_text():
     assert "<b>" not in str(form)
     assert "<i>" not in str(form)
     assert post(form, schema=schema).value == {'a.b~"><i>': "x"}
-
-
-def test_labels_read_as_words():
-    assert [label_for(key) for key in ("order_id", "orderId", "usd", "_")] == [
-        "Order ID",
-        "Order ID",
-        "USD",
-        "_",
-    ]
 
 
 texts = st.text(' \n\ra<&"1é', max_size=4)

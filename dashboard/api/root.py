@@ -1,0 +1,66 @@
+"""The API under /api/v1/. A new subject adds its router to the end of this file."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI, Swagger
+from ninja.parser import Parser
+
+from dashboard.api import problems
+from dashboard.api.auth import ApiKey
+from dashboard.api.jsontext import parse_json
+from dashboard.api.routes import approvals, events, runs, tasks
+from dashboard.tenancy.actors import actor_for_key, admit
+
+_DESCRIPTION = """\
+Start runs, follow them, and answer what waits for a person.
+
+Send a key from `harnessweaver token create TENANT ID` as `Authorization: Bearer KEY`.
+On this page, your session works too. Every refusal is `{code, message, details}`.
+"""
+
+
+class _StrictJson(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return parse_json(request.body)
+
+
+class _Docs(Swagger):
+    template = "api/docs.html"
+
+
+def _for_members(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Tools fetch the document with a key, and people are sent to sign in."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest) -> HttpResponse:
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        if not scheme:
+            return admit(request) or view(request)
+        if scheme.lower() == "bearer" and actor_for_key(key.strip()):
+            return view(request)
+        return problems.unauthorized()
+
+    return guarded
+
+
+api = NinjaAPI(
+    title="HarnessWeaver",
+    version="1",
+    description=_DESCRIPTION,
+    urls_namespace="api",
+    auth=ApiKey(),
+    parser=_StrictJson(),
+    # Without this, Swagger UI shows a badge from its maker's server.
+    docs=_Docs({"validatorUrl": None, "defaultModelsExpandDepth": 0}),
+    docs_decorator=_for_members,
+)
+for _error in problems.HANDLED:
+    api.add_exception_handler(_error, problems.answer_error)
+
+api.add_router("", tasks.router)
+api.add_router("", runs.router)
+api.add_router("", events.router)
+api.add_router("", approvals.router)

@@ -1,0 +1,126 @@
+"""Finding runs: filters and keyset paging, over what the actor may see."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from pydantic import AfterValidator, BaseModel, Field
+
+from dashboard.runs.models import RUN_PAYLOADS, Run
+from dashboard.tenancy.access import Action, Actor, visible
+from harnessweaver import RunStatus
+from harnessweaver.contract.base import parse_duration
+from harnessweaver.errors import NotFound, ValidationFailed
+
+PAGE_SIZE = 50
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_LAST_CHARACTER = "\U0010ffff"
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("is out of range") from None
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class RunFilter(BaseModel):
+    """The same in a page's address and in the API's."""
+
+    q: str | None = Field(None, description="A run's id, or its beginning.")
+    status: RunStatus | None = None
+    app: str | None = None
+    task: str | None = None
+    principal: str | None = None
+    cause: str | None = Field(None, description="What stopped the run, such as `policy_denied`.")
+    source: str | None = Field(None, description="The control, such as `policy.rules[cap]`.")
+    within: Literal["1h", "24h", "7d", "30d"] | None = Field(None, description="Started lately.")
+    since: Moment | None = Field(None, description="Started at or after. UTC without an offset.")
+    until: Moment | None = Field(None, description="Started before. UTC without an offset.")
+    parent: str | None = Field(None, description="Only the children of this run.")
+    held: bool | None = Field(None, description="Held by a pause, or for review after a restore.")
+    escalation: Literal["open", "closed"] | None = None
+
+    def condition(self) -> Q:
+        lookups = {
+            "status": self.status,
+            "app": self.app,
+            "task": self.task,
+            "principal": self.principal,
+            "cause": self.cause,
+            "cause_source": self.source,
+            "parent_run_id": self.parent,
+            "created_at__gte": self.since,
+            "created_at__lt": self.until,
+        }
+        found = Q(**{lookup: value for lookup, value in lookups.items() if value})
+        if self.within:
+            found &= Q(created_at__gte=timezone.now() - parse_duration(self.within))
+        if self.held is not None:
+            found &= Q(hold__isnull=not self.held)
+        if self.escalation:
+            found &= Q(status=RunStatus.ESCALATED, closed_at__isnull=self.escalation == "open")
+        if start := (self.q or "").strip():
+            found &= _id_begins(start) | _id_begins(f"run_{start}")
+        return found
+
+
+def _id_begins(start: str) -> Q:
+    # A range uses the primary key on both databases, which LIKE doesn't.
+    return Q(run_id__gte=start, run_id__lt=start + _LAST_CHARACTER)
+
+
+@dataclass(frozen=True, slots=True)
+class RunPage:
+    runs: list[Run]
+    # The cursor of the next page, if there is one.
+    next: str | None
+
+
+def viewable_runs(actor: Actor) -> QuerySet[Run]:
+    return visible(actor, Action.VIEW, Run.objects.all())
+
+
+def find_run(actor: Actor, run_id: str) -> Run:
+    """A run that the actor may not see is as good as absent."""
+    run = viewable_runs(actor).filter(pk=run_id).first()
+    if run is None:
+        raise NotFound("There is no such run among those that you may see.")
+    return run
+
+
+def list_runs(
+    actor: Actor,
+    wanted: RunFilter,
+    cursor: str | None = None,
+    limit: int = PAGE_SIZE,
+    *,
+    with_results: bool = False,
+) -> RunPage:
+    """Newest first, in one query."""
+    runs = viewable_runs(actor).filter(wanted.condition()).order_by("-created_at", "-run_id")
+    if cursor:
+        runs = runs.filter(_older_than(cursor))
+    rows = list((runs if with_results else runs.defer(*RUN_PAYLOADS))[: limit + 1])
+    return RunPage(rows[:limit], _cursor_at(rows[limit - 1]) if len(rows) > limit else None)
+
+
+def _cursor_at(run: Run) -> str:
+    return f"{(run.created_at - _EPOCH) // _MICROSECOND}.{run.run_id}"
+
+
+def _older_than(cursor: str) -> Q:
+    microseconds, _, run_id = cursor.partition(".")
+    try:
+        moment = _EPOCH + int(microseconds) * _MICROSECOND
+    except (ValueError, OverflowError):
+        problem = {"path": ["cursor"], "message": "is not the `next` of an earlier page"}
+        raise ValidationFailed("The cursor is not one of ours.", errors=[problem]) from None
+    return Q(created_at__lte=moment) & (Q(created_at__lt=moment) | Q(run_id__lt=run_id))

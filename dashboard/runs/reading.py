@@ -1,0 +1,128 @@
+"""Runs as the API and the JSON download give them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from pydantic import AwareDatetime, Field
+
+from dashboard.approvals.models import Request
+from dashboard.database import in_database
+from dashboard.jobs.health import worker_health
+from dashboard.jobs.served import runtimes
+from dashboard.runs.listing import RunFilter, find_run, list_runs
+from dashboard.runs.models import Run
+from dashboard.runs.services import RunAction, actions_for
+from dashboard.runs.timeline.story import story_of
+from dashboard.store import reads, shared_store
+from dashboard.store.sql import Sql
+from dashboard.tenancy.access import Actor
+from harnessweaver import ApprovalRequest, RunEvent, RunResult, RunStatus
+from harnessweaver.contract.base import Frozen, Json
+from harnessweaver.contract.requests import RequestStatus
+from harnessweaver.engine.progress import Progress
+from harnessweaver.engine.results import read_result, result_so_far
+
+
+class Closing(Frozen):
+    by: str
+    at: AwareDatetime
+    note: str
+
+
+class RunView(RunResult):
+    """A run's result, and what the dashboard shows beside it."""
+
+    app: str
+    principal: str
+    parent_run_id: str | None
+    created_at: AwareDatetime
+    input: Json = Field(description="As the input guards left it.")
+    summary: str = Field(description="One sentence on where the run stands, and why.")
+    cause: str | None
+    hold: str | None = Field(description="A pause's key, or `restored`.")
+    closing: Closing | None = Field(description="How its escalation was closed.")
+    profiles: tuple[str, ...] = Field(description="The stored profiles that governed it.")
+    actions: tuple[RunAction, ...] = Field(description="What the caller can do to it now.")
+
+
+class RunExport(Frozen):
+    run: RunView
+    events: tuple[RunEvent, ...]
+
+
+class RunList(Frozen):
+    """The items' traces are left empty."""
+
+    items: list[RunView]
+    next: str | None
+
+
+def unserved_apps(runs: Sequence[Run]) -> set[str]:
+    """The apps of unfinished runs that neither this process nor a live worker has loaded."""
+    unfinished = (run for run in runs if run.resumable and not RunStatus(run.status).is_terminal)
+    elsewhere = {run.app for run in unfinished} - runtimes().keys()
+    return elsewhere and elsewhere - worker_health().apps
+
+
+def events_of(actor: Actor, run_id: str, after: int = 0) -> tuple[Run, list[RunEvent]]:
+    """The run is read first: if it had ended then, these are all its events."""
+    return find_run(actor, run_id), reads.events_after(Sql(), run_id, after)
+
+
+async def read_run(actor: Actor, run_id: str, *, trace: bool = True) -> RunView:
+    def find() -> tuple[Run, set[str]]:
+        run = find_run(actor, run_id)
+        return run, unserved_apps([run])
+
+    while True:
+        run, unserved = await in_database(find)
+        result = await read_result(shared_store(), run_id, trace=trace)
+        # Otherwise it moved on between the two reads, and they would contradict each other.
+        if result.status == run.status:
+            return _view(actor, run, result, unserved)
+
+
+async def export_run(actor: Actor, run_id: str) -> RunExport:
+    run = await read_run(actor, run_id, trace=False)
+    return RunExport(run=run, events=tuple(await shared_store().events_after(run_id, 0)))
+
+
+def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -> RunList:
+    page = list_runs(actor, wanted, cursor, limit, with_results=True)
+    waiting = [run.pk for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
+    requests: defaultdict[str, list[ApprovalRequest]] = defaultdict(list)
+    for row in Request.objects.filter(run__in=waiting).order_by("position"):
+        if row.status == RequestStatus.PENDING:
+            requests[row.run_id].append(row.stored().request)
+    unserved = unserved_apps(page.runs)
+    items = [_view(actor, run, result_of(run, requests[run.pk]), unserved) for run in page.runs]
+    return RunList(items=items, next=page.next)
+
+
+def result_of(run: Run, open_requests: Sequence[ApprovalRequest] = ()) -> RunResult:
+    """From the row alone, for lists."""
+    stored = run.stored()
+    if stored.record.result is not None and stored.record.status.is_terminal:
+        return stored.record.result
+    result = result_so_far(stored, Progress.load(stored.progress), stored.record.status)
+    first = next(iter(open_requests), None)
+    return result.model_copy(update={"approval": first, "approvals": tuple(open_requests)})
+
+
+def _view(actor: Actor, run: Run, result: RunResult, unserved: Collection[str]) -> RunView:
+    stored = run.stored()
+    closing = run.closed_at and Closing(by=run.closed_by, at=run.closed_at, note=run.closing_note)
+    return RunView(
+        **dict(result),
+        app=run.app,
+        principal=run.principal,
+        parent_run_id=run.parent_run_id,
+        created_at=run.created_at,
+        input=stored.record.input,
+        summary=story_of(run, result, waits_for_app=run.app in unserved).sentence,
+        cause=run.cause,
+        hold=run.hold,
+        closing=closing,
+        profiles=stored.profiles,
+        actions=tuple(actions_for(actor, run)),
+    )

@@ -1,0 +1,119 @@
+"""What people do to a run, for the pages and the API alike. Each function checks access."""
+
+from typing import Literal, TypeAlias
+
+from django.utils import timezone
+
+from dashboard.api.jsontext import UNSTORABLE_TEXT, is_storable
+from dashboard.audit.trail import record
+from dashboard.database import in_database
+from dashboard.jobs.served import runtime_for
+from dashboard.runs.errors import WrongState
+from dashboard.runs.listing import find_run
+from dashboard.runs.models import Run
+from dashboard.store import queue, shared_store
+from dashboard.store.hints import Change
+from dashboard.store.sql import transaction
+from dashboard.tenancy.access import Action, Actor, allows
+from harnessweaver import RunStatus
+from harnessweaver.engine.cancel import cancel_run
+from harnessweaver.errors import PolicyDenied, ValidationFailed
+
+MAX_NOTE = 2_000
+
+RunAction: TypeAlias = Literal["cancel", "retry", "release", "close"]
+
+_WHO_MAY: dict[RunAction, str] = {
+    "cancel": "Only whoever started a run, or manages its task, can cancel it.",
+    "retry": "Only whoever started a run and may still run its task, or manages it, can retry it.",
+    "release": "Only someone who manages a run's task can release it.",
+    "close": "Only someone who may approve or manage a run's task can close its escalation.",
+}
+
+
+def actions_for(actor: Actor, run: Run) -> list[RunAction]:
+    """What the actor can do to the run as it stands."""
+    suits: dict[RunAction, bool] = {
+        "cancel": not RunStatus(run.status).is_terminal and not run.cancel_requested,
+        "retry": run.can_retry,
+        "release": run.hold == queue.RESTORED,
+        "close": run.status == RunStatus.ESCALATED and run.closed_at is None,
+    }
+    return [action for action in suits if suits[action] and _may(actor, action, run)]
+
+
+async def cancel(actor: Actor, run_id: str) -> None:
+    """Cancelling a cancelled run changes nothing."""
+    run = await in_database(_run_for, actor, "cancel", run_id)
+    if run.status == RunStatus.CANCELLED:
+        return
+    runtime = runtime_for(run.app)
+    now = runtime.clock.now() if runtime else timezone.now()
+    if not await cancel_run(shared_store(), run_id, now=now, runtime=runtime):
+        raise WrongState("This run has already ended, so there is nothing to cancel.")
+    await in_database(record, run.tenant, actor.id, "run.cancelled", run_id, {"task": run.task})
+
+
+def retry(actor: Actor, run_id: str) -> None:
+    run = _run_for(actor, "retry", run_id)
+    with transaction() as current:
+        reopened = queue.reopen(current, run_id)
+        if reopened:
+            current.audit(run.tenant, actor.id, "run.retried", run_id, {"cause": run.cause})
+    if not reopened:
+        raise WrongState("Only a failed run that kept its journal can be retried.")
+
+
+def release(actor: Actor, run_id: str) -> None:
+    run = _run_for(actor, "release", run_id)
+    with transaction() as current:
+        released = queue.release_hold(run_id)
+        if released:
+            current.audit(run.tenant, actor.id, "run.released", run_id, {"hold": queue.RESTORED})
+    if not released:
+        raise WrongState("This run is not held for review. A paused one goes on with its switch.")
+
+
+def close_escalation(actor: Actor, run_id: str, note: str) -> None:
+    run = _run_for(actor, "close", run_id)
+    note = _checked_note(note)
+    still_open = Run.objects.filter(pk=run_id, status=RunStatus.ESCALATED, closed_at=None)
+    with transaction() as current:
+        closed = still_open.update(closed_at=timezone.now(), closed_by=actor.id, closing_note=note)
+        if closed:
+            details = {"run_id": run_id, "requested_by": run.principal, "note": note}
+            current.audit(run.tenant, actor.id, "escalation.closed", run_id, details)
+            current.announce(Change(run.tenant, run_id, status_changed=True))
+    if not closed:
+        run.refresh_from_db(fields=["closed_by"])
+        done = f"{run.closed_by} has already closed this escalation."
+        raise WrongState(done if run.closed_by else "This run is not escalated.")
+
+
+def _checked_note(note: str) -> str:
+    note = note.replace("\r\n", "\n").strip()
+    if not is_storable(note):
+        message = UNSTORABLE_TEXT
+    elif not 0 < len(note) <= MAX_NOTE:
+        message = f"Say what was done about it, in up to {MAX_NOTE} characters."
+    else:
+        return note
+    raise ValidationFailed(message, errors=[{"path": ["note"], "message": message}])
+
+
+def _run_for(actor: Actor, action: RunAction, run_id: str) -> Run:
+    run = find_run(actor, run_id)
+    if not _may(actor, action, run):
+        raise PolicyDenied(_WHO_MAY[action], action=action)
+    return run
+
+
+def _may(actor: Actor, action: RunAction, run: Run) -> bool:
+    task, is_own = run.task or None, run.principal == actor.id
+    besides_managers = {
+        "cancel": is_own,
+        "retry": is_own and allows(actor, Action.RUN, task),
+        "release": False,
+        "close": allows(actor, Action.APPROVE, task),
+    }
+    return besides_managers[action] or allows(actor, Action.MANAGE, task)

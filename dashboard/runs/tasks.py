@@ -1,0 +1,90 @@
+"""The tasks that this process serves, and starting one."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from dashboard.jobs.served import runtimes
+from dashboard.tenancy.access import Action, Actor, allows, require
+from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.errors import NotFound, ValidationFailed
+from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.spec.model import Task
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.runtime import Runtime
+
+
+@dataclass(frozen=True, slots=True)
+class ServedTask:
+    runtime: "Runtime"
+    name: str
+
+    @property
+    def app(self) -> str:
+        return self.runtime.app
+
+    @property
+    def definition(self) -> Task:
+        return self.runtime.spec.tasks[self.name]
+
+    @property
+    def input_schema(self) -> JsonObject | None:
+        declared = self.runtime.spec.input_type(self.name)
+        return declared.schema if declared else None
+
+    @property
+    def output_schema(self) -> JsonObject | None:
+        declared = self.runtime.spec.output_type(self.name)
+        return declared.schema if declared else None
+
+    @property
+    def tools(self) -> list[ToolManifest]:
+        manifests = self.runtime.spec.manifests
+        return [manifests[name] for name in self.definition.tools if name in manifests]
+
+
+def served_tasks(name: str | None = None, app: str | None = None) -> list[ServedTask]:
+    return [
+        ServedTask(runtime, task)
+        for runtime in runtimes().values()
+        for task in runtime.spec.tasks
+        if name in (None, task) and app in (None, runtime.app)
+    ]
+
+
+def startable_tasks(actor: Actor) -> list[ServedTask]:
+    return [task for task in served_tasks() if allows(actor, Action.RUN, task.name)]
+
+
+def startable_task(actor: Actor, name: str, app: str | None = None) -> ServedTask:
+    matches = served_tasks(name, app)
+    if not matches:
+        raise NotFound("No served app has a task of that name. The list of tasks shows them.")
+    require(actor, Action.RUN, name)
+    if len(matches) > 1:
+        apps = ", ".join(task.app for task in matches)
+        problem = {"path": ["app"], "message": f"must be one of {apps}"}
+        raise ValidationFailed(f"Several apps have the task {name}. Name one.", errors=[problem])
+    return matches[0]
+
+
+async def start_run(
+    actor: Actor,
+    task: str,
+    input: Json,
+    *,
+    app: str | None = None,
+    idempotency_key: str | None = None,
+) -> str:
+    """Returns the run's id once the run is durable."""
+    return await startable_task(actor, task, app).runtime.enqueue(
+        task,
+        input,
+        principal=actor.principal,
+        tenant=actor.tenant,
+        # The store's keys span a tenant. One principal's must not find another's run.
+        idempotency_key=f"{quote(actor.id, safe='')}/{idempotency_key}"
+        if idempotency_key
+        else None,
+    )

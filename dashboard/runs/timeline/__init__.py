@@ -1,0 +1,1 @@
+"""A run's events, told as steps and as one sentence."""

@@ -1,0 +1,201 @@
+"""Fold a run's events into steps."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from dashboard.runs.timeline import wording
+from dashboard.runs.timeline.steps import Step, StepKind, Tone
+from harnessweaver import HookPoint, RunEvent, RunStatus, TraceEvent, TraceKind
+
+_OBJECTIONS: dict[str | None, Tone] = {
+    "block": "danger",
+    "escalate": "warn",
+    "suspend": "warn",
+    "retry": "warn",
+}
+_ENDINGS: dict[str, Tone] = {"completed": "ok", "escalated": "warn", "cancelled": ""}
+_WORRYING_NOTES = ("repair", "approval_notify_failed", "context_dropped", "recovered")
+_PAUSE = ("wait", "pause")
+
+
+def streamed_text(events: Iterable[RunEvent], after: int = 0) -> str:
+    """The chunks after that event, with a blank line behind each finished answer."""
+    chunks = (event.chunk for event in events if event.chunk and event.seq > after)
+    return "".join(chunk.delta + ("\n\n" if chunk.finish_reason else "") for chunk in chunks)
+
+
+class Folded:
+    """The steps that these events make.
+
+    No step is open at the event `settled`, so folding only what comes after it gives the same
+    steps from there on. That is how a page follows a long run without reading it all again.
+    """
+
+    def __init__(self, events: Iterable[RunEvent], after: int = 0) -> None:
+        self.steps: list[Step] = []
+        self.settled = after
+        self._open: dict[tuple[str, object], Step] = {}
+        for event in events:
+            self._event = event
+            # A guard's note may yet be joined by its outcome.
+            joinable = event.trace is not None and event.trace.code == "guard_fired"
+            if event.trace is not None:
+                self._trace(event.trace)
+            elif event.status is not None:
+                self._status(event.status)
+            if not self._open and not joinable:
+                self.settled = event.seq
+
+    def _trace(self, trace: TraceEvent) -> None:
+        if trace.kind == TraceKind.HOOK:
+            self._hook(trace)
+        elif trace.kind == TraceKind.NOTE:
+            self._note(trace)
+        elif trace.kind == TraceKind.FAILURE:
+            passed = trace.details.get("fail_mode") == "open"
+            said = wording.joined("Broke, and was skipped" if passed else "Broke", trace.reason)
+            self._add("control", wording.control_title(trace.source), said, "warn")
+        else:
+            self._outcome(trace)
+
+    def _hook(self, trace: TraceEvent) -> None:
+        details = trace.details
+        match trace.hook:
+            case HookPoint.MODEL_BEFORE:
+                self._begin("model", details.get("place"), str(details.get("model", "Model")))
+            case HookPoint.TOOL_BEFORE:
+                self._begin("tool", details.get("place"), str(details.get("tool", "Tool")))
+            case HookPoint.MODEL_AFTER:
+                tools = ", ".join(details.get("tools", ()))
+                step = self._finish("model", details.get("place"), "Model")
+                step.title = str(details.get("model", step.title))
+                step.summary = f"Asked for {tools}" if tools else "Answered"
+            case HookPoint.TOOL_AFTER:
+                step = self._finish("tool", details.get("place"), str(details.get("tool", "Tool")))
+                if details.get("is_error"):
+                    step.summary, step.tone = step.summary or "Returned an error", "danger"
+            case HookPoint.ROUTE_DECIDE:
+                self._add("route", str(details.get("router")), wording.route_summary(trace))
+            case HookPoint.CONTEXT_AFTER:
+                count = len(details.get("ids", ()))
+                self._add("context", str(details.get("source")), f"Found {count}")
+            case HookPoint.APPROVAL_RESOLVED:
+                decision = str(details.get("decision"))
+                step = self._finish("wait", details.get("approval_id"), "Approval")
+                did = f"{wording.DECISIONS.get(decision, decision)} by {details.get('approver')}"
+                step.summary = wording.joined(did, trace.reason)
+                step.tone = "danger" if decision in ("reject", "stop") else "ok"
+            case HookPoint.RUN_ERROR:
+                self._add("note", wording.words_for(trace.code or "error"), trace.reason, "danger")
+            case HookPoint.RUN_END:
+                status = str(details.get("status", "ended"))
+                self._add("end", wording.words_for(status), "", _ENDINGS.get(status, "danger"))
+            case _:
+                self._add("idle", str(trace.hook))
+
+    def _note(self, trace: TraceEvent) -> None:
+        details, code = trace.details, trace.code or "note"
+        place = details.get("place")
+        match code:
+            case "guard_fired" | "guard_shadow":
+                title = wording.control_title(trace.source)
+                self._add("guard", title, wording.guard_summary(trace))
+            case "approval_requested":
+                self._fold_away(("tool", place))
+                title = f"Approval of {details.get('tool', 'the answer')}"
+                step = self._begin("wait", details.get("approval_id"), title)
+                step.summary = f"Waiting for {details.get('role', 'a person')}"
+            case "approval_expired":
+                step = self._finish("wait", details.get("approval_id"), "Approval")
+                step.summary, step.tone = "Nobody answered in time", "warn"
+            case "paused":
+                self._begin("wait", "pause", "Paused").summary = "By an administrator"
+            case "side_effect" | "tool_error":
+                outcome = details.get("outcome")
+                step = self._within("tool", place, str(details.get("tool", "Tool")))
+                step.summary = wording.SIDE_EFFECTS.get(str(outcome)) or trace.reason or "Failed"
+                step.tone = "ok" if outcome == "done" else "danger"
+            case "model_retry":
+                self._add("note", "Model call tried again", trace.reason, "warn")
+            case "route_stage":
+                kind: StepKind = "route" if details.get("accepted") else "idle"
+                self._add(kind, f"Stage {details.get('stage')}", wording.route_summary(trace))
+            case "child_run":
+                self._add("child", str(details.get("task", "Child run")), "Child run")
+            case _:
+                tone: Tone = "warn" if code in _WORRYING_NOTES else ""
+                self._add("note", wording.words_for(code), trace.reason, tone)
+
+    def _outcome(self, trace: TraceEvent) -> None:
+        tone = _OBJECTIONS.get(trace.outcome, "")
+        latest = self.steps[-1] if self.steps else None
+        if (
+            latest is not None
+            and latest.last == self._event.seq - 1
+            and (latest.events[-1].code, latest.events[-1].source) == ("guard_fired", trace.source)
+        ):
+            self._extend(latest).tone = tone
+            return
+        did = wording.OUTCOMES.get(trace.outcome or "", "Stepped in")
+        if trace.outcome == "continue" and not trace.modified:
+            self._add("idle", str(trace.hook), wording.words_for(trace.code or "passed"))
+            return
+        title = wording.control_title(trace.source)
+        self._add("control", title, wording.joined(did, trace.reason), tone)
+
+    def _status(self, status: RunStatus) -> None:
+        for key, step in list(self._open.items()):
+            if status.is_terminal:
+                self._close(key)
+                unfinished = "No longer needed" if step.kind == "wait" else "Did not complete"
+                step.summary = step.summary if step.tone else unfinished
+            elif status == RunStatus.RUNNING:
+                if key == _PAUSE:
+                    self._close(key)
+            elif step.kind != "wait":
+                self._fold_away(key)
+
+    def _add(self, kind: StepKind, title: str, summary: str | None = "", tone: Tone = "") -> Step:
+        seq, at = self._event.seq, self._event.at
+        step = self._extend(Step(seq, seq, kind, title, at, at, summary or "", tone))
+        if duration := step.duration:
+            step.started_at -= duration
+        self.steps.append(step)
+        return step
+
+    def _extend(self, step: Step) -> Step:
+        step.last = self._event.seq
+        if self._event.trace is not None:
+            step.events.append(self._event.trace)
+        return step
+
+    def _begin(self, kind: StepKind, place: object, title: str) -> Step:
+        self._fold_away((kind, place))
+        step = self._open[kind, place] = self._add(kind, title)
+        step.ended_at = None
+        return step
+
+    def _within(self, kind: StepKind, place: object, title: str) -> Step:
+        step = self._open.get((kind, place))
+        return self._add(kind, title) if step is None else self._extend(step)
+
+    def _finish(self, kind: StepKind, place: object, title: str) -> Step:
+        step = self._within(kind, place, title)
+        self._open.pop((kind, place), None)
+        step.ended_at = self._event.at
+        # A call may have stood in line behind others since its first hook fired.
+        step.started_at = max(step.started_at, step.ended_at - (step.duration or timedelta(0)))
+        return step
+
+    def _close(self, key: tuple[str, object]) -> Step:
+        step = self._open.pop(key)
+        step.last, step.ended_at = self._event.seq, self._event.at
+        return step
+
+    def _fold_away(self, key: tuple[str, object]) -> None:
+        """A call that is held fires its hook again later, so this firing did nothing."""
+        if key in self._open:
+            step = self._close(key)
+            if step.kind != "wait" and not step.tone:
+                step.kind, step.ended_at = "idle", step.started_at
+                step.title, step.summary = str(step.events[0].hook), step.title

@@ -1,0 +1,108 @@
+"""Plain words for the runtime's names."""
+
+import re
+
+from dashboard.store.queue import RESTORED
+from harnessweaver.contract.runs import TraceEvent
+
+_SOURCES = (
+    (r"guardrails\.(\w+)\[(.+)\]", "the {0} guard “{1}”"),
+    (r"middleware\[(.+)\]", "the middleware “{0}”"),
+    (r"policy\.rules\[(.+)\]", "the policy rule “{0}”"),
+    (r"policy(?:\.default_effect)?", "the policy's default"),
+    (r"validation\.rules\[(.+)\]", "the validation rule “{0}”"),
+    (r"validation", "the check of the output"),
+    (r"tools\[(.+)\]\.approval", "the approval rule of the tool “{0}”"),
+    (r"tools\[(.+)\]\.rate_limit.*", "the rate limit of the tool “{0}”"),
+    (r"tools\.trifecta", "the rule against the lethal trifecta"),
+    (r"tools\.judge", "the tool judge"),
+    (r"tools\.approval_by_risk.*", "the rule on risky tools"),
+    (r"approvals\.tools", "the task's list of gated tools"),
+    (r"budgets?\.(?:per_run\.)?(\w+)", "the budget “{0}”"),
+    (r"governor", "the tool governor"),
+)
+_TASK_PREFIX = re.compile(r"^tasks\..+?\.(?=guardrails|middleware|budget|approvals)")
+
+OUTCOMES = {
+    "continue": "Changed it",
+    "retry": "Asked for another try",
+    "escalate": "Escalated",
+    "suspend": "Asked for a person",
+    "block": "Blocked",
+}
+GUARD_ACTIONS = {
+    "redact": "Redacted",
+    "repair": "Asked for a repair",
+    "escalate": "Escalated",
+    "require_approval": "Asked for a person",
+    "block": "Blocked",
+    "log_only": "Noted",
+}
+DECISIONS = {
+    "approve": "Approved",
+    "reject": "Rejected",
+    "edit": "Edited",
+    "happened": "Confirmed as done",
+    "retry": "Sent again",
+    "stop": "Stopped",
+}
+SIDE_EFFECTS = {
+    "done": "Took effect",
+    "failed": "Failed, and changed nothing",
+    "unknown": "Outcome unknown",
+    "not_started": "Not started",
+}
+
+
+def control_named(source: str) -> str:
+    """`policy.rules[cap]` reads "the policy rule “cap”"."""
+    short = _TASK_PREFIX.sub("", source)
+    for pattern, words in _SOURCES:
+        if match := re.fullmatch(pattern, short):
+            return words.format(*match.groups())
+    return f"“{source}”"
+
+
+def hold_named(hold: str) -> str:
+    """Why a run is held, and what lets it go on."""
+    if hold == RESTORED:
+        return (
+            "Held for review after a restore: the backup can't know what this run did later, "
+            "so check its tools' own records before it goes on."
+        )
+    kind, _, name = hold.partition(":")
+    subject = f"the {kind} “{name}”" if name else f"this {kind}"
+    return f"Held because an administrator paused {subject}; it goes on when the pause is lifted."
+
+
+def control_title(source: str) -> str:
+    return sentence_case(control_named(source).removeprefix("the "))
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def words_for(code: str) -> str:
+    return sentence_case(code.replace("_", " "))
+
+
+def guard_summary(trace: TraceEvent) -> str:
+    action = str(trace.details.get("action"))
+    did = GUARD_ACTIONS.get(action, words_for(action))
+    if trace.code == "guard_shadow":
+        did = f"Only logged; would have {did.lower()}"
+    return joined(did, ", ".join(trace.details.get("findings", ())) or trace.reason)
+
+
+def route_summary(trace: TraceEvent) -> str:
+    details = trace.details
+    if "choice" not in details:
+        return "No choice"
+    sure = f", {details['confidence']:.0%} sure" if "confidence" in details else ""
+    default = " by default" if details.get("kind") == "default" else ""
+    return f"Chose {details['choice']}{default}{sure}"
+
+
+def joined(head: str, tail: str | None) -> str:
+    return f"{head}: {tail}" if tail else head

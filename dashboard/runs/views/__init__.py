@@ -1,0 +1,1 @@
+"""The pages of tasks, runs and escalations."""

@@ -1,0 +1,103 @@
+"""The run list's filters: from the address, and back into its form."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import pydantic
+from django.http import HttpRequest
+
+from dashboard.pages.text import label
+from dashboard.runs.listing import RunFilter, viewable_runs
+from dashboard.runs.tasks import served_tasks
+from dashboard.tenancy.access import Action, allows, allows_any
+from dashboard.tenancy.actors import ActorRequest
+from dashboard.tenancy.models import Principal
+from harnessweaver import RunStatus
+from harnessweaver.errors import ValidationFailed
+
+_PERIODS = {"1h": "Last hour", "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days"}
+_USUAL_CAUSES = (
+    "approval_rejected",
+    "approval_timeout",
+    "budget_exceeded",
+    "deadline_exceeded",
+    "escalated",
+    "guard_blocked",
+    "internal",
+    "max_steps",
+    "middleware_error",
+    "model_refusal",
+    "policy_denied",
+    "provider_error",
+    "rate_limited",
+    "schema_invalid",
+    "trifecta",
+    "validation_failed",
+)
+_IN_THE_FORM = {"q", "status", "task", "cause", "within", "principal"}
+_SUGGESTED_PRINCIPALS = 200
+
+
+class Menu(NamedTuple):
+    name: str
+    label: str
+    options: dict[str, str]
+    chosen: str | None
+
+
+class Chip(NamedTuple):
+    """A filter that came with a link and has no field."""
+
+    name: str
+    text: str
+    moment: datetime | None
+    without: str
+
+
+def filter_in(request: HttpRequest) -> RunFilter:
+    try:
+        return RunFilter.model_validate({name: text for name, text in request.GET.items() if text})
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise ValidationFailed(
+            f"The filter “{first['loc'][0]}” is wrong. {first['msg']}."
+        ) from None
+
+
+def filter_form(request: ActorRequest, wanted: RunFilter) -> dict[str, object]:
+    actor = request.actor
+    tasks = [
+        task.name
+        for task in served_tasks()
+        if allows(actor, Action.VIEW, task.name) or allows(actor, Action.RUN, task.name)
+    ]
+    colleagues = Principal.objects.filter(tenant__slug=actor.tenant).order_by("name")
+    if not allows_any(actor, Action.VIEW):
+        colleagues = colleagues.filter(name=actor.id)
+    statuses = {status.value: label(status) for status in RunStatus} | {"pending": "Queued or held"}
+    return {
+        "menus": [
+            Menu("status", "Status", statuses, wanted.status),
+            Menu("task", "Task", _options(tasks, wanted.task), wanted.task),
+            Menu("cause", "Cause", _options(list(_USUAL_CAUSES), wanted.cause), wanted.cause),
+            Menu("within", "Started", _PERIODS, wanted.within),
+        ],
+        "principals": dict(colleagues.values_list("name", "display_name")[:_SUGGESTED_PRINCIPALS]),
+        "has_held": viewable_runs(actor).filter(hold__isnull=False).exists(),
+        "chips": [
+            _chip(request, name, value)
+            for name, value in wanted.model_dump(exclude=_IN_THE_FORM, exclude_none=True).items()
+        ],
+    }
+
+
+def _options(usual: list[str], chosen: str | None) -> dict[str, str]:
+    return {name: label(name) for name in [*usual, chosen] if name}
+
+
+def _chip(request: HttpRequest, name: str, value: object) -> Chip:
+    others = request.GET.copy()
+    for dropped in (name, "cursor"):
+        others.pop(dropped, None)
+    moment = value if isinstance(value, datetime) else None
+    return Chip(name, str(request.GET[name]), moment, f"{request.path}?{others.urlencode()}")

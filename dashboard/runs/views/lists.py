@@ -1,0 +1,90 @@
+"""The list of runs, its export, and the queue of escalations."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from asgiref.sync import async_to_sync
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from dashboard.pages.text import label
+from dashboard.runs import services
+from dashboard.runs.export import runs_as_csv
+from dashboard.runs.listing import RunFilter, list_runs
+from dashboard.runs.models import Run
+from dashboard.runs.reading import result_of, unserved_apps
+from dashboard.runs.timeline.story import story_of
+from dashboard.runs.views.filters import filter_form, filter_in
+from dashboard.store.queue import RESTORED
+from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
+from harnessweaver import RunStatus
+
+_ESCALATIONS_A_PAGE = 25
+
+
+@require_safe
+@signed_in
+def run_list(request: ActorRequest) -> HttpResponse:
+    wanted = filter_in(request)
+    page = list_runs(request.actor, wanted, request.GET.get("cursor"))
+    names = display_names(request.actor.tenant, (run.principal for run in page.runs))
+    unserved = unserved_apps(page.runs)
+    rows = [
+        {
+            "run": run,
+            "starter": names[run.principal],
+            "remark": _remark(run, unserved),
+            "took": run.ended_at and run.ended_at - run.created_at,
+        }
+        for run in page.runs
+    ]
+    context = {"page": page, "rows": rows, "wanted": wanted, "is_filtered": wanted != RunFilter()}
+    if "X-Live" not in request.headers:
+        context |= filter_form(request, wanted)
+    return render(request, "runs/list.html", context)
+
+
+def _remark(run: Run, unserved: Collection[str]) -> str:
+    if run.hold:
+        return "For review after a restore" if run.hold == RESTORED else "Paused"
+    if run.status == RunStatus.PENDING and run.app in unserved:
+        return f"Waits for app {run.app}"
+    return label(run.cause) if run.cause and run.cause != run.status else ""
+
+
+@require_safe
+@signed_in
+def export(request: ActorRequest) -> StreamingHttpResponse:
+    return async_to_sync(runs_as_csv)(request.actor, filter_in(request))
+
+
+@require_safe
+@signed_in
+def escalations(request: ActorRequest) -> HttpResponse:
+    actor = request.actor
+    state: Literal["open", "closed"] = filter_in(request).escalation or "open"
+    cursor = request.GET.get("cursor")
+    page = list_runs(
+        actor, RunFilter(escalation=state), cursor, _ESCALATIONS_A_PAGE, with_results=True
+    )
+    people = (person for run in page.runs for person in (run.principal, run.closed_by))
+    names = display_names(actor.tenant, people)
+    entries = [
+        {
+            "run": run,
+            "sentence": story_of(run, result, waits_for_app=False).sentence,
+            "to": result.error and result.error.details.get("to"),
+            "starter": names[run.principal],
+            "closer": names[run.closed_by],
+            "may_close": "close" in services.actions_for(actor, run),
+        }
+        for run, result in zip(page.runs, map(result_of, page.runs), strict=True)
+    ]
+    context = {
+        "page": page,
+        "entries": entries,
+        "is_open": state == "open",
+        "max_note": services.MAX_NOTE,
+    }
+    return render(request, "runs/escalations.html", context)

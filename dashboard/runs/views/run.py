@@ -1,0 +1,135 @@
+"""One run: its page, its steps and its download."""
+
+from asgiref.sync import async_to_sync
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from dashboard.approvals import services as approvals
+from dashboard.approvals.models import Request
+from dashboard.approvals.wording import sentence
+from dashboard.pages.text import revealed
+from dashboard.runs import services
+from dashboard.runs.listing import find_run
+from dashboard.runs.reading import events_of, export_run, unserved_apps
+from dashboard.runs.tasks import served_tasks
+from dashboard.runs.timeline.folding import Folded, streamed_text
+from dashboard.runs.timeline.story import story_of
+from dashboard.store import shared_store
+from dashboard.tenancy.access import Action, Actor, allows
+from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
+from harnessweaver import RunResult
+from harnessweaver.engine.results import read_result
+from harnessweaver.errors import NotFound, ValidationFailed
+
+_ICONS = {
+    "pending": "clock",
+    "running": "play",
+    "awaiting_approval": "clock",
+    "completed": "check-circle",
+    "blocked": "block",
+    "escalated": "flag",
+    "failed": "alert",
+    "cancelled": "stop",
+}
+
+
+@require_safe
+@signed_in
+def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
+    actor = request.actor
+    run = find_run(actor, run_id)
+    stored = run.stored()
+    result = async_to_sync(read_result)(shared_store(), run_id, trace=False)
+    task = next(iter(served_tasks(run.task, run.app)), None)
+    names = display_names(actor.tenant, [run.principal, run.closed_by])
+    actions = services.actions_for(actor, run)
+    waits_for_app = bool(unserved_apps([run]))
+    is_stuck = run.hold or (waits_for_app and not result.approvals)
+    context = {
+        "run": run,
+        "stored": stored,
+        "envelope": stored.record.envelope,
+        "result": result,
+        "task": task,
+        "schemas": {"input": task and task.input_schema, "output": task and task.output_schema},
+        "story": story_of(run, result, waits_for_app=waits_for_app),
+        "standing": "paused" if is_stuck else result.status,
+        "story_icon": "pause" if is_stuck else _ICONS[result.status],
+        "waits_for_app": waits_for_app,
+        "requests": _open_requests(actor, result),
+        "starter": names[run.principal],
+        "closer": names[run.closed_by],
+        "took": run.ended_at and run.ended_at - run.created_at,
+        "actions": actions,
+        "may_close": "close" in actions,
+        "may_run_again": task and result.status.is_terminal and allows(actor, Action.RUN, run.task),
+        "max_note": services.MAX_NOTE,
+    }
+    # A live refresh wants only the top of the page. The timeline fetches its own news.
+    if "X-Live" not in request.headers:
+        _, events = events_of(actor, run_id)
+        seen = events[-1].seq if events else 0
+        context |= {"folded": Folded(events), "seen": seen, "streamed": streamed_text(events)}
+    return render(request, "runs/run.html", context)
+
+
+def _open_requests(actor: Actor, result: RunResult) -> list[dict[str, object]]:
+    ids = [request.approval_id for request in result.approvals]
+    rows = Request.objects.filter(pk__in=ids).order_by("requested_at", "position")
+    return [
+        {
+            "id": stored.request.approval_id,
+            "sentence": sentence(stored),
+            "refusal": approvals.refusal(actor, stored),
+            "expires_at": stored.request.expires_at,
+        }
+        for stored in (row.stored() for row in rows)
+        if stored.is_open
+    ]
+
+
+@require_safe
+@signed_in
+def steps(request: ActorRequest, run_id: str) -> JsonResponse:
+    """The steps that began after the event `after`, and the text streamed after `seen`."""
+    try:
+        after, seen = (int(request.GET.get(name, "0")) for name in ("after", "seen"))
+    except ValueError:
+        raise ValidationFailed("`after` and `seen` must be numbers of events.") from None
+    _, events = events_of(request.actor, run_id, after)
+    folded = Folded(events, after)
+    changed = [step for step in folded.steps if step.last > seen]
+    return JsonResponse(
+        {
+            "rows": render_to_string("runs/steps.html", {"steps": changed}),
+            "text": revealed(streamed_text(events, seen)),
+            "settled": folded.settled,
+            "seen": events[-1].seq if events else seen,
+        }
+    )
+
+
+@require_safe
+@signed_in
+def step(request: ActorRequest, run_id: str, first: int) -> HttpResponse:
+    _, events = events_of(request.actor, run_id, first - 1)
+    found = next(iter(Folded(events).steps), None)
+    if found is None or found.first != first:
+        raise NotFound("The run has no such step.")
+    link = request.build_absolute_uri(reverse("run", args=[run_id], fragment=f"step-{first}"))
+    return render(request, "runs/step.html", {"step": found, "link": link})
+
+
+@require_safe
+@signed_in
+def download(request: ActorRequest, run_id: str) -> HttpResponse:
+    exported = async_to_sync(export_run)(request.actor, run_id)
+    return HttpResponse(
+        exported.model_dump_json(indent=2),
+        content_type="application/json",
+        headers={"Content-Disposition": content_disposition_header(True, f"{run_id}.json")},
+    )
