@@ -1,0 +1,1 @@
+"""Checks that a plugin's contributions keep the promises of their ports."""
