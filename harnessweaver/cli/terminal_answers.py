@@ -1,0 +1,78 @@
+"""Lets the person at the terminal answer a run's requests."""
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import Any
+
+import click
+
+import harnessweaver as hw
+from harnessweaver.contract.approvals import ANSWERS
+
+_LATER = "later"
+
+
+def printable(text: str) -> str:
+    """Spell out whatever would steer a terminal, or hide from its reader."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def answer_requests(
+    loop: asyncio.Runner, harness: hw.Harness, result: hw.RunResult, approver: str
+) -> hw.RunResult:
+    """Whoever can run an app's code is trusted to hold the role that a request asks for."""
+    run_id = result.run_id
+    seen: set[tuple[str, str | None]] = set()
+    while unseen := [r for r in result.approvals if (r.approval_id, r.approver_role) not in seen]:
+        request = unseen[0]
+        _describe(request)
+        role = request.approver_role
+        who = hw.Principal(id=approver, roles=(role,) if role else ())
+        if answer := _ask(request):
+            try:
+                loop.run(
+                    harness.approve(request.run_id, request.approval_id, approver=who, **answer)
+                )
+            except hw.errors.ValidationFailed as error:
+                _say(error.message)
+                continue
+            except (hw.errors.PolicyDenied, hw.errors.NotFound) as error:
+                _say(error.message)
+            result = loop.run(harness.result(run_id))
+        # One that needs more people stays open, and one person counts once.
+        seen.add((request.approval_id, role))
+    return result
+
+
+def _describe(request: hw.ApprovalRequest) -> None:
+    _say(f"\n{request.reason}")
+    if request.call:
+        arguments = json.dumps(request.call.arguments, indent=2, ensure_ascii=False)
+        _say(f"{request.call.name} {arguments}")
+    if request.approver_role:
+        _say(f"You answer for the role {request.approver_role}.")
+
+
+def _ask(request: hw.ApprovalRequest) -> dict[str, Any] | None:
+    choices = [choice for choice in ANSWERS[request.kind] if choice != "edit" or request.call]
+    decision = click.prompt("Answer", type=click.Choice([*choices, _LATER]), err=True)
+    answer: dict[str, Any] = {"decision": decision}
+    if decision == "edit":
+        answer["edited_args"] = click.prompt("All arguments, as JSON", value_proc=_object, err=True)
+    elif decision == "happened":
+        answer["result"] = click.prompt("Its result, as JSON", "{}", value_proc=_object, err=True)
+    elif decision in ("reject", "stop"):
+        answer["reason"] = click.prompt("Reason", "", show_default=False, err=True) or None
+    return None if decision == _LATER else answer
+
+
+def _object(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    raise click.BadParameter('Write a JSON object on one line, such as {"usd": 50}.')
+
+
+def _say(text: str) -> None:
+    click.echo(printable(text), err=True)
