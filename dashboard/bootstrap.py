@@ -41,10 +41,10 @@ def _set_up() -> None:
 
 
 def _migrate() -> None:
-    from dashboard.jobs.schema import migrate_sqlite
+    from dashboard.jobs.schema import migrate
 
     try:
         with outages_as_unavailable():
-            migrate_sqlite()
+            migrate()
     finally:
         db.connection.close()

@@ -75,7 +75,7 @@ class _Feed:
 
 
 def _newest_id(sql: Sql) -> int:
-    return int(sql.one("SELECT COALESCE(max(id), 0) FROM runs_changehint")[0])
+    return sum(sql.column("SELECT seq FROM sqlite_sequence WHERE name = 'runs_changehint'"))
 
 
 def _hints_after(sql: Sql, seen: int) -> list[tuple[int, str]]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dashboard.knowledge.providers import DatabaseMemory, Documents
 from harnessweaver import ApprovalRequest, Envelope, Plugin, provider
 from harnessweaver.providers.builtin.channels.wording import LinkingConfig
 
@@ -56,6 +57,6 @@ class Email:
 plugin = Plugin(
     namespace="django",
     version="0.1.0",
-    providers=(Store, Approvals, Email),
+    providers=(Store, Approvals, Email, DatabaseMemory, Documents),
     description="Keeps runs in the dashboard's database, and brings requests to its inbox.",
 )

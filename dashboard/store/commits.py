@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from dashboard.store import outbox, payloads, queue, reads, rows, samples
 from dashboard.store.hints import Change
 from dashboard.store.sql import Transaction, assignments, insertion
+from dashboard.store.steps import Step
 from harnessweaver.contract.durable import (
     FIRST_FENCE,
     NOTICE_GRACE,
@@ -41,8 +42,9 @@ _CLAIM_KEY = """
     ON CONFLICT (digest) DO UPDATE SET run_id = runs_idempotencykey.run_id RETURNING run_id
 """
 _EXPIRE_CHUNKS = f"""
-    chunks_until = CASE WHEN EXISTS (SELECT 1 FROM runs_eventbatch WHERE run_id = :run_id AND chunks)
-    THEN {{now}} + {CHUNK_SECONDS} END
+    chunks_until = CASE WHEN EXISTS (
+        SELECT 1 FROM runs_eventbatch WHERE run_id = :run_id AND chunks
+    ) THEN {{now}} + {CHUNK_SECONDS} END
 """
 _NEXT_POSITION = "SELECT count(*) FROM approvals_request WHERE run_id = :run_id"
 
@@ -86,6 +88,19 @@ class Commit:
             change.create is None,
         )
         return hashlib.blake2b(payloads.dump(parts).encode(), digest_size=8).hexdigest()
+
+    def as_step(self) -> Step | None:
+        """None unless it only adds to a run that goes on running."""
+        change = self._change
+        extras = (
+            (change.create, change.input, change.result, change.sample, change.wake, change.hold),
+            (change.requests, change.notices, change.delivered, change.release),
+        )
+        goes_on = change.status == RunStatus.RUNNING and change.profiles is None
+        if not goes_on or any(map(any, extras)) or len(self._batches) > 1:
+            return None
+        head = (change.run_id, change.fence, self._lease, self._mark, change.at)
+        return Step(*head, self._progress, self._entries, *next(iter(self._batches), ()))
 
     def __call__(self, current: Transaction) -> CommitAck:
         change = self._change

@@ -8,7 +8,7 @@ CHANNEL = "harnessweaver_changes"
 # SQLite keeps between one and two times this many. A reader that falls further behind resyncs.
 KEPT_HINTS = 250
 # PostgreSQL refuses a notification of 8,000 bytes.
-_LONGEST = 7_900
+LONGEST = 7_900
 
 
 class Change(NamedTuple):
@@ -32,7 +32,7 @@ def write_hints(changes: Sequence[Change]) -> Iterator[str]:
     if not changes:
         return
     hint = json.dumps([(*change[:2], *map(int, change[2:])) for change in changes])
-    if len(hint) <= _LONGEST:
+    if len(hint) <= LONGEST:
         yield hint
     elif len(changes) == 1:
         yield from write_hints([RESYNC])

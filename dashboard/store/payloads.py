@@ -76,14 +76,14 @@ def write_origin(run: StoredRun) -> str:
 
 
 def read_run(*columns: Any) -> StoredRun:
-    app, status, hold, resumable, updated_at, origin, input, result, progress, profiles = columns
+    app, status, hold, resumable, updated_at, origin, given, result, progress, profiles = columns
     fixed, spec_digest, input_digest = unpack(origin)
     if isinstance(updated_at, str):
         updated_at = datetime.fromisoformat(updated_at)
     record = RunRecord(
         **fixed,
         status=status,
-        input=json.loads(input),
+        input=json.loads(given),
         result=unpack(result)[0] if result else None,
         # SQLite keeps moments in UTC, without saying so.
         updated_at=updated_at if updated_at.tzinfo else updated_at.replace(tzinfo=UTC),

@@ -1,7 +1,9 @@
-"""The ways in which a run becomes ready for a worker. Each joins the caller's transaction."""
+"""How a run becomes ready for a worker, and which is next."""
+
+from collections.abc import Sequence
 
 from dashboard.store.hints import Change
-from dashboard.store.sql import Transaction, transaction
+from dashboard.store.sql import Sql, Transaction, transaction
 from harnessweaver.support.jsonsafe import digest_of
 
 # The hold on unfinished runs that came from a backup.
@@ -9,7 +11,8 @@ RESTORED = "restored"
 ADVANCE_TASK = "harnessweaver.advance"
 
 _UNFINISHED = "status IN ('pending', 'running', 'awaiting_approval')"
-_READY = "tenant, app, resumable AND hold IS NULL AND lease_until IS NULL"
+# Plain columns only: SQLite 3.40 gets `IS NULL` wrong in a RETURNING clause.
+_READY = "tenant, app, resumable, queued_at, lease_until"
 _WAKE = f"""
     UPDATE runs_run SET
         wakeups = wakeups + 1,
@@ -32,7 +35,7 @@ _RELEASE = f"""
     UPDATE runs_run SET
         hold = NULL, queued_at = CASE WHEN status IN ('pending', 'running') THEN {{now}} END
     WHERE run_id = :run_id AND hold = :hold
-    RETURNING {_READY} AND queued_at IS NOT NULL
+    RETURNING {_READY}
 """
 # What procrastinate's `defer` runs, here on the connection whose transaction holds the run.
 _DEFER = """
@@ -41,6 +44,38 @@ _DEFER = """
             jsonb_build_object('app', CAST(:app AS text), 'run_id', CAST(:run_id AS text)), NULL)
     ]::procrastinate_job_to_defer_v1[])
 """
+# A tenant's runs in flight take its first places, so whoever has fewest goes next.
+_NEXT = """
+    WITH active AS (
+        SELECT run_id, tenant, app, resumable, queued_at,
+            COALESCE(lease_until > {now}, FALSE) AS leased,
+            parent_run_id IS NOT NULL OR cancel_requested AS uncapped
+        FROM runs_run WHERE queued_at IS NOT NULL
+    ), placed AS (
+        SELECT *, row_number() OVER (
+            PARTITION BY tenant, uncapped ORDER BY leased DESC, queued_at
+        ) AS place
+        FROM active WHERE leased OR (resumable AND app IN (APPS))
+    )
+    SELECT app, run_id, uncapped OR place <= COALESCE(max_running_runs, place) AS allowed,
+        count(*) OVER ()
+    FROM placed LEFT JOIN tenancy_tenant ON slug = tenant
+    WHERE NOT leased ORDER BY allowed DESC, place, queued_at LIMIT :limit
+"""
+
+
+def next_runs(sql: Sql, apps: Sequence[str], limit: int) -> tuple[list[tuple[str, str]], int]:
+    """The app and id of the runs that may start, in turn; and how many are queued in all."""
+    names = {f"app{number}": app for number, app in enumerate(apps)}
+    statement = _NEXT.replace("APPS", ", ".join(f":{name}" for name in names) or "NULL")
+    found = sql.all(statement, limit=limit, **names)
+    due = [(app, run_id) for app, run_id, allowed, _ in found if allowed]
+    return due, found[0][-1] if found else 0
+
+
+def send_to_back(current: Transaction, run_id: str) -> None:
+    statement = "UPDATE runs_run SET queued_at = {now} WHERE run_id = :id AND queued_at IS NOT NULL"
+    current.run(statement, id=run_id)
 
 
 def queue_name(app: str) -> str:
@@ -77,8 +112,8 @@ def _make_ready(
 ) -> bool:
     if (row := current.one(statement, run_id=run_id, **values)) is None:
         return False
-    tenant, app, ready = row
-    queued = queue and bool(ready)
+    tenant, app, resumable, queued_at, lease_until = row
+    queued = bool(queue and resumable and queued_at is not None and lease_until is None)
     if queued:
         defer(current, app, run_id)
     current.announce(Change(tenant, run_id, status_changed=True, queued=queued))

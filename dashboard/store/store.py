@@ -7,7 +7,7 @@ from typing import Literal
 
 from django.conf import settings
 
-from dashboard.database import in_database
+from dashboard.database import in_database, uses_postgres
 from dashboard.governance import spend
 from dashboard.store import answers, leases, outbox, queue, rates, reads
 from dashboard.store.commits import Commit
@@ -41,6 +41,7 @@ class DjangoStore(PortMethods):
     def __init__(self, *, capped: bool = False) -> None:
         self.lease_time = timedelta(seconds=settings.HARNESSWEAVER_LEASE_SECONDS)
         self._capped = capped
+        self._has_steps = uses_postgres()
         self._controls = ControlsCache()
 
     @property
@@ -48,7 +49,8 @@ class DjangoStore(PortMethods):
         return self.lease_time.total_seconds()
 
     async def commit(self, change: RunCommit) -> CommitAck:
-        return await write(Commit(change, self._lease), change.run_id)
+        commit = Commit(change, self._lease)
+        return await write(commit, change.run_id, commit.as_step() if self._has_steps else None)
 
     async def acquire(self, run_id: str) -> Claim | None:
         run_id = clean_text(run_id)

@@ -11,10 +11,12 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from django import db
 from django.conf import settings
 
 from dashboard.database import on_own_connection
 from dashboard.store.sql import Operation, Sql, Transaction, transaction
+from dashboard.store.steps import Step, write_steps
 from harnessweaver.contract.durable import DuplicateRun, LeaseLost
 from harnessweaver.contract.errors import StoreUnavailable
 
@@ -31,8 +33,13 @@ class _Write:
     run_id: str
     operation: Operation
     future: asyncio.Future[Any]
+    step: Step | None
+    is_done: bool = False
     result: Any = None
-    error: Exception | None = None
+    error: BaseException | None = None
+
+    def finish(self, result: Any = None, error: BaseException | None = None) -> None:
+        self.is_done, self.result, self.error = True, result, error
 
 
 class _Writer:
@@ -42,7 +49,7 @@ class _Writer:
     def reset(self) -> None:
         self._waiting: SimpleQueue[_Write] = SimpleQueue()
         self._unstarted = threading.Lock()
-        self._guarded: object = None
+        self._configured: object = object()
 
     def submit(self, write: _Write) -> None:
         self._waiting.put(write)
@@ -56,35 +63,55 @@ class _Writer:
                 group.append(self._waiting.get())
             # Processes that lock rows in one order don't deadlock. A run's writes keep theirs.
             group.sort(key=lambda write: write.run_id)
-            self._commit(group)
-            _report(group)
+            # Only a run's first write may go ahead of the rest.
+            firsts = {write.run_id: write for write in reversed(group)}
+            steps = [write for write in group if write.step and firsts[write.run_id] is write]
+            self._commit(steps, self._apply_steps)
+            self._commit([write for write in group if not write.is_done], self._apply)
 
-    def _commit(self, group: list[_Write]) -> None:
+    def _commit(self, group: list[_Write], apply: Callable[[list[_Write]], None]) -> None:
+        if not group:
+            return
         try:
-            on_own_connection(partial(self._apply, group))
+            on_own_connection(partial(apply, group))
+        # Whatever is raised, this thread must live to answer those who wait.
         except BaseException as error:
             if len(group) > 1 and not _would_fail_alone(error):
                 for write in group:
-                    self._commit([write])
+                    write.is_done = False
+                    self._commit([write], apply)
                 return
             for write in group:
-                write.error = error if isinstance(error, Exception) else RuntimeError(error)
+                write.finish(error=error)
+        _report([write for write in group if write.is_done])
+
+    def _apply_steps(self, group: list[_Write]) -> None:
+        sql = Sql()
+        self._configure(sql)
+        acks = write_steps(sql, [write.step for write in group if write.step])
+        for write in group:
+            if write.run_id in acks:
+                write.finish(acks[write.run_id])
 
     def _apply(self, group: list[_Write]) -> None:
+        if db.connection.connection is not self._configured:
+            self._configure(Sql())
         with transaction() as current:
-            self._guard(current)
             for write in group:
                 try:
-                    write.result, write.error = write.operation(current), None
+                    write.finish(write.operation(current))
                 except _REFUSALS as refusal:
-                    write.error = refusal
+                    write.finish(error=refusal)
 
-    def _guard(self, sql: Sql) -> None:
-        """A process that freezes inside a transaction must not keep its rows locked."""
-        if sql.is_postgres and sql.connection is not self._guarded:
+    def _configure(self, sql: Sql) -> None:
+        if sql.is_postgres and sql.connection is not self._configured:
+            # A process that freezes inside a transaction must not keep its rows locked.
             patience = max(round(settings.HARNESSWEAVER_LEASE_SECONDS * 500), 2_000)
             sql.run(f"SET idle_in_transaction_session_timeout = {patience}")
-            self._guarded = sql.connection
+            # Every statement here goes by key, and a plan made while a table is small is kept.
+            for method in ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"):
+                sql.run(f"SET {method} = off")
+        self._configured = sql.connection
 
 
 def _would_fail_alone(error: BaseException) -> bool:
@@ -122,8 +149,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_writer.reset)
 
 
-def write(operation: Callable[[Transaction], _Result], run_id: str = "") -> asyncio.Future[_Result]:
-    """Resolves once the write is durable. Cancelling the wait doesn't stop it."""
+def write(
+    operation: Callable[[Transaction], _Result], run_id: str = "", step: Step | None = None
+) -> asyncio.Future[_Result]:
+    """Resolves once the write is durable. Cancelling the wait doesn't stop it.
+
+    A `step` is the same write in a quicker form, which is tried first.
+    """
     future = asyncio.get_running_loop().create_future()
-    _writer.submit(_Write(run_id, operation, future))
+    _writer.submit(_Write(run_id, operation, future, step))
     return future

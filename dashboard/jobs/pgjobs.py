@@ -1,0 +1,60 @@
+"""Takes jobs from procrastinate. A job names a run; the run's own row stays the truth."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import procrastinate
+from procrastinate.exceptions import ConnectorException
+
+from dashboard.database import connection_options
+from dashboard.jobs.background import repeat, spawn
+from dashboard.jobs.dispatcher import Dispatcher
+from dashboard.store.queue import ADVANCE_TASK, queue_name
+from harnessweaver.contract.errors import StoreUnavailable
+
+_STALLED_SECONDS = 30
+
+
+async def take_jobs(dispatcher: Dispatcher, name: str) -> None:
+    """Returns or raises when the database goes away. Runs in flight outlive it."""
+    connector = procrastinate.PsycopgConnector(
+        kwargs={**connection_options(), "autocommit": True}, min_size=1, max_size=2, timeout=5
+    )
+    app = procrastinate.App(connector=connector)
+
+    @app.task(name=ADVANCE_TASK)
+    async def advance(app: str, run_id: str) -> None:
+        await dispatcher.advance(app, run_id)
+
+    with _outages_as_unavailable():
+        async with app.open_async():
+            retrying = spawn(repeat(lambda: _retry_stalled(app), _STALLED_SECONDS))
+            try:
+                await app.run_worker_async(
+                    queues=[queue_name(loaded) for loaded in dispatcher.runtimes],
+                    name=name,
+                    concurrency=dispatcher.capacity,
+                    fetch_job_polling_interval=0.25,
+                    delete_jobs="always",
+                    install_signal_handlers=False,
+                    shutdown_graceful_timeout=0,
+                )
+            finally:
+                retrying.cancel()
+
+
+async def _retry_stalled(app: procrastinate.App) -> None:
+    """Those of a worker that died. Their runs were most likely recovered long since."""
+    with _outages_as_unavailable():
+        for job in await app.job_manager.get_stalled_jobs(
+            task_name=ADVANCE_TASK, seconds_since_heartbeat=_STALLED_SECONDS
+        ):
+            await app.job_manager.retry_job(job)
+
+
+@contextmanager
+def _outages_as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except ConnectorException as error:
+        raise StoreUnavailable("The job queue is unavailable. Reconnecting.") from error

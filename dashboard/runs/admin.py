@@ -1,0 +1,33 @@
+from django.contrib import admin
+from django.urls import reverse
+from django.utils.html import format_html
+
+from dashboard.runs.models import Run
+from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
+
+
+@admin.register(Run)
+class RunAdmin(ReadOnlyAdmin):
+    """Without inputs and outputs: to manage a tenant is not to view its runs."""
+
+    list_display = ["run_id", "task", "principal", "status", "cause", "hold", "created_at"]
+    list_filter = ["status"]
+    search_fields = ["run_id__exact"]
+    search_help_text = "A run's whole id."
+    ordering = ["-created_at", "-run_id"]
+    show_full_result_count = False
+    readonly_fields = ["page"]
+    fields = [
+        "page",
+        ("app", "task", "task_version"),
+        ("principal", "parent_run_id"),
+        ("status", "cause", "hold"),
+        ("input_tokens", "output_tokens", "cost_usd"),
+        ("created_at", "updated_at", "ended_at"),
+        ("resumable", "recorded", "cancel_requested"),
+        ("fence", "commits"),
+    ]
+
+    @admin.display(description="Run")
+    def page(self, run: Run) -> str:
+        return format_html('<a href="{}">{}</a>', reverse("run", args=[run.pk]), run.pk)
