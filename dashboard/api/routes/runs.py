@@ -1,6 +1,6 @@
 from django.http import HttpResponse, StreamingHttpResponse
 from django.urls import reverse
-from ninja import Header, Query, Router
+from ninja import Header, Query, Router, Status
 from pydantic import BaseModel, Field
 
 from dashboard.api.routes import Body, Paging, answers
@@ -46,7 +46,7 @@ class ClosingNote(Body):
 @router.post("/runs", response=answers(Accepted, 409, 413, status=202))
 async def start_run(
     request: ActorRequest, response: HttpResponse, body: NewRun, once: Header[Once]
-) -> Accepted:
+) -> Status[Accepted]:
     """The run is durable once this answers. Input that doesn't fit creates no run."""
     run_id = await tasks.start_run(
         request.actor, body.task, body.input, app=body.app, idempotency_key=once.key
@@ -54,7 +54,7 @@ async def start_run(
     response["Location"] = reverse("api:get_run", args=[run_id])
     # Only a key can lead to a run that was started earlier.
     status = await in_database(_status_of, run_id) if once.key else RunStatus.PENDING
-    return Accepted(run_id=run_id, status=status)
+    return Status(202, Accepted(run_id=run_id, status=status))
 
 
 def _status_of(run_id: str) -> RunStatus:
