@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self, TypeAlias
 
@@ -44,7 +44,7 @@ def load(
     path: str | os.PathLike[str],
     *,
     env: str | None = None,
-    profile_dirs: Iterable[str | os.PathLike[str]] = (),
+    profile_dirs: Sequence[str | os.PathLike[str]] = (),
     clock: Clock | None = None,
 ) -> "Harness":
     """Load the app that a `harness.yaml` describes."""
@@ -238,7 +238,7 @@ class Harness:
         tenant: str = "default",
         budget: _Limits = None,
     ) -> AsyncIterator[Session]:
-        """Govern your own code as one run. It can't wait, so a call that needs a person escalates."""
+        """Govern your own code as one run. It can't wait: what needs a person escalates."""
         async with self._runtime.inline(Start(task, None, principal, tenant, budget=budget)) as ctx:
             yield ctx.session()
 

@@ -69,8 +69,8 @@ class RunRecord(Frozen):
     result: RunResult | None = None
     created_at: AwareDatetime
     updated_at: AwareDatetime
-    # Lets a store with only the port's methods notice an idempotency key reused for other input.
-    input_digest: str | None = None
+    # What the engine keeps of a run in a store that has only the port's methods.
+    engine: JsonObject = Field(default={}, exclude_if=lambda engine: not engine)
 
 
 class Checkpoint(Frozen):

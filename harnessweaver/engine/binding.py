@@ -1,6 +1,7 @@
 """What an adapter is bound to: it turns a foreign client's calls into recorded runs."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +44,7 @@ class Binding:
         async with self._inline() as context:
             return await work(context)
 
-    def _inline(self) -> Any:
+    def _inline(self) -> AbstractAsyncContextManager[Context]:
         return self._runtime.inline(Start(self.task, None, self.principal, self.tenant))
 
 

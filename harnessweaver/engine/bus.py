@@ -48,8 +48,15 @@ class Fired(HookResult):
     band: Band | None = None
     # Every link that asked for a person, since each must be satisfied.
     suspensions: tuple[tuple[Link, Suspend], ...] = ()
-    # The strongest objection that a person's approval doesn't settle.
     besides: Fired | None = None
+
+    @property
+    def once_approved(self) -> Fired:
+        """What is left when a person has agreed: an approval settles no other objection."""
+        return (self.besides or SILENCE) if self.suspensions else self
+
+
+SILENCE = Fired(None, _CONTINUE)
 
 
 async def fire(run: Run, hook: HookPoint, event: HookEvent, links: Sequence[Link]) -> Fired:

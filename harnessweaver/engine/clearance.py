@@ -10,7 +10,7 @@ from harnessweaver.contract.hooks import ToolCallEvent
 from harnessweaver.contract.requests import Demand, StoredRequest, Vote, unmet
 from harnessweaver.contract.tools import ToolCall, ToolInfo, ToolResult
 from harnessweaver.engine import asking, governor
-from harnessweaver.engine.bus import halt_on
+from harnessweaver.engine.bus import SILENCE, Fired, halt_on
 from harnessweaver.engine.governor import Assessment
 from harnessweaver.engine.run import Run
 from harnessweaver.engine.slot import Slot
@@ -71,13 +71,13 @@ async def _clear_with(
     is_edit = decision is not None and decision.decision == "edit"
     # Nobody but the editor has seen edited arguments, so middleware first judges them afresh.
     settled = last is not None and not is_edit and not unmet(last.demands, last.votes)
-    call, demands = await _before(slot, proposed, decision if settled else None)
+    call, fired = await _before(slot, proposed, decision if settled else None)
     if last is not None:
         _check_tool_is_unchanged(run, call, last)
     assessment = await governor.assess(run, call, rate_token(slot), has_backend=has_backend)
     try:
         run.check_budget("tool_calls")
-        demands += assessment.demands
+        demands = [*asking.demands_of(run, fired), *assessment.demands]
         votes: tuple[Vote, ...] = ()
         if last is not None and call_digest(call) == call_digest(_agreed_call(last)):
             votes = last.votes
@@ -85,6 +85,7 @@ async def _clear_with(
             # Middleware changed the call after it was approved; the approval doesn't stretch.
             demands = list({each.source: each for each in (*last.demands, *demands)}.values())
         if not unmet(demands, votes):
+            halt_on(run, fired.once_approved)
             if is_edit:
                 await _confirm_edit(slot, proposed, call, decision)
             if last is not None:
@@ -106,14 +107,14 @@ async def _clear_with(
 
 async def _before(
     slot: Slot, call: ToolCall, approval: ApprovalDecision | None
-) -> tuple[ToolCall, list[Demand]]:
+) -> tuple[ToolCall, Fired]:
     run = slot.run
     details = {"place": slot.place, "tool": governor.shown(call.name)}
     run.timeline.hook(
         HookPoint.TOOL_BEFORE, {**details, "content": await run.captured(call.arguments)}
     )
     if not run.plan.chains[HookPoint.TOOL_BEFORE]:
-        return call, []
+        return call, SILENCE
     known = run.plan.tools.get(call.name)
     event = ToolCallEvent(
         call=call.model_copy(deep=True),
@@ -121,11 +122,11 @@ async def _before(
         approval=approval,
     )
     fired = await run.fire(HookPoint.TOOL_BEFORE, event)
-    if (objection := fired.besides if fired.suspensions else fired) is not None:
-        halt_on(run, objection)
+    if not fired.suspensions:
+        halt_on(run, fired)
     left = fired.event.call
     call = ToolCall(id=call.id, name=left.name, arguments=to_json(left.arguments))
-    return call, asking.demands_of(run, fired)
+    return call, fired
 
 
 async def _confirm_edit(
@@ -133,7 +134,8 @@ async def _confirm_edit(
 ) -> None:
     """Show middleware the approval, as it is shown for a call that wasn't edited."""
     if slot.run.plan.chains[HookPoint.TOOL_BEFORE]:
-        call, _ = await _before(slot, proposed, decision)
+        call, fired = await _before(slot, proposed, decision)
+        halt_on(slot.run, fired.once_approved)
         if call_digest(call) != call_digest(agreed):
             reason = "Middleware changed the call after it was approved."
             raise slot.run.blocked("governor", "approval_mismatch", reason, step=7)

@@ -14,6 +14,9 @@ from harnessweaver.spec.manifest import ToolManifest
 from harnessweaver.spec.model import Selection
 from harnessweaver.support.jsonsafe import digest_of, to_json
 
+# The scope of what the server adds by itself, which an app's `plugins.allow` doesn't limit.
+FOR_HOST = "<host>"
+
 
 @dataclass(frozen=True)
 class Overrides:
@@ -34,7 +37,7 @@ class Components:
         """Equal selections share an instance, unless their `scope` tells them apart."""
         key = (kind, selection.use, scope, digest_of(to_json(selection.settings)))
         if key not in self._built:
-            self._built[key] = spec.build(kind, selection)
+            self._built[key] = spec.build(kind, selection, for_host=scope == FOR_HOST)
         return self._built[key]
 
     def model(self, spec: EffectiveSpec) -> ModelProvider:

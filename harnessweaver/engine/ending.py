@@ -26,7 +26,8 @@ async def conclude(run: Run, raised: BaseException | None) -> RunResult:
     """Raises the store's error if nothing can be written; the lease then lapses."""
     in_a_hurry = run.writer.failure or isinstance(run.halt, Cancelled | DeadlineExceeded)
     left = run.env.remaining()
-    await run.close(patience=0 if in_a_hurry else left and left.total_seconds())
+    patience = None if left is None else left.total_seconds()
+    await run.close(patience=0 if in_a_hurry else patience)
     if run.writer.failure is not None:
         raise run.writer.failure
     error = run.halt or _cause(run, raised)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -56,7 +56,7 @@ def _setting(values: dict[ContextVar[Any], Any]) -> Iterator[None]:
             variable.set(value)
 
 
-def serving(run: Run, context: Context | None = None) -> Any:
+def serving(run: Run, context: Context | None = None) -> AbstractContextManager[None]:
     """A block in which providers find this run's services."""
     return _setting(
         {
@@ -91,16 +91,14 @@ async def stretch(run: Run) -> AsyncIterator[Context]:
                     yield context
                 finally:
                     run.alarm = None
-        except BaseException:
-            if alarm.expired():
-                error = run.out_of_time()
-            elif not isinstance(error, Exception):
+        except BaseException as error:
+            if not alarm.expired() and not isinstance(error, Exception):
                 # Whoever awaited the run has gone. A run that was acknowledged must go on later.
                 run.interrupt(Released() if run.outlives_caller else Cancelled())
                 with suppress(HarnessError):
                     await conclude(run, None)
                 raise
-            run.raised = error
+            run.raised = run.out_of_time() if alarm.expired() else error
         run.result = await conclude(run, run.raised)
         span.finish(run.result)
 

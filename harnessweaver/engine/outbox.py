@@ -13,7 +13,7 @@ from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine.components import Components
+from harnessweaver.engine.components import FOR_HOST, Components
 from harnessweaver.engine.faults import fault_point
 from harnessweaver.engine.halts import describe, logger
 from harnessweaver.spec import EffectiveSpec
@@ -67,7 +67,8 @@ class Outbox:
             return None
         fault_point("notice.before")
         try:
-            channel = self._components.get(self._spec, "ApprovalChannel", selection)
+            scope = FOR_HOST if notice.channel.startswith("host") else ""
+            channel = self._components.get(self._spec, "ApprovalChannel", selection, scope)
             send = channel.run_ended if isinstance(subject, RunResult) else channel.notify
             async with asyncio.timeout(NOTICE_GRACE.total_seconds()):
                 await send(subject.model_copy(deep=True), env)

@@ -16,7 +16,7 @@ from harnessweaver.engine.components import Components
 from harnessweaver.engine.guarding import Guard
 from harnessweaver.engine.redaction import redactors
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import GuardItem, Task
+from harnessweaver.spec.model import CEL_ENGINES, GuardItem, Task
 from harnessweaver.support.jsonsafe import digest_of, to_json
 
 _INNERMOST_FIRST = (
@@ -34,7 +34,7 @@ class Plan:
     ) -> None:
         self.spec = spec
         self.name = name
-        self.task = Task() if name is None else spec.tasks[name]
+        self.task = Task() if name is None else spec.task(name)
         self.components = components
         self.tools = tools
         self.budget = spec.run_budget(name, None)
@@ -163,7 +163,7 @@ class Plan:
 
     def _policy_speaks_at(self, hook: HookPoint) -> bool:
         policy = self.spec.policy
-        if policy.use not in ("cel_lite", "cel.policy"):
+        if policy.use not in CEL_ENGINES:
             return True
         if hook == HookPoint.TOOL_BEFORE and policy.default_effect != PolicyEffect.ALLOW:
             return True

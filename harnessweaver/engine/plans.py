@@ -2,13 +2,11 @@
 
 from functools import lru_cache
 
-from harnessweaver.contract.errors import NotFound
 from harnessweaver.contract.governance import StoredProfiles
 from harnessweaver.engine.catalogue import Tool
 from harnessweaver.engine.components import Components
 from harnessweaver.engine.plan import Plan
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.support.problems import suggest
 
 NO_PROFILES = StoredProfiles()
 _CACHED_SPECS = 512
@@ -34,9 +32,5 @@ class Plans:
     def get(self, stored: StoredProfiles, task: str | None) -> Plan:
         variant = self._variant(stored)
         if task not in variant.plans:
-            spec = variant.spec
-            if task is not None and task not in spec.tasks:
-                hint = suggest(task, spec.tasks)
-                raise NotFound(f"The app {spec.name} has no task named {task!r}.{hint}")
-            variant.plans[task] = Plan(spec, task, self._components, variant.tools)
+            variant.plans[task] = Plan(variant.spec, task, self._components, variant.tools)
         return variant.plans[task]

@@ -8,11 +8,10 @@ a run whose process dies in the middle of its work is not recovered.
 import asyncio
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Literal
 
 from harnessweaver.contract.durable import (
-    FIRST_FENCE,
     FORMAT_VERSION,
     CommitAck,
     DuplicateRun,
@@ -32,6 +31,7 @@ from harnessweaver.support.inmemory import InMemoryRuns, Row
 from harnessweaver.support.recordings import as_journal, as_recording
 
 _WAITING = RunStatus.AWAITING_APPROVAL
+_ENGINE_FIELDS = ("app", "spec_digest", "resumable", "input_digest", "progress")
 
 
 class PortStore(InMemoryRuns):
@@ -39,7 +39,7 @@ class PortStore(InMemoryRuns):
         super().__init__()
         self.port = port
         self._app = app
-        self._fences = itertools.count(FIRST_FENCE)
+        self._fences = itertools.count(start=2**20, step=2**20)
         # Leases on runs that are in their checkpoints already, while their channels are told.
         self._parked: set[tuple[str, int]] = set()
         self._writing: dict[int, asyncio.Task[CommitAck]] = {}
@@ -116,7 +116,8 @@ class PortStore(InMemoryRuns):
         )
 
     async def _put_run(self, row: Row, status: RunStatus | None = None) -> None:
-        changes = {"input_digest": row.run.input_digest or None, "status": status or row.status}
+        engine = {name: getattr(row.run, name) for name in _ENGINE_FIELDS}
+        changes = {"engine": engine, "status": status or row.status}
         await self.port.put_run(row.run.record.model_copy(update=changes))
 
     async def _read(self, run_id: str) -> Row | None:
@@ -126,26 +127,18 @@ class PortStore(InMemoryRuns):
         record = await self.port.get_run(run_id)
         if record is None:
             return None
+        run = StoredRun(record, **({"app": self._app, "spec_digest": ""} | record.engine))
         if checkpoint is None or record.status.is_terminal:
-            return Row(StoredRun(record, self._app, "", input_digest=record.input_digest or ""))
+            return Row(run)
         state = checkpoint.resume
         if state.get("format") != FORMAT_VERSION:
-            raise InternalError(
-                f"Run {run_id} was stored by another release. Upgrade to resume it."
-            )
+            message = f"Run {run_id} was stored in a format that this release doesn't know."
+            raise InternalError(f"{message} Upgrade HarnessWeaver to resume it.")
+        requests = map(StoredRequest.model_validate, state["requests"])
         row = Row(
-            StoredRun(
-                record,
-                state["app"],
-                state["spec_digest"],
-                True,
-                record.input_digest or "",
-                checkpoint.meter,
-            ),
+            replace(run, progress=checkpoint.meter),
             journal=[JournalEntry(*entry) for entry in state["journal"]],
-            requests={
-                each["request"]["approval_id"]: StoredRequest(**each) for each in state["requests"]
-            },
+            requests={stored.request.approval_id: stored for stored in requests},
         )
         # The checkpoint is written, and claimed, before the record says so.
         if checkpoint.approval is not None:
@@ -160,7 +153,8 @@ class PortStore(InMemoryRuns):
             return False
         if row.status != _WAITING:
             row.events = list(await self.port.events(row.run.record.run_id))
-            row.fence = next(self._fences) * 2**20
+            # Apart from the fence of a holder here that is still telling channels.
+            row.fence = next(self._fences)
             await self._put_run(row)
             self._rows[row.run.record.run_id] = row
         return True
@@ -229,8 +223,6 @@ def _checkpoint_of(row: Row) -> Checkpoint:
         input=record.input,
         resume={
             "format": FORMAT_VERSION,
-            "app": row.run.app,
-            "spec_digest": row.run.spec_digest,
             "journal": [list(astuple(entry)) for entry in row.journal],
             "requests": [stored.model_dump(mode="json") for stored in row.requests.values()],
         },

@@ -164,8 +164,7 @@ class Run:
 
     def over_budget(self, limit: str) -> RunBlocked:
         value = getattr(self.env.budget, limit)
-        own = getattr(self.plan.task.budget, limit) == value
-        source = f"tasks.{self.plan.name}.budget.{limit}" if own else f"budgets.per_run.{limit}"
+        source = self.plan.spec.budget_source(self.plan.name, limit)
         reason = f"The run reached its budget: {limit} is {value:g}."
         return self.blocked(source, "budget_exceeded", reason, limit=limit)
 

@@ -43,7 +43,7 @@ class Runtime:
         spec: EffectiveSpec,
         *,
         clock: Clock | None = None,
-        store: StateStore | DurableStore | None = None,
+        store: StateStore | None = None,
         channels: Sequence[Selection] = (),
         overrides: Overrides | None = None,
     ) -> None:
@@ -51,11 +51,11 @@ class Runtime:
         self.app = spec.name
         self.clock = clock or SystemClock()
         self.components = Components(overrides or Overrides())
-        self.state: Any = store or self.components.get(spec, "StateStore", spec.state)
-        self.has_port_only_store = not isinstance(self.state, DurableStore)
+        self.state: StateStore = store or self.components.get(spec, "StateStore", spec.state)
         self.store: DurableStore = (
-            PortStore(self.state, self.app) if self.has_port_only_store else self.state
+            self.state if isinstance(self.state, DurableStore) else PortStore(self.state, self.app)
         )
+        self.has_port_only_store = isinstance(self.store, PortStore)
         self.governed = self.state if isinstance(self.state, GovernedStore) else None
         self.plans = Plans(spec, self.components)
         self.outbox = Outbox(spec, self.components, channels)

@@ -39,7 +39,7 @@ class Slot:
         if lane.suspension is not None:
             raise lane.suspension
         run.journal.keep_failure(lane.path)
-        self.run = run
+        self.run: Run = run
         self.lane = lane
         self.digest = digest
         self.number = lane.take(digest, run.journal)

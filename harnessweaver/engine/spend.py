@@ -1,4 +1,4 @@
-"""One request to the provider, inside the run's budget and the tenant's daily and monthly limits."""
+"""One request to the provider, within the run's budget and any daily or monthly limits."""
 
 import asyncio
 import secrets

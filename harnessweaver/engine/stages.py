@@ -99,12 +99,6 @@ async def _judge_output(slot: Slot, output: Json, attempt: int, *, may_repair: b
     schema_name = run.plan.output_type.name if run.plan.output_type else None
     event = OutputEvent(output=output, attempt=attempt, schema_name=schema_name, approval=approval)
     fired = await run.fire(HookPoint.OUTPUT_BEFORE, event)
-    if (objection := fired.besides if fired.suspensions else fired) is not None:
-        if isinstance(objection.outcome, Retry):
-            reason = str(objection.outcome.reason)
-            request_repair(run, reason, attempt if may_repair else None, objection.source)
-            return {"repair": reason}
-        halt_on(run, objection)
     output = to_json(fired.event.output)
     demands, votes = asking.demands_of(run, fired), last.votes if last else ()
     if unmet(demands, votes):
@@ -116,6 +110,12 @@ async def _judge_output(slot: Slot, output: Json, attempt: int, *, may_repair: b
             output=output,
             round=len(asked),
         )
+    objection = fired.once_approved
+    if isinstance(objection.outcome, Retry):
+        reason = str(objection.outcome.reason)
+        request_repair(run, reason, attempt if may_repair else None, objection.source)
+        return {"repair": reason}
+    halt_on(run, objection)
     return {"output": output}
 
 

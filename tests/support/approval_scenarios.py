@@ -1,6 +1,8 @@
 """What must hold for approvals on every store. A subclass provides the fixture `any_store`."""
 
 import asyncio
+from datetime import UTC, datetime
+from decimal import Decimal
 
 import pytest
 
@@ -296,9 +298,6 @@ class OnAnyStore:
         assert (await desk.run()).approval.kind == "unknown_outcome"
 
     async def test_c5_any_result_is_stored(self, any_store):
-        from datetime import UTC, datetime
-        from decimal import Decimal
-
         odd = {
             "text": "café 😀",
             "nul": "a\x00b",

@@ -12,6 +12,7 @@ class SessionConfig(Frozen):
 
 
 async def sample_handler(session: Any, input: Json) -> Any:
+    await session.tool("lookup", query=input)
     return await session.generate(messages=[Message.user(str(input))])
 
 
