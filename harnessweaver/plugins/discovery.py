@@ -39,9 +39,13 @@ class LoadedPlugin:
     def template(self, name: str) -> Path:
         return self._resource("template", self.plugin.templates, name)
 
-    def _resource(self, what: str, offered: Mapping[str, str], name: str) -> Path:
+    def qualified(self, paths: Mapping[str, str]) -> dict[str, str]:
+        """Its profiles or templates, under their full names."""
         prefix = f"{self.plugin.namespace}."
-        paths = {prefix + key.removeprefix(prefix): path for key, path in offered.items()}
+        return {prefix + name.removeprefix(prefix): path for name, path in paths.items()}
+
+    def _resource(self, what: str, offered: Mapping[str, str], name: str) -> Path:
+        paths = self.qualified(offered)
         if name not in paths:
             raise SpecError(f"There is no {what} {name!r}.{suggest(name, paths)}")
         for folder in self.folders:
@@ -144,4 +148,4 @@ def _folders_of(module: ModuleType) -> tuple[Path, ...]:
     """The module's folder, then those of the packages around it."""
     file = Path(module.__file__ or "__init__.py").resolve()
     depth = len((module.__package__ or module.__name__).split("."))
-    return tuple(file.parents)[:depth]
+    return tuple(file.parents)[: max(depth, 1)]

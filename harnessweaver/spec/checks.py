@@ -2,19 +2,19 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from harnessweaver.contract.base import Json
+from pydantic import BaseModel
+
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.plugins.decorators import ProviderDef, RunnerDef
 from harnessweaver.spec import shape
 from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.model import CEL_ENGINES, Models, Observability, Task
+from harnessweaver.spec.model import CEL_ENGINES, Models, Observability, Selection, Task
 from harnessweaver.spec.selections import Choice, choices_in
 from harnessweaver.spec.settings import configure
 from harnessweaver.support.expressions import (
     POLICY_VARIABLES,
-    ROUTING_VARIABLES,
     VALIDATION_VARIABLES,
     Expression,
 )
@@ -80,10 +80,9 @@ class Checker:
     def _refuse(self, problem: Problem) -> None:
         self._errors.append(refusal([problem]))
 
-    def _compile(self, path: KeyPath, source: Json, variables: Collection[str]) -> None:
-        if isinstance(source, str):
-            with self._checking(self._at((*path, "when"), "")):
-                Expression(source, variables)
+    def _compile(self, path: KeyPath, source: str, variables: Collection[str]) -> None:
+        with self._checking(self._at((*path, "when"), "")):
+            Expression(source, variables)
 
     def _expressions(self) -> None:
         spec = self._spec
@@ -91,26 +90,17 @@ class Checker:
             self._compile(("policy", "rules", rule.id or ""), rule.when, POLICY_VARIABLES)
         for check in spec.validation.rules:
             self._compile(("validation", "rules", check.id), check.when, VALIDATION_VARIABLES)
-        for path, kind, stage in choices_in(spec.sections):
-            rules = stage.settings.get("rules") if (kind, stage.use) == ("Decider", "rules") else ()
-            for index, entry in enumerate(rules if isinstance(rules, list) else ()):
-                source = entry.get("when") if isinstance(entry, dict) else None
-                self._compile((*path, "rules", index), source, ROUTING_VARIABLES)
 
     def _choice(self, choice: Choice) -> None:
         path, kind, selection = choice
         if kind == "Decider" and selection.use in self._stand_ins:
             return
         definition = self._spec.definition(kind, selection.use)
-        section = shape.model_at(path) or type(selection)
         with self._checking(self._at(path, "")):
-            configure(
-                definition,
-                selection,
-                self._spec.base_dir,
-                lambda inner, message: self._at((*path, *inner), message),
-                keys_of(section),
-            )
+            config = self._configure(choice)
+            # A routing stage names its Embedder among its own settings.
+            if kind == "Decider" and hasattr(encoder := getattr(config, "encoder", None), "use"):
+                self._encoder((*path, "encoder"), encoder)
         if isinstance(definition, RunnerDef):
             with self._checking(self._at(path, "")):
                 who = f"The runner {selection.use}"
@@ -120,6 +110,22 @@ class Checker:
         if stages and path[-2] not in stages:
             message = f"{selection.use} is meant for the stages {', '.join(stages)}"
             self._warnings.append(self._at(path, message))
+
+    def _configure(self, choice: Choice) -> BaseModel | None:
+        return configure(
+            self._spec.definition(choice.kind, choice.selection.use),
+            choice.selection,
+            self._spec.base_dir,
+            lambda inner, message: self._at((*choice.path, *inner), message),
+            keys_of(shape.model_at(choice.path) or Selection),
+        )
+
+    def _encoder(self, path: KeyPath, encoder: Any) -> None:
+        selection = Selection.model_validate(
+            {**getattr(encoder, "settings", {}), "use": encoder.use}
+        )
+        with located(self._at(path, "")):
+            self._configure(Choice(path, "Embedder", selection))
 
     def _idle_settings(self) -> None:
         """Sections whose provider isn't in use still have their own keys spelt right."""

@@ -1,7 +1,5 @@
 """The spec that governs a run: every layer merged and checked."""
 
-import hashlib
-import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -28,7 +26,7 @@ from harnessweaver.spec.settings import configure
 from harnessweaver.spec.sources import Sources
 from harnessweaver.spec.tasktypes import read_type
 from harnessweaver.support.datatypes import DataType
-from harnessweaver.support.jsonsafe import to_json
+from harnessweaver.support.jsonsafe import digest_of, to_json
 from harnessweaver.support.problems import Problem, format_path, located, suggest
 
 
@@ -80,22 +78,15 @@ class EffectiveSpec:
     @cached_property
     def digest(self) -> str:
         """Changes with the values, the manifests, and the tasks' prompts and schemas."""
-        content = to_json(self.fingerprinted())
-        text = json.dumps(content, sort_keys=True, separators=(",", ":"))
-        return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
-
-    def fingerprinted(self) -> dict[str, Any]:
-        """What the digest covers."""
-        types = {name: (self.input_type(name), self.output_type(name)) for name in self.tasks}
+        types = [(self.input_type(name), self.output_type(name)) for name in sorted(self.tasks)]
         references = {task.prompt for task in self.tasks.values() if task.prompt}
-        return {
+        content = {
             "sections": self.sections,
             "manifests": self.manifests,
             "prompts": {reference: self.prompt(reference).text for reference in references},
-            "types": {
-                name: [kind and kind.schema for kind in pair] for name, pair in types.items()
-            },
+            "types": [[kind and kind.schema for kind in pair] for pair in types],
         }
+        return digest_of(to_json(content))
 
     def with_stored(self, stored: StoredProfiles) -> "EffectiveSpec":
         """The same files, as they were read at load, under other stored profiles."""
@@ -110,9 +101,15 @@ class EffectiveSpec:
         tools: Sequence[ToolManifest] = (),
         deciders: Collection[str] = (),
     ) -> "EffectiveSpec":
-        """The same files, with these in place of the extras that it was loaded with."""
+        """The same files with further extras, for tests. A later tool replaces its namesake."""
+        own = self._sources
         return EffectiveSpec(
-            replace(self._sources, plugins=plugins, tools=tools, deciders=deciders)
+            replace(
+                own,
+                plugins=(*own.plugins, *plugins),
+                tools=(*own.tools, *tools),
+                deciders=(*own.deciders, *deciders),
+            )
         )
 
     def origin(self, path: str) -> Origin | None:

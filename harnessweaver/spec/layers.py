@@ -32,7 +32,7 @@ _BANDS = {
     LayerKind.APP: Band.APP,
     LayerKind.OVERLAY: Band.APP,
 }
-_PROFILE_ONLY = ("locks", "bounds", "require_level")
+PROFILE_ONLY = ("locks", "bounds", "require_level")
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def _misplaced_keys(kind: LayerKind, document: Document) -> list[Problem]:
             problems.append(
                 document.problem((key,), f"unknown key {key!r}.{suggest(str(key), valid)}")
             )
-        elif is_app and key in _PROFILE_ONLY:
+        elif is_app and key in PROFILE_ONLY:
             problems.append(document.problem((key,), f"only a profile can hold {key}"))
         elif kind is LayerKind.OVERLAY and key == "extends":
             problems.append(

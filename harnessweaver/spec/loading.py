@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -23,8 +23,9 @@ SPEC_FILE = "harness.yaml"
 
 
 class LoadOptions(TypedDict, total=False):
+    # None takes HARNESSWEAVER_ENV, and "" means no overlay.
     env: str | None
-    profile_dirs: Sequence[str | os.PathLike[str]]
+    profile_dirs: Iterable[str | os.PathLike[str]]
     stored: StoredProfiles
     # For tests: plugins to add, manifests to add or replace, and routing stages not to look up.
     plugins: Sequence[Plugin]
@@ -87,7 +88,7 @@ def _load(
         raise TypeError(f"Unknown arguments: {', '.join(sorted(unknown))}")
     app = Layer.read(LayerKind.APP, document, base_dir)
     asked = options.get("env")
-    env = asked or os.environ.get("HARNESSWEAVER_ENV") or None
+    env = (os.environ.get("HARNESSWEAVER_ENV") if asked is None else asked) or None
     overlay = _overlay(path or base_dir / SPEC_FILE, env, required=bool(asked)) if env else None
     sources = Sources(
         base_dir,

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,7 +26,7 @@ def builtin_profiles() -> list[str]:
     return sorted(path.stem for path in BUILTIN_FOLDER.glob("*.yaml"))
 
 
-def profile_folders(base_dir: Path, given: Sequence[str | os.PathLike[str]]) -> tuple[Path, ...]:
+def profile_folders(base_dir: Path, given: Iterable[str | os.PathLike[str]]) -> tuple[Path, ...]:
     listed = os.environ.get("HARNESSWEAVER_PROFILE_PATH", "").split(os.pathsep)
     folders = [*([given] if isinstance(given, str | os.PathLike) else given), *filter(None, listed)]
     return (*(Path(folder).resolve() for folder in folders), base_dir / ".harness" / "profiles")

@@ -28,13 +28,13 @@ _FORBIDDEN: dict[KeyPath, str] = {
 }
 # By provider. Numbers and booleans are allowed for every provider.
 _TEXT_SETTINGS = {
-    "pii.regex": ("entities", "replacement", "regions", "region"),
+    "pii.regex": ("entities", "replacement"),
     "presidio.pii": ("entities", "replacement"),
     "secrets.scan": ("kinds", "replacement"),
     "regex.deny": ("patterns", "replacement"),
-    "topic.deny": ("topics",),
+    "topic.deny": ("topics", "replacement"),
     "llm.judge": ("criteria", "model"),
-    "llm": ("model",),
+    "llm": ("model", "instructions", "descriptions"),
     "rules": ("rules",),
     "lexical": ("utterances",),
     "semantic": ("utterances",),

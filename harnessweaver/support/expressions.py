@@ -43,6 +43,10 @@ _MIXED_NUMBERS = re.compile(
 )
 
 
+class _CompileError(ExpressionError, ValueError):
+    """Also a ValueError, so that a Pydantic validator reports it at its own field."""
+
+
 class Expression:
     """A condition over `variables`. A mistake that compiling can find is an ExpressionError."""
 
@@ -56,7 +60,7 @@ class Expression:
         used = self._program.variables()
         for name in used:
             if name not in known:
-                raise ExpressionError(f"Unknown variable {name!r}.{suggest(name, variables)}")
+                raise _CompileError(f"Unknown variable {name!r}.{suggest(name, variables)}")
         self.variables: tuple[str, ...] = tuple(name for name in used if name in variables)
 
     def evaluate(self, values: Mapping[str, Any]) -> bool | None:
@@ -88,7 +92,7 @@ class Expression:
 
 def _compile(source: str, code: str) -> Any:
     if len(source) > MAX_SOURCE_CHARS or len(_OPERATOR.findall(code)) > _MAX_OPERATORS:
-        raise ExpressionError("This expression is too long. Split it into several rules.")
+        raise _CompileError("This expression is too long. Split it into several rules.")
     try:
         program = _cel().compile(source)
     except ValueError as error:
@@ -99,9 +103,9 @@ def _compile(source: str, code: str) -> Any:
         hint = " Write &&, || and ! for and, or and not." * bool(
             re.search(r"\b(and|or|not)\b", code)
         )
-        raise ExpressionError(f"This is not a valid CEL expression{cause}.{hint}") from None
+        raise _CompileError(f"This is not a valid CEL expression{cause}.{hint}") from None
     if mixed := _MIXED_NUMBERS.search(code):
-        raise ExpressionError(
+        raise _CompileError(
             f"CEL doesn't mix whole numbers and decimals, as {mixed[0]} does. "
             "Give both a decimal point, or use double(x)."
         )
@@ -119,7 +123,7 @@ def _extension_functions(used: list[str]) -> dict[str, Any]:
     for name in wanted:
         if name not in offered:
             choices = offered | _NATIVE_FUNCTIONS
-            raise ExpressionError(f"Unknown function {name!r}.{suggest(name, choices)}")
+            raise _CompileError(f"Unknown function {name!r}.{suggest(name, choices)}")
     return {n: f for n, f in STDLIB_FUNCTIONS.items() if n.rpartition(".")[2] in wanted}
 
 

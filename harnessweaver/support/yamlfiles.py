@@ -32,7 +32,7 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
 @dataclass(frozen=True)
 class Document:
-    """`lines` has the line of each key and list item; `spellings`, each number and null as typed."""
+    """`lines` places each key and list item; `spellings` has numbers and nulls as typed."""
 
     name: str
     value: Json

@@ -1,0 +1,127 @@
+"""`harnessweaver doctor`: is this installation, and this app, ready to run? It calls nothing."""
+
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from harnessweaver.cli.main import CHECK_FAILED
+from harnessweaver.cli.options import DEFAULT_SPEC, echo_json, env_option, json_option
+from harnessweaver.cli.plugin import installed_reports
+from harnessweaver.contract.base import CONTRACT_VERSION, JsonObject
+from harnessweaver.contract.errors import SpecError
+from harnessweaver.contract.ports import network_allowed
+from harnessweaver.spec import EffectiveSpec, load_spec
+from harnessweaver.spec.selections import choices_in
+from harnessweaver.spec.shape import show_path
+from harnessweaver.support.extras import install_command
+from harnessweaver.support.jsonsafe import strings_in
+from harnessweaver.support.problems import problems_in
+
+# By the namespace or transport that needs it: the extra, and a module that it brings.
+_EXTRAS = {
+    "mcp": ("mcp", "mcp"),
+    "monty": ("monty", "pydantic_monty"),
+    "onnx": ("onnx", "onnxruntime"),
+    "presidio": ("presidio", "presidio_analyzer"),
+    "pydantic_ai": ("pydantic-ai", "pydantic_ai"),
+}
+# A vendor's own service needs a key, from the first of these; any of the others will also do.
+_VENDOR_VARIABLES = {
+    "openai.chat": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "anthropic.messages": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    status: Literal["ok", "warning", "failed"]
+    subject: str
+    message: str
+
+
+@click.command("doctor")
+@click.argument("spec_path", metavar="[SPEC]", required=False, type=click.Path(path_type=Path))
+@env_option
+@json_option
+def command(spec_path: Path | None, env: str | None, as_json: bool) -> None:
+    """Check this installation, and SPEC or the harness.yaml here. Exits 1 if a check fails."""
+    checks = list(_installation())
+    if spec_path or DEFAULT_SPEC.exists():
+        checks += _app(spec_path or DEFAULT_SPEC, env)
+    else:
+        checks.append(Check("warning", "spec", f"There is no {DEFAULT_SPEC} here to check."))
+    passed = all(check.status != "failed" for check in checks)
+    if as_json:
+        echo_json({"passed": passed, "checks": checks})
+    for check in () if as_json else checks:
+        click.echo(f"{check.status:<8} {check.subject}: {check.message}")
+    if not passed:
+        sys.exit(CHECK_FAILED)
+
+
+def _installation() -> Iterator[Check]:
+    ours = f"{version('harnessweaver')}, contract {CONTRACT_VERSION}"
+    yield Check("ok", "harnessweaver", f"{ours}, on Python {platform.python_version()}")
+    reports = installed_reports()
+    yield Check("ok", "plugins", ", ".join(r["namespace"] for r in reports if not r["error"]))
+    # A broken plugin harms only the specs that name it, and those fail below.
+    yield from (Check("warning", "plugins", r["error"]) for r in reports if r["error"])
+    if not network_allowed():
+        yield Check("warning", "network", "HARNESSWEAVER_TEST_MODE is 1, so nothing may call out.")
+
+
+def _app(path: Path, env: str | None) -> Iterator[Check]:
+    try:
+        spec = load_spec(path, env=env)
+    except SpecError as error:
+        yield from (Check("failed", "spec", str(problem)) for problem in problems_in(error))
+        return
+    yield Check("ok", "spec", f"{spec.name} loads, at level {spec.level.level}")
+    yield from (Check("warning", "spec", str(problem)) for problem in spec.warnings)
+    yield from _model(spec)
+    for place, _, selection in choices_in(spec.sections):
+        yield from _needs(show_path(place), selection.use, selection.settings)
+    for name, manifest in spec.manifests.items():
+        tool, subject = manifest.spec, f"tools[{name}]"
+        if not tool.enabled:
+            continue
+        runs_on = tool.sandbox if tool.transport == "code" else tool.transport
+        yield from _needs(subject, runs_on, {"headers_env": (tool.mcp or tool).headers_env})
+        program = tool.mcp.command[0] if tool.mcp and tool.mcp.command else None
+        if program and not (shutil.which(program) or shutil.which(spec.base_dir / program)):
+            yield Check("failed", subject, f"The program {program} was not found.")
+
+
+def _model(spec: EffectiveSpec) -> Iterator[Check]:
+    model = spec.models.selection
+    if model is None:
+        if spec.tasks:
+            yield Check("warning", "models", "There is no provider, so a model call would fail.")
+        return
+    variables = _VENDOR_VARIABLES.get(model.use, ())
+    has_own = model.settings.get("base_url") or model.settings.get("api_key_env")
+    if variables and not has_own and not any(map(os.environ.get, variables)):
+        yield Check("failed", "models", f"Set the environment variable {variables[0]}.")
+
+
+def _needs(subject: str, use: str, settings: JsonObject) -> Iterator[Check]:
+    """The extra that a provider needs, and the variables that its settings name."""
+    extra, module = _EXTRAS.get(use.partition(".")[0], ("", ""))
+    if module and find_spec(module) is None:
+        yield Check("failed", subject, f"{use} needs an extra: {install_command(extra)}")
+    for key, value in settings.items():
+        names = list(value.values()) if isinstance(value, dict) else value
+        for variable in strings_in(names) if key.endswith("_env") else ():
+            if os.environ.get(variable):
+                yield Check("ok", subject, f"{variable} is set")
+            else:
+                yield Check("failed", subject, f"Set the environment variable {variable}.")
