@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import parse_qs
 
 from channels.consumer import get_handler_name
@@ -52,7 +52,7 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
             or not is_trusted_origin(self.scope, has_key=actor.key_id is not None)
             or query.get("tenant", [actor.tenant]) != [actor.tenant]
         ):
-            return await self._end(ACCESS_ENDED)
+            await self._end(ACCESS_ENDED)
         self._actor, self._topics = actor, frozenset(query.get("topic", ()))
         self._relay = relay_for(self.channel_layer)
         # Joining comes first, so that nothing falls between the catching up and the hints.
@@ -78,7 +78,7 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
     async def live_recheck(self, message: Mapping[str, Any]) -> None:
         before, now = self._actor, await in_database(actor_for_socket, self.scope)
         if now is None or not _keeps_access(before, now):
-            return await self._end(ACCESS_ENDED)
+            await self._end(ACCESS_ENDED)
         self._actor = now
         await relay_for(self.channel_layer).join(now.tenant, self.channel_name)
         if not _keeps_access(now, before):
@@ -96,9 +96,10 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
                 await self.channel_layer.send(self.channel_name, {"type": "live.recheck"})
             except ChannelFull:
                 # It has lost hints. The page connects again and catches up.
-                return await self.close(TRY_AGAIN)
+                await self.close(TRY_AGAIN)
+                return
 
-    async def _end(self, code: int) -> None:
+    async def _end(self, code: int) -> NoReturn:
         await self.close(code)
         raise StopConsumer
 
