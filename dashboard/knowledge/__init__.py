@@ -1,0 +1,1 @@
+"""Documents that tasks search, and what tasks remember."""

@@ -21,6 +21,8 @@ _WORD = re.compile(
 _LONGEST_WORD = 64
 _PLURAL = re.compile(r"(?<=\w\w[^sui])s$")
 _TENSE = re.compile(r"(\w*[aeiouy]\w*?)(?:ing|(?<!e)ed)")
+# Without it, note would be not and care would be car.
+_KEEPS_ITS_E = re.compile(r"[^aeiou]*[aeiouy][^aeiouwxy]")
 _DOUBLED = re.compile(r"(?<=\w\w)([b-df-hj-np-rtv-z])\1$")
 
 _SATURATION = 1.2
@@ -46,9 +48,9 @@ def stem(word: str) -> str:
     if len(word) <= 3 or not word.isalpha():
         return word
     word = _PLURAL.sub("", word)
-    if (tensed := _TENSE.fullmatch(word)) and len(tensed[1]) >= 3:
-        word = tensed[1]
-    if len(word) > 3:
+    if tensed := _TENSE.fullmatch(word):
+        word = tensed[1] + "e" * bool(_KEEPS_ITS_E.fullmatch(tensed[1]))
+    if len(word) > 3 and not _KEEPS_ITS_E.fullmatch(word[:-1]):
         word = word.removesuffix("e")
     word = _DOUBLED.sub(r"\1", word)
     return f"{word[:-1]}i" if word.endswith("y") and len(word) > 3 else word

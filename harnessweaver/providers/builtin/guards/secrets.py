@@ -57,8 +57,8 @@ _HARMLESS_TOKEN = re.compile(
     r"(?:page|next|pagination|continuation|cursor|sync|idempotency)[_ -]?$", re.IGNORECASE
 )
 _PLACEHOLDER = re.compile(
-    r"[\[<].*[\]>]\W*|\$\{.*|\$[A-Z_]+|\{.*|%\(.*|(.)\1+\W*|your[_ -].*|[A-Za-z_.]+[(\[].*"
-    r"|(?i:(?:null|none|true|false|string|redacted|required|hidden|undefined)\W*)"
+    r"[\[<].*[\]>]\W*|\$\{.*|\$[A-Z_]+|\{.*|%\(.*|(.)\1+\W*|[A-Za-z_.]+[(\[].*"
+    r"|(?i:your[_ -].*|https?://.*|(?:null|none|true|false|string|redacted|required|hidden|undefined)\W*)"
 )
 _WORDS = re.compile(r"[(*`]*[A-Za-z][a-z]*(?:[-/][a-z]+)*[.,;:!?)*`]*")
 

@@ -11,18 +11,14 @@ from pydantic import ConfigDict, RootModel, model_validator
 
 from harnessweaver import Decision, DecisionRequest
 from harnessweaver.contract.base import Frozen
+from harnessweaver.support.labelled import read_labelled
 from harnessweaver.support.references import SpecPath
-from harnessweaver.support.tables import read_rows
 from harnessweaver.support.textfiles import MAX_FILE_BYTES
 from harnessweaver.support.words import words_of
 from harnessweaver.support.yamlfiles import read_yaml
 
 Utterances: TypeAlias = dict[str, tuple[str, ...]]
 
-LABELLED_COLUMNS = {
-    "text": ("text", "query", "utterance", "question", "message", "input"),
-    "label": ("label", "intent", "route", "choice", "option", "expected", "category"),
-}
 SAMPLE_UTTERANCES = {"billing": ["I was charged twice"], "shipping": ["Where is my parcel?"]}
 
 
@@ -61,8 +57,8 @@ def _read_utterances(path: Path) -> Utterances:
             return document.validate(_NestedUtterancesFile).utterances
         return document.validate(_UtterancesFile).root
     grouped = defaultdict(list)
-    for row in read_rows(path, LABELLED_COLUMNS):
-        grouped[row.cells["label"]].append(row.cells["text"])
+    for row in read_labelled(path):
+        grouped[row.label].append(row.text)
     return {option: tuple(texts) for option, texts in grouped.items() if option}
 
 
@@ -98,5 +94,5 @@ class ExampleDecider(ABC):
 
 
 def _confidence(best: float, runner_up: float) -> float:
-    """Text that belongs nowhere is about as near to two options, so the runner-up counts against."""
+    """Text that belongs nowhere is about as near to two options, so a close second lowers it."""
     return round(min(1.5 * (best - 0.5 * max(runner_up, 0)), 1.0), 4)

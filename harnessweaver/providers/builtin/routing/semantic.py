@@ -35,7 +35,7 @@ class Encoder(Frozen):
             return {"use": value}
         if isinstance(value, dict) and "settings" not in value:
             settings = {key: item for key, item in value.items() if key != "use"}
-            return {"use": value.get("use"), "settings": settings}
+            return {"use": value.get("use", _BUILT_IN), "settings": settings}
         return value
 
 

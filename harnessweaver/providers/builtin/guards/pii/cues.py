@@ -20,6 +20,8 @@ class Topic(Enum):
     QUANTITY = auto()
 
 
+PERSONAL_TOPICS = (Topic.PHONE, Topic.CARD, Topic.SSN, Topic.NETWORK)
+
 _WORDS = {
     Topic.PHONE: """phone phones telephone tel ph mobile mob cell cellphone fax landline hotline
         helpline whatsapp msisdn telefon telefono telefone telefoon tlf movil celular handy""",
@@ -51,6 +53,8 @@ _WORD = re.compile(
     r"(?P<barrier>[\[<{][A-Z_]{3,}[\]>}]|@)|(?P<number>\d+(?:\.\d+)*)"
     r"|(?<![A-Za-z])[a-z]+|[A-Z][a-z]+|(?<![A-Z])[A-Z]+(?![a-z])"
 )
+_IN_ROW_OF_NUMBERS = re.compile(r"(?<=[^.][^.][^.]\d[ ,;\t\n])")
+_LINE_ENDS = re.compile(r"[ .]*\r?\n")
 _OWN_NUMBER = frozenset({"my", "his", "her", "their", "our", "your", "new", "contact"})
 
 
@@ -66,6 +70,8 @@ class Cue(NamedTuple):
 
 def cue_before(text: str, start: int) -> Cue:
     """The nearest telling word. An earlier number, or a redaction, has used up those before it."""
+    if _IN_ROW_OF_NUMBERS.match(text, start):
+        return Cue()
     gap: list[str] = []
     said_number = after_version = False
     for found in reversed(list(_WORD.finditer(text, max(start - WINDOW, 0), start))):
@@ -79,7 +85,12 @@ def cue_before(text: str, start: int) -> Cue:
         elif said_number and not gap and not after_version and word in _OWN_NUMBER:
             return Cue(Topic.PHONE)
         elif (topic := _TOPICS.get(word)) and not (gap and word in _BARE_LABELS):
-            return Cue() if after_version and topic is not Topic.VERSION else Cue(topic, tuple(gap))
+            if after_version and topic is not Topic.VERSION:
+                break
+            # "Head of Sales" on the line above a number is no label for it.
+            if topic not in PERSONAL_TOPICS and _LINE_ENDS.match(text, found.end(), start):
+                break
+            return Cue(topic, tuple(gap))
         else:
             gap.append(word)
     return Cue()

@@ -1,5 +1,6 @@
 """The `pii.regex` guard."""
 
+import re
 from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field
@@ -12,8 +13,9 @@ from harnessweaver.providers.builtin.guards.pii import addresses, cues, numbers
 
 Entity: TypeAlias = Literal["EMAIL", "PHONE", "CREDIT_CARD", "SSN", "IP_ADDRESS", "IBAN"]
 
-# A cue, the longest number, and the words read after it.
-_REACH = cues.WINDOW + 48 + 32
+# The longest number, and the words read after it.
+_REACH = 48 + 32
+_DIGIT = re.compile(r"\d")
 
 
 class PiiConfig(Frozen):
@@ -52,11 +54,17 @@ class PiiGuard(PatternGuard):
             for candidate in candidates.finditer(text)
             for span in confirm(text, *candidate.span())
         )
-        spans += numbers.find_numbers(_masked(text, spans))
+        found = list(numbers.find_numbers(_masked(text, spans)))
+        spans = sorted(spans + found)
+        # Two numbers with only a space between them read as one, until the second is taken out.
+        if any(text[span.start - 2 : span.start - 1].isdigit() for span in found):
+            spans += numbers.find_numbers(_masked(text, spans))
         return [span for span in spans if span.type in self._entities]
 
     def unsettled_from(self, text: str) -> int:
-        return cues.first_telling_word(text, max(len(text) - _REACH, 0))
+        digit = _DIGIT.search(text, max(len(text) - _REACH, 0))
+        number_starts = digit.start() - len("(+") if digit else len(text)
+        return cues.first_telling_word(text, max(number_starts - cues.WINDOW, 0))
 
 
 def _masked(text: str, spans: list[Span]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from harnessweaver.providers.builtin.guards.base import Span
-from harnessweaver.providers.builtin.guards.pii.cues import Cue, Topic, cue_before
+from harnessweaver.providers.builtin.guards.pii.cues import PERSONAL_TOPICS, Cue, Topic, cue_before
 from harnessweaver.providers.builtin.guards.pii.phones import END, phone_end
 
 # Every number of interest holds one of these.
@@ -36,7 +36,6 @@ _ISSUED_CARD = re.compile(
     r"|(?:5018|5020|5038|5893|6304|6759|676[1-3])\d{8,15}"  # Maestro
 )
 _ALTERNATIVE = re.compile(r",? or | / ")
-_OWN_LABELS = (Topic.PHONE, Topic.CARD, Topic.SSN, Topic.NETWORK)
 
 
 def find_numbers(text: str) -> Iterator[Span]:
@@ -59,7 +58,7 @@ def _number_at(text: str, start: int, last: Span | None) -> Span | None:
         return None
     cue = cue_before(text, start)
     # "INV-2024-001234" is an id, but "Tel.555-0132" is a phone.
-    if joined and not cue.labels(*_OWN_LABELS):
+    if joined and not cue.labels(*PERSONAL_TOPICS):
         return None
     if last and last.type == "PHONE" and _ALTERNATIVE.fullmatch(text, last.end, start):
         cue = Cue(Topic.PHONE)

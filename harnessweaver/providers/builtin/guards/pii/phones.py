@@ -32,35 +32,37 @@ _UNIT_AFTER = re.compile(
     re.IGNORECASE,
 )
 _DECIMAL_OR_YEARS = re.compile(r"\+?[\d ]+\.\d{1,2}|\+?\d\d?\.\d+|(?:19|20)\d\d-(?:19|20)\d\d")
+_THOUSANDS = re.compile(r"\+?\d{1,3}(?:[ .]\d{3})+")
 _DAY_OR_INSTANT = re.compile(r"20\d\d[01]\d[0-3]\d(?:\d{6})?|1[5-9]\d{8}(?:\d{3})?")
 _LAST_GROUP = re.compile(r" [^ ]*$")
 _LEADS_TO_NUMBER = frozenset({"at", "on", "via", "under"})
 _PERSON = frozenset({"me", "us", "him", "her", "them", "back", "to", "from", "my", "this"})
-_NAMED_OTHERWISE = (Topic.REFERENCE, Topic.QUANTITY, Topic.VERSION, Topic.CARD)
 _DIGITS = range(7, 16)
 
 
 def phone_end(text: str, start: int, cue: Cue) -> int | None:
     """Where the phone number that begins at `start` ends, if one does."""
-    named_otherwise = cue.labels(*_NAMED_OTHERWISE)
+    is_reference = cue.labels(Topic.REFERENCE, Topic.VERSION, Topic.CARD)
     if found := _NORTH_AMERICAN.match(text, start):
-        return None if named_otherwise and "(" not in found[0] else found.end()
+        return None if is_reference and "(" not in found[0] else found.end()
     found = _ANY.match(text, start)
-    if not found or _DECIMAL_OR_YEARS.fullmatch(found[0]) or _UNIT_AFTER.match(text, found.end()):
+    if not found or _DECIMAL_OR_YEARS.fullmatch(found[0]):
         return None
-    number = found["number"]
-    if "+" in number and not cue.labels(Topic.QUANTITY) and (length := _dialable_length(number)):
-        return found.end() if length == len(number) else start + length
+    number, end = found["number"], found.end()
+    if cue.topic is Topic.QUANTITY and _THOUSANDS.fullmatch(number):
+        return None
+    if "+" in number and (length := _dialable_length(number)):
+        end = end if length == len(number) else start + length
+        return None if _UNIT_AFTER.match(text, end) else end
     digits = sum(map(str.isdigit, number))
-    if digits not in _DIGITS or named_otherwise or cue.labels(Topic.IDENTIFIER):
+    if digits not in _DIGITS or is_reference or _UNIT_AFTER.match(text, end):
         return None
-    if (
-        _is_introduced(number, cue)
-        or _LABEL_AFTER.match(text, found.end())
-        or (_is_national(number, digits) and not text[max(start - 2, 0) : start].strip().isdigit())
-    ):
-        return found.end()
-    return None
+    inside_longer_number = text[max(start - 2, 0) : start].rstrip(" ").isdigit()
+    if _is_national(number, digits) and not inside_longer_number:
+        return end
+    if cue.labels(Topic.IDENTIFIER, Topic.QUANTITY):
+        return None
+    return end if _is_introduced(number, cue) or _LABEL_AFTER.match(text, end) else None
 
 
 def _is_national(number: str, digits: int) -> bool:

@@ -1,0 +1,50 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+
+from dashboard.knowledge.forms import DocumentForm
+from dashboard.knowledge.models import Document, MemoryEntry
+from dashboard.tenancy.scoped_admin import ReadOnlyAdmin, TenantScopedAdmin
+
+
+@admin.register(Document)
+class DocumentAdmin(TenantScopedAdmin):
+    form = DocumentForm
+    fieldsets = (
+        (None, {"fields": ("title", "upload", "body")}),
+        ("Who may see it", {"fields": ("roles", "principals")}),
+        ("How tasks find it", {"fields": ("collection", "slug")}),
+    )
+    list_display = ("title", "slug", "collection", "visible_to", "passage_count", "updated_at")
+    list_filter = ("collection",)
+    ordering = ("title",)
+    search_fields = ("title", "slug")
+    unaudited_fields = ("body",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).defer("body").annotate(passage_count=Count("passages"))
+
+    @admin.display(description="Visible to")
+    def visible_to(self, document: Document) -> str:
+        named = [*(f"role {role}" for role in document.roles), *document.principals]
+        return ", ".join(named) or "Everyone"
+
+    @admin.display(description="Passages", ordering="passage_count")
+    def passage_count(self, document: Any) -> int:
+        return int(document.passage_count)
+
+
+@admin.register(MemoryEntry)
+class MemoryEntryAdmin(ReadOnlyAdmin):
+    """Only runs write memory, but an administrator may make them forget."""
+
+    fields = ("principal", "task", "key", "value", "expires_at")
+    list_display = ("key", "principal", "task", "expires_at")
+    ordering = ("principal", "task", "key")
+    search_fields = ("principal", "task", "key")
+    unaudited_fields = ("key", "value")
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_view_permission(request, obj)

@@ -1,0 +1,33 @@
+"""Built-in guards outside a harness."""
+
+import harnessweaver as hw
+from harnessweaver.plugins.decorators import definition_of
+from harnessweaver.providers.builtin.guards import PROVIDERS
+
+ENV = hw.Envelope.new()
+
+# Put together here, so that scanners of source code don't take them for real ones.
+AWS_KEY = "AKIA" + "IOSFODNN7EXAMPLE"
+OPENAI_KEY = "sk-" + "proj-Ab3dEf6hIj9kLm2nOp5qRs8t"
+PRIVATE_KEY = "\n".join(
+    ["-----BEGIN RSA " + "PRIVATE KEY-----", *["MIIEow" * 10] * 5, "-----END RSA PRIVATE KEY-----"]
+)
+
+
+def guard(name, **settings):
+    definition = next(found for found in map(definition_of, PROVIDERS) if found.name == name)
+    return definition.build(definition.config(**settings))
+
+
+def checked(provider, text):
+    """Guards that need no model never wait, so a property test needs no event loop."""
+    try:
+        provider.check(text, ENV).send(None)
+    except StopIteration as done:
+        return done.value
+    raise AssertionError("The guard waited for something.")
+
+
+def redacted(provider, text):
+    content = checked(provider, text).content
+    return text if content is None else content
