@@ -36,7 +36,8 @@ class Definition:
         """A class is built from its config and nothing else; a function is used as it is."""
         if not inspect.isclass(self.target):
             return self.target
-        return self.target() if self.config is None else self.target(config)
+        arguments = () if self.config is None else (config,)
+        return self.target(*arguments)
 
 
 @dataclass(frozen=True, kw_only=True)

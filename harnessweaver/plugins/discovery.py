@@ -90,17 +90,26 @@ def load_installed(namespace: str, entries: list[EntryPoint]) -> LoadedPlugin:
             f"The entry point {namespace!r} of {source} gives a plugin whose namespace is "
             f"{plugin.namespace!r}. The two must be equal."
         )
-    return adopt(plugin, source, _folders_of(sys.modules[entry.module]))
+    return _adopt(plugin, source, _folders_of(sys.modules[entry.module]))
 
 
 def load_local(reference: str, base_dir: Path) -> LoadedPlugin:
     """`reference` is a module with a `plugin` attribute, or `module:attribute`."""
     name, _, attribute = reference.partition(":")
     module = import_app_module(name.removesuffix(".py").replace("/", ".").strip("."), base_dir)
-    return adopt(getattr(module, attribute or "plugin", None), reference, _folders_of(module))
+    return _adopt(getattr(module, attribute or "plugin", None), reference, _folders_of(module))
 
 
-def adopt(plugin: object, source: str, folders: tuple[Path, ...]) -> LoadedPlugin:
+def load_given(plugin: Plugin, base_dir: Path) -> LoadedPlugin:
+    """A plugin that the program holds. Its files are beside the module that declares it."""
+    needs_files = plugin.profiles or plugin.templates
+    modules = [*sys.modules.values()] if needs_files else []
+    homes = [each for each in modules if getattr(each, "__dict__", {}).get("plugin") is plugin]
+    folders = [folder for module in homes for folder in _folders_of(module)]
+    return _adopt(plugin, "the program", (*folders, base_dir))
+
+
+def _adopt(plugin: object, source: str, folders: tuple[Path, ...]) -> LoadedPlugin:
     """Check a plugin that isn't the built-in one."""
     if not isinstance(plugin, Plugin):
         raise SpecError(
@@ -146,6 +155,6 @@ def _index(plugin: Plugin, source: str, folders: tuple[Path, ...]) -> LoadedPlug
 
 def _folders_of(module: ModuleType) -> tuple[Path, ...]:
     """The module's folder, then those of the packages around it."""
-    file = Path(module.__file__ or "__init__.py").resolve()
+    file = Path(getattr(module, "__file__", None) or "__init__.py").resolve()
     depth = len((module.__package__ or module.__name__).split("."))
     return tuple(file.parents)[: max(depth, 1)]

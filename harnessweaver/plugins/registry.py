@@ -27,7 +27,7 @@ class Registry:
         self._allow = allow
         self._loaded: dict[str, LoadedPlugin] = {}
         for plugin in plugins:
-            self._add(discovery.adopt(plugin, "the program", (self._base_dir,)))
+            self._add(discovery.load_given(plugin, self._base_dir))
 
     @property
     def loaded(self) -> list[LoadedPlugin]:

@@ -48,7 +48,10 @@ def apply_locked(
         stated = _stated_locks(layer)
         if baselines and layer is baselines[-1]:
             stated += _baseline_locks(tree)
-        locks += [*stated, *(implied for lock in stated for implied in _implied(lock, tree))]
+        locks += [
+            *stated,
+            *(implied for lock in (*stated, *_bounded(layer)) for implied in _implied(lock, tree)),
+        ]
     return locks
 
 
@@ -61,6 +64,12 @@ def _stated_locks(layer: Layer) -> list[Lock]:
         Lock(shape.parse_path(text), Mark(layer, ("locks", index)))
         for index, text in enumerate(layer.header.locks)
     ]
+
+
+def _bounded(layer: Layer) -> list[Lock]:
+    """Not locks themselves, but an item with a bounded setting must stay switched on too."""
+    bounds = [Lock(shape.parse_path(t), Mark(layer, ("bounds", t))) for t in layer.header.bounds]
+    return [bound for bound in bounds if shape.ANY_KEY not in bound.pattern]
 
 
 def _baseline_locks(tree: Tree) -> list[Lock]:
@@ -85,7 +94,7 @@ def _implied(lock: Lock, tree: Tree) -> Iterator[Lock]:
 
 def _snapshot(tree: Tree) -> dict[KeyPath, Json]:
     """Every single value, and a stand-in for each named entry, so that an empty one counts."""
-    entries = {
+    entries: dict[KeyPath, Json] = {
         path: {} for path, _ in tree.walk() if shape.model_at(path) and not shape.field_at(path)
     }
     return {**entries, **tree.leaves()}
@@ -141,7 +150,7 @@ def _shadowed(tree: Tree, path: KeyPath, value: Json, locks: list[Lock]) -> Lock
         is_shared = own[1] != "tools" and own[1] in TaskApprovals.model_fields
         return lock if is_shared and not is_stricter else None
     item = wide[: 3 if own[0] == "guardrails" else 2]
-    is_same_id = shape.is_item_list(item[:-1]) and tree.get(item) is not None
+    is_same_id = (*path[:2], *item) in tree.named_items and tree.get(item) is not None
     return lock if is_same_id and len(wide) > len(item) and wide[-1] != "band" else None
 
 

@@ -41,6 +41,8 @@ class Tree:
         # A single value's mark is its last writer's; a mapping's is its first.
         self.marks: dict[KeyPath, Mark] = {}
         self.nulls: dict[KeyPath, Mark] = {}
+        # The items whose id was written out, rather than made up.
+        self.named_items: set[KeyPath] = set()
         # Settings that were written for a provider which a later layer replaced, and its name.
         self.left_behind: dict[KeyPath, str] = {}
 
@@ -133,7 +135,7 @@ class Tree:
         earlier = mapping.get(selector) if selector else None
         if earlier and selector in given and given[selector] != earlier:
             settings = [(*path, key) for key in mapping if not shape.field_at((*path, key))]
-            self.left_behind |= dict.fromkeys(settings, earlier)
+            self.left_behind |= dict.fromkeys(settings, str(earlier))
         for key, value in given.items():
             self._merge(mapping, (*path, str(key)), value, mark.below(key))
 
@@ -144,13 +146,14 @@ class Tree:
             here = mark.below(index)
             if item_id and item_id in stated[:index]:
                 raise refusal([here.problem(path, f"the id {item_id!r} is repeated in this list")])
-            item_id = item_id or _default_id(entry, len(items), {*items, *stated})
-            item_path = (*path, item_id)
+            item_path = (*path, item_id or _default_id(entry, len(items), {*items, *stated}))
+            if item_id:
+                self.named_items.add(item_path)
             band = _band(item_path, entry, items.get(item_id), here)
             item = self._mapping_at(items, item_path, here)
             rest = {key: value for key, value in entry.items() if key not in ("id", "band")}
             if "id" not in item:
-                self.put((*item_path, "id"), item_id, here)
+                self.put((*item_path, "id"), item_path[-1], here)
             self._merge_mapping(item, item_path, rest, here)
             if band is not None and band != item.get("band"):
                 self.put((*item_path, "band"), band, here.below("band"))
@@ -195,10 +198,13 @@ def _band(path: KeyPath, entry: Mapping[str, Json], earlier: Json, mark: Mark) -
     if model is None or not issubclass(model, Item):
         return asked
     current = earlier.get("band") if earlier else None
+    if earlier and asked is None:
+        return current
     given = current or (Band.TASK if path[0] == "tasks" else mark.layer.band)
-    if asked is None or asked == given:
-        is_open = model is MiddlewareItem and given == Band.APP and asked is None
-        return current if earlier and asked is None else None if is_open else str(given)
+    if asked is None:
+        return None if model is MiddlewareItem and given == Band.APP else str(given)
+    if asked == given:
+        return asked
     kind, message = SpecError, None
     if mark.layer.band != Band.BASELINE and Band.BASELINE in (asked, current):
         kind, message = LockViolation, "only an org profile gives or takes the baseline band"

@@ -120,8 +120,8 @@ def read_as_field(path: KeyPath, value: Any) -> Any:
 
 @functools.cache
 def _adapter(field: FieldInfo) -> TypeAdapter[Any]:
-    parts = (field.annotation, *field.metadata)
-    return TypeAdapter(Annotated[parts] if field.metadata else field.annotation)
+    kind: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+    return TypeAdapter(kind)
 
 
 def _as_model(kind: Any) -> type[BaseModel] | None:

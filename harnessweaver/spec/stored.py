@@ -5,12 +5,14 @@ environment variable. Those can hide in any text that a provider reads, so rathe
 them, this lists the settings that may hold text at all.
 """
 
+import math
 from collections.abc import Iterator
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.governance import StoredProfile
 from harnessweaver.plugins.names import BUILTIN_NAMESPACE, namespace_of
 from harnessweaver.spec import shape
+from harnessweaver.spec.bounds import amount
 from harnessweaver.spec.layers import Layer, LayerKind
 from harnessweaver.spec.merging import Tree
 from harnessweaver.spec.model import Selection
@@ -39,6 +41,7 @@ _TEXT_SETTINGS = {
     "lexical": ("utterances",),
     "semantic": ("utterances",),
     "anthropic.messages": ("effort",),
+    "openai.chat": ("effort",),
 }
 
 
@@ -65,13 +68,18 @@ def _holds(value: Json, path: KeyPath) -> bool:
     return bool(value)
 
 
+def _holds_text(setting: Json) -> bool:
+    """A duration such as 30s is a number."""
+    return any(not math.isfinite(amount(text)) for text in strings_in(setting))
+
+
 def _text_settings(tree: Tree) -> Iterator[Problem]:
     for path, value in tree.walk():
         mark = tree.marks.get(path)
         if mark is None or not mark.layer.is_stored:
             continue
         for at, use, setting in _settings_in(tree, path, value):
-            if str(at[-1]) not in _TEXT_SETTINGS.get(use, ()) and any(strings_in(setting)):
+            if str(at[-1]) not in _TEXT_SETTINGS.get(use, ()) and _holds_text(setting):
                 yield tree.problem(
                     at,
                     f"{_RULE}, so this setting of {use} can hold only a number, true or false. "

@@ -1,5 +1,6 @@
 """A task's `input` and `output`, as written, turned into a DataType."""
 
+import inspect
 import re
 from pathlib import Path
 from types import GenericAlias
@@ -39,7 +40,10 @@ def _python_type(name: str, base_dir: Path) -> Any:
     if listed := re.fullmatch(r"list\[(.{1,200})\]", name):
         return GenericAlias(list, _python_type(listed[1], base_dir))
     if ":" in name:
-        return import_reference(name, base_dir)
+        found = import_reference(name, base_dir)
+        if inspect.isroutine(found) or inspect.ismodule(found):
+            raise SpecError(f"{name} is not a type. Name a Pydantic model or a dataclass.")
+        return found
     if name not in _NAMED:
         raise SpecError(
             f"{name!r} is not a type. Write a name such as str, a module:attribute reference or "

@@ -61,11 +61,9 @@ def _reused_ids(own: Tree, tree: Tree) -> Iterator[Problem]:
         for path, _ in tree.walk()
         if shape.is_item_list(path[:-1])
     }
-    for path, _ in own.walk():
-        mark = own.marks[path]
-        if path in taken and (*mark.at, "id") in mark.layer.document.lines:
-            where = tree.mark(taken[path]).origin
-            yield mark.problem(path, f"{where} already uses this id, and {_RULE}. Choose another")
+    for path in sorted(own.named_items & taken.keys()):
+        where = tree.mark(taken[path]).origin
+        yield own.problem(path, f"{where} already uses this id, and {_RULE}. Choose another")
 
 
 def _keep_default_effect(tree: Tree, earlier: Sections) -> None:

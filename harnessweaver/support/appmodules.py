@@ -6,6 +6,8 @@ Objects that were already imported keep working, because they hold their own mod
 """
 
 import importlib
+import importlib.machinery
+import importlib.util
 import sys
 import sysconfig
 import threading
@@ -20,7 +22,7 @@ from harnessweaver.support.textfiles import display_path
 
 @dataclass
 class _Folder:
-    # Names that the process had imported before it met this folder. They are not the app's.
+    # What the program had imported from here by itself. It is set aside only when asked for.
     inherited: frozenset[str]
     set_aside: dict[str, dict[str, ModuleType]] = field(default_factory=dict)
 
@@ -32,45 +34,61 @@ _lock = threading.RLock()
 
 def import_app_module(name: str, base_dir: Path) -> ModuleType:
     """Import a module, looking in `base_dir` first. Any failure is a SpecError."""
-    folder = base_dir.resolve()
+    folder, top = base_dir.resolve(), name.partition(".")[0]
     with _lock:
-        _make_current(folder, name.partition(".")[0])
+        _make_current(folder, top)
         sys.path.insert(0, str(folder))
         try:
             if name not in sys.modules:
                 importlib.invalidate_caches()
-            return importlib.import_module(name)
+            module = importlib.import_module(name)
+            if _leaked_from_another_app(_home_of({name: module}), folder):
+                raise ModuleNotFoundError(name=name)
         except (Exception, SystemExit) as error:
             raise SpecError(_explain(error, name, folder)) from error
         finally:
             if str(folder) in sys.path:
                 sys.path.remove(str(folder))
+    return module
 
 
 def _make_current(folder: Path, wanted: str) -> None:
-    own = _known(folder)
-    for top in _top_level_names(folder):
-        loaded = _modules_under(top) if top in sys.modules else {}
-        home = _home_of(loaded)
-        if home == folder:
-            continue
-        if home is not None:
-            another_apps = home in _folders and top not in _folders[home].inherited
-            if not (another_apps or (top == wanted and not _is_installed(top, home))):
-                continue
-            _known(home).set_aside[top] = loaded
-            for name in loaded:
-                del sys.modules[name]
-        elif top in sys.builtin_module_names:
-            continue
-        sys.modules.update(own.set_aside.pop(top, {}))
+    names = _top_level_names(folder)
+    homes = {top: _home_of(_modules_under(top)) for top in names if top in sys.modules}
+    if folder not in _folders:
+        _folders[folder] = _Folder(frozenset(top for top, home in homes.items() if home == folder))
+    for top in names:
+        home = homes.get(top)
+        if home is not None and home != folder:
+            is_an_apps = home in _folders and top not in _folders[home].inherited
+            if is_an_apps or (top == wanted and not _is_installed(top, home)):
+                _set_aside(top, home)
+        if top not in sys.modules:
+            sys.modules.update(_folders[folder].set_aside.pop(top, {}))
+    if wanted in names and wanted not in sys.modules and wanted not in sys.stdlib_module_names:
+        _pin_bare_package(wanted, folder)
     _keep_on_path(str(folder))
 
 
-def _known(folder: Path) -> _Folder:
-    if folder not in _folders:
-        _folders[folder] = _Folder(frozenset(name for name in [*sys.modules] if "." not in name))
-    return _folders[folder]
+def _set_aside(top: str, home: Path) -> None:
+    modules = _modules_under(top)
+    _folders.setdefault(home, _Folder(frozenset({top}))).set_aside[top] = modules
+    for name in modules:
+        del sys.modules[name]
+
+
+def _pin_bare_package(top: str, folder: Path) -> None:
+    """Python would join a folder without __init__.py to its namesakes in other apps."""
+    if not ((folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()):
+        spec = importlib.machinery.ModuleSpec(top, None, is_package=True)
+        spec.submodule_search_locations = [str(folder / top)]
+        sys.modules[top] = importlib.util.module_from_spec(spec)
+
+
+def _leaked_from_another_app(home: Path | None, folder: Path) -> bool:
+    """Code in the current folder is the program itself, which may use any app that it loaded."""
+    is_ours_alone = str(home) in _added_to_path and sys.path.count(str(home)) == 1
+    return is_ours_alone and folder not in (home, Path.cwd())
 
 
 def _keep_on_path(folder: str) -> None:
@@ -103,6 +121,8 @@ def _home_of(modules: dict[str, ModuleType]) -> Path | None:
             depth = name.count(".") + (Path(file).stem == "__init__")
             parents = Path(file).parents
             return parents[min(depth, len(parents) - 1)].resolve()
+        if "." not in name and isinstance(folders := getattr(module, "__path__", None), list):
+            return Path(folders[0]).parent if folders else None
     return None
 
 

@@ -27,6 +27,7 @@ _WORDS = {
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}(_[0-9]{3}){0,30}")
 _BASED_INTEGER = re.compile(r"0o[0-7]{1,100}|0x[0-9a-fA-F]{1,100}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+\.[0-9]*|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000]")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
 
@@ -207,6 +208,11 @@ def _syntax_problem(error: Exception, text: str, name: str) -> Problem:
     cause = getattr(error, "problem", None) or getattr(error, "reason", None) or "it can't be read"
     if re.match(r" *\t", lines[line - 1]) or "'\\t'" in cause:
         return Problem("a tab is used here, and YAML takes only spaces. Replace it", name, line)
+    if lines[line - 1].startswith("```"):
+        return Problem("this is a Markdown code fence, not YAML. Remove the fences", name, line)
+    for near in (line, line - 1):
+        if near and _ODD_SPACE.search(lines[near - 1]):
+            return Problem("a no-break or invisible space is used here. Retype it", name, near)
     opened = getattr(error, "context_mark", None)
     if opened and opened.line + 1 < line and (context := getattr(error, "context", None)):
         cause += f", {context} that starts on line {opened.line + 1}"
