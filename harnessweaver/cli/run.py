@@ -61,6 +61,8 @@ def command(ctx: click.Context, /, task: str, as_json: bool, **given: Any) -> No
         echo_json(result)
     else:
         _show(result)
+        if result.approvals and harness.spec.state.use == "memory":
+            click.echo("The memory store ends with this command. Answer with --ask.", err=True)
     ctx.exit(0 if result.ok else CHECK_FAILED)
 
 
@@ -76,7 +78,7 @@ def _read_input(argument: str | None, option: str | None, file: Path | None) -> 
 
 
 def _parse_input(harness: hw.Harness, task: str, text: str | None) -> Any:
-    """A task that declares no type gets a JSON object or list as such, and anything else as text."""
+    """Without a declared type, a JSON object or list is read as such and the rest is text."""
     declared = harness.spec.input_type(task) if task in harness.spec.tasks else None
     if text is None or (declared.is_text if declared else text.lstrip()[:1] not in ("{", "[")):
         return text
@@ -106,6 +108,4 @@ def _show(result: hw.RunResult) -> None:
         origin = f" ({error.details['origin']})" if error.details.get("origin") else ""
         lines.append(f"{error.details.get('code', error.code)}: {error.message}{origin}")
     lines += [f"Waiting on {each.approval_id}: {each.reason}" for each in result.approvals]
-    if result.approvals:
-        lines.append("Run with --ask to answer here, or use a store that outlives this command.")
     click.echo(printable("\n".join(lines)), err=True)

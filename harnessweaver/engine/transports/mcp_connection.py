@@ -37,7 +37,8 @@ class _Session:
         return not self._task.done() and self._task.get_loop() is asyncio.get_running_loop()
 
     async def client(self) -> "Client":
-        await asyncio.wait([self._ready, self._task], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [self._ready, self._task]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if self._ready.done():
             return self._ready.result()
         failure = None if self._task.cancelled() else self._task.result()

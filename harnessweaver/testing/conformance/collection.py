@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -50,34 +50,40 @@ class _Checks(pytest.Collector):
         self._subjects = subjects
 
     def collect(self) -> Iterator[pytest.Item]:
+        # In a Django project, pytest-django bars every database but its own test one.
+        is_barred = self.config.pluginmanager.has_plugin("django") and os.environ.get(
+            "DJANGO_SETTINGS_MODULE"
+        )
         for subject in self._subjects:
             for check in checks_for(subject):
+                test = self._test(check, subject)
+                if is_barred and subject.plugin.namespace == "django":
+                    test = pytest.mark.django_db(transaction=True)(test)
                 name = f"{check.__name__}[{subject.kind}-{subject.name}]"
-                yield _Item.from_parent(self, name=name, subject=subject, check=check)
+                yield _Item.from_parent(self, name=name, callobj=test)
 
-
-class _Item(pytest.Item):
-    def __init__(self, *, subject: Subject, check: Check, **node: Any) -> None:
-        super().__init__(**node)
-        self._subject = subject
-        self._check = check
-
-    def runtest(self) -> None:
+    def _test(self, check: Check, subject: Subject) -> Callable[[], None]:
         live = self.config.getoption("harnessweaver_live")
         # Keeps the checks' rows out of the default database of a real installation.
-        home = {"HARNESSWEAVER_HOME": str(self._subject.folder.parent / "home")}
-        try:
-            with patch.dict(os.environ, home):
-                asyncio.run(run_check(self._check, self._subject, live=live))
-        except NotChecked as reason:
-            pytest.skip(f"{self._subject.name}: {reason}")
+        home = {"HARNESSWEAVER_HOME": str(subject.folder.parent / "home")}
 
+        def test() -> None:
+            try:
+                with patch.dict(os.environ, home):
+                    asyncio.run(run_check(check, subject, live=live))
+            except NotChecked as reason:
+                pytest.skip(f"{subject.name}: {reason}")
+
+        return test
+
+
+class _Item(pytest.Function):
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, AssertionError) and str(excinfo.value):
-            return f"{self._subject.name}: {excinfo.value}"
+            return str(excinfo.value)
         # The frames above the check are pytest's and asyncio's own.
         excinfo.traceback = excinfo.traceback.cut(path=Path(__file__).with_name("suite.py"))
-        return super().repr_failure(excinfo, style="short")
+        return excinfo.getrepr(style="short", tbfilter=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
