@@ -13,6 +13,7 @@ from harnessweaver.providers.builtin.channels.email import EmailChannel, EmailCo
 from harnessweaver.providers.builtin.channels.memory import KEPT, MemoryChannel
 from harnessweaver.providers.builtin.channels.webhook import WebhookChannel, WebhookConfig
 from harnessweaver.providers.builtin.channels.wording import LinkingConfig
+from tests.support.payapp import write_pay_app
 from tests.support.receivers import HANG_UP, Answer, http_receiver, mail_server, refusing_port
 
 SECRET, OLD_SECRET = (f"whsec_{base64.b64encode(key * 24).decode()}" for key in (b"n", b"o"))
@@ -182,3 +183,20 @@ async def test_test_mode_sends_nothing(monkeypatch):
             with pytest.raises(ProviderError, match="test mode"):
                 await channel.notify(REQUEST, ENV)
     assert receiver.received == server.received == []
+
+
+async def test_a_spec_announces_a_wait_and_after_a_restart_the_runs_end(tmp_path):
+    spec = write_pay_app(tmp_path) / "harness.yaml"
+    with http_receiver() as receiver:
+        hook = {"use": "webhook", "url": receiver.url}
+        more = f"approvals: {hook}\nnotifications: {{run_ended: {hook}}}\nstate: {{use: sqlite}}\n"
+        spec.write_text(spec.read_text() + more)
+        async with hw.load(spec) as harness:
+            request = (await harness.run("answer", "refund me")).approval
+        async with hw.load(spec) as harness:
+            lead = hw.Principal(id="ana", roles=("lead",))
+            await harness.approve(request.run_id, request.approval_id, approver=lead)
+    asked, ended = (Webhook(SECRET).verify(s.body, s.headers)["data"] for s in receiver.received)
+    assert (asked["approval_id"], asked["call"]["arguments"]) == (request.approval_id, {"usd": 250})
+    assert (ended["run_id"], ended["output"]) == (request.run_id, "All done.")
+    assert (tmp_path / "ledger").read_text() == "250\n"

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from tests.support.commands import run_cli
+from tests.support.payapp import write_pay_app
+
+
+@pytest.fixture(autouse=True)
+def app(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return write_pay_app(tmp_path)
+
+
+def test_only_the_output_goes_to_standard_output():
+    done = run_cli("run", "answer", "Hello")
+    assert (done.exit_code, done.stdout) == (0, "All done.\n")
+    assert "completed" in done.stderr
+
+
+def test_without_a_terminal_a_held_call_waits(app):
+    done = run_cli("run", "answer", "refund me", "--json")
+    assert (done.exit_code, json.loads(done.stdout)["status"]) == (1, "awaiting_approval")
+    assert not (app / "ledger").exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "paid", "said"),
+    [
+        ("approve\n", "250\n", "completed"),
+        ('edit\nfifty\nedit\n{"usd": "x"}\nedit\n{"usd": 50}\n', "50\n", "Write a JSON object"),
+        ('edit\n{"usd": 5000}\nreject\nToo much\n', None, "approval_rejected"),
+        ("later\n", None, "Waiting on"),
+        ("", None, "Aborted"),
+    ],
+)
+def test_a_request_is_answered_at_the_terminal(app, typed, paid, said):
+    done = run_cli("run", "answer", "refund me", "--ask", input=typed)
+    ledger = app / "ledger"
+    assert (ledger.read_text() if ledger.exists() else None) == paid
+    assert done.exit_code == (0 if paid else 1)
+    assert '"usd": 250' in done.stderr
+    assert said in done.stderr
+
+
+def test_one_person_cannot_fill_a_quorum_of_two(app):
+    with (app / "harness.yaml").open("a") as spec:
+        spec.write("approvals: {quorum: 2}\n")
+    done = run_cli("run", "answer", "refund me", "--ask", input="approve\napprove\n")
+    assert done.exit_code == 1
+    assert not (app / "ledger").exists()
+
+
+def test_a_blocked_run_names_its_cause_and_rule():
+    done = run_cli("run", "answer", "--input", "refund me", "--role", "intern")
+    assert (done.exit_code, done.stdout) == (1, "")
+    assert "policy_denied" in done.stderr
+    assert "harness.yaml:12" in done.stderr
+
+
+def test_structured_input_is_read_from_a_file_or_standard_input(app):
+    data = '{"order": "É1"}\r\n'.encode("utf-16")
+    (app / "input.json").write_bytes(data)
+    assert run_cli("run", "typed", "-f", "input.json").exit_code == 0
+    assert run_cli("run", "typed", "-", input=data).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["typed", "{order: 1}"], "is not JSON"),
+        (["typed", "{}"], "order"),
+        (["anser", "Hello"], "answer"),
+        (["answer", "a", "--input", "b"], "Give the input once"),
+        (["answer", "-f", "missing.txt"], "missing.txt does not exist"),
+    ],
+)
+def test_bad_input_exits_2_with_the_cause(arguments, said):
+    done = run_cli("run", *arguments)
+    assert done.exit_code == 2
+    assert said in done.stderr
