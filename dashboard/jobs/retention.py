@@ -50,7 +50,7 @@ def expired_runs(tenant: str, before: datetime) -> QuerySet[Run]:
 def prune_runs(tenant: str, before: datetime) -> int:
     deleted = 0
     try:
-        while count := _delete_some(expired_runs(tenant, before)):
+        while count := delete_some(expired_runs(tenant, before)):
             deleted += count
     finally:
         if deleted:
@@ -59,7 +59,8 @@ def prune_runs(tenant: str, before: datetime) -> int:
 
 
 @transaction.atomic
-def _delete_some(runs: QuerySet[Run]) -> int:
+def delete_some(runs: QuerySet[Run]) -> int:
+    """Delete a batch of these runs with all that they left behind, and say how many."""
     # Locked, so that a failed run can't be retried while it is being deleted.
     ids = list(runs.select_for_update(skip_locked=True).values_list("run_id", flat=True)[:_BATCH])
     for part in _PARTS:

@@ -70,7 +70,6 @@ def write_origin(run: StoredRun) -> str:
         "task": record.task,
         "envelope": record.envelope,
         "created_at": record.created_at,
-        "input_digest": record.input_digest,
     }
     return pack(fixed, run.spec_digest, run.input_digest)
 

@@ -142,9 +142,10 @@ class Site:
 
     def add_principal(self, name, *, tenant="acme", roles=(), allow=_ACTIONS):
         """Returns an API key. PostgreSQL needs `run("migrate")` first."""
+        grants = {"roles": roles, "allow": allow}
         return self.django(
             "from dashboard.tenancy import enrolment, keys, models\n"
-            f"row = enrolment.add_principal({tenant!r}, {name!r}, roles={roles!r}, allow={allow!r})\n"
+            f"row = enrolment.add_principal({tenant!r}, {name!r}, **{grants!r})\n"
             "print(keys.issue_key(models.ApiKey(principal=row), by='test'))"
         )
 

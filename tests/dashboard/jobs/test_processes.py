@@ -104,7 +104,9 @@ def test_everything_finishes_after_postgres_restarts_under_load(tmp_path, desk):
         address = f"{server.url.replace('http', 'ws')}/live/?tenant=acme&topic=requests"
         headers = {"Authorization": f"Bearer {keys[1]}", "Origin": server.url}
         sockets = [
-            stack.enter_context(connect(address, additional_headers=headers, proxy=None))
+            stack.enter_context(
+                connect(address, additional_headers=headers, proxy=None, max_queue=None)
+            )
             for _ in range(100)
         ]
         refunds = [start(ana, "refund", f"refund{number}") for number in range(100)]
