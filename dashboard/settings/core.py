@@ -8,6 +8,7 @@ INSTALLED_APPS = [
     "dashboard.api",
     "dashboard.approvals",
     "dashboard.audit",
+    "dashboard.demo",
     "dashboard.evals",
     "dashboard.governance",
     "dashboard.jobs",

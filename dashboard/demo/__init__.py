@@ -1,0 +1,1 @@
+"""The refund desk and help desk starters, served with people, documents and a history."""

@@ -1,0 +1,13 @@
+"""The project templates of `harnessweaver init`. Each folder is a whole app."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+
+STARTERS = {
+    "agent": "A refund desk: a model with tools, and approval above $100.",
+    "chat": "A chat that streams, and remembers each person's conversation.",
+    "extraction": "Typed fields from an invoice's text, validated and repaired.",
+    "rag": "A routed help desk that answers from documents, with citations.",
+    "workflow": "Steps that run side by side, with a review loop.",
+}

@@ -1,0 +1,1 @@
+"""The refund desk: its shop, its input type and a stand-in model."""
