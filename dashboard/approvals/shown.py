@@ -110,9 +110,9 @@ class ShownRequest:
 
     @cached_property
     def edits(self) -> list[EditedField]:
-        edited = self.decided_by and self.decided_by.vote.edited_args
-        if self.stored.status != "edited" or edited is None:
+        if self.stored.status != "edited":
             return []
+        edited = self.stored.votes[-1].edited_args or {}
         return compare(self.arguments, edited, self.stored.input_schema)
 
 

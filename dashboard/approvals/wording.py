@@ -1,14 +1,17 @@
 """A request in plain words. All of it is text, which templates still have to make inert."""
 
-from django.utils.text import Truncator, get_text_list
+from django.template.defaultfilters import pluralize
+from django.utils.text import get_text_list
 
 from dashboard.pages.text import label
 from dashboard.pages.values import field_labels, scalar_text
+from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint, SideEffect
-from harnessweaver.contract.requests import StoredRequest
+from harnessweaver.contract.requests import RequestStatus, StoredRequest
 
 _NAMED_ARGUMENTS = 3
-_SHORT_VALUE = 40
+_MOST_CHARACTERS = 40
+_MOST_WORDS = 3
 
 SIDE_EFFECTS = {
     SideEffect.NONE: "Changes nothing",
@@ -30,27 +33,31 @@ def action(stored: StoredRequest) -> str:
 
 
 def sentence(stored: StoredRequest) -> str:
-    """Such as "Issue refund with order ID A1042 and amount 250"."""
-    call = stored.request.call
-    if call is None or not call.arguments:
+    """Such as "Issue refund with order ID A1042 and amount 250"; after an edit, as edited."""
+    if stored.request.call is None:
         return action(stored)
-    labels = field_labels(call.arguments, stored.input_schema)
-    texts = {
-        key: scalar_text(call.arguments[key])
-        for key in labels
-        if isinstance(call.arguments[key], str | int | float) and call.arguments[key] != ""
-    }
-    # Short values say most in a line, so a long one is cut and comes only if there is room.
-    named = sorted(texts, key=lambda key: len(texts[key]) > _SHORT_VALUE)[:_NAMED_ARGUMENTS]
-    parts = [_argument(labels[key], texts[key]) for key in named]
+    arguments = stored.request.call.arguments
+    if stored.status == RequestStatus.EDITED:
+        arguments = stored.votes[-1].edited_args or {}
+    labels = field_labels(arguments, stored.input_schema)
+    # A model's prose doesn't belong in a headline, so only short values are named.
+    short = [key for key in labels if _is_short(labels[key]) and _is_short(arguments[key])]
+    parts = [_argument(labels[key], arguments[key]) for key in short[:_NAMED_ARGUMENTS]]
+    if not parts:
+        return action(stored)
     if rest := len(labels) - len(parts):
-        parts.append(f"{rest} more" if parts else f"{rest} argument{'s' * (rest > 1)}")
+        parts.append(f"{rest} more field{pluralize(rest)}")
     return f"{action(stored)} with {get_text_list(list(parts), 'and')}"
 
 
-def _argument(name: str, text: str) -> str:
-    name = Truncator(name).chars(_SHORT_VALUE)
+def _is_short(value: Json) -> bool:
+    if not isinstance(value, str | int | float):
+        return False
+    return len(str(value)) <= _MOST_CHARACTERS and 0 < len(str(value).split()) <= _MOST_WORDS
+
+
+def _argument(name: str, value: Json) -> str:
     name = name if name[:2].isupper() else name[:1].lower() + name[1:]
-    text = text if len(text) <= _SHORT_VALUE else f"{text[:_SHORT_VALUE]}…"
+    text = scalar_text(value)
     # Quoted, so that words in a value can't pass for another argument.
-    return f"{name} “{text}”" if len(text.split()) != 1 else f"{name} {text}"
+    return f"{name} “{text}”" if " " in text else f"{name} {text}"

@@ -28,6 +28,8 @@ SECTIONS = (
     Section("inbox", "Inbox", "inbox"),
     Section("tasks", "Tasks", "play"),
     Section("runs", "Runs", "runs"),
+    # Only `harnessweaver demo` has this page.
+    Section("ledger", "Ledger", "coin"),
     Section("escalations", "Escalations", "flag"),
     Section("evals", "Evals", "evals", starts_group=True),
     Section("catalogue", "Catalogue", "book"),

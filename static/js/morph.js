@@ -4,8 +4,15 @@ const FIELDS = "input:not([type=hidden]), textarea, select";
 // The reader owns these, not the server.
 const KEPT_ATTRIBUTES = new Set(["open", "aria-busy"]);
 
+// Following the wrong link does no harm, so a pointer left lying on a list doesn't freeze it.
+const LINK_AIM_MS = 10_000;
+
 let pointer = null;
-const track = (event) => { pointer = [event.clientX, event.clientY]; };
+let movedAt = -Infinity;
+function track(event) {
+  pointer = [event.clientX, event.clientY];
+  if (event.type !== "pointerover") movedAt = performance.now();
+}
 for (const type of ["pointermove", "pointerover", "pointerdown"]) addEventListener(type, track, true);
 addEventListener("pointerout", (event) => { if (!event.relatedTarget) pointer = null; }, true);
 
@@ -63,9 +70,9 @@ export function morph(node, fresh) {
   }
 }
 
-function aimedAt() {
+function aimedAt(linksCount) {
   const control = pointer && document.elementFromPoint(...pointer)?.closest(CONTROLS);
-  if (!control) return { control: null };
+  if (!control || (!linksCount && control.matches("a:not(.button)"))) return { control: null };
   const action = ["href", "name", "value", "formaction"].map((name) => control.getAttribute(name));
   return { control, action: JSON.stringify([action, control.form?.getAttribute("action")]) };
 }
@@ -90,7 +97,8 @@ function undo(records) {
  * or removed a field that was typed in. Returns whether the change stands.
  */
 export function calmly(change) {
-  const before = aimedAt();
+  const linksCount = performance.now() - movedAt < LINK_AIM_MS;
+  const before = aimedAt(linksCount);
   const focused = document.activeElement;
   const typed = [...document.querySelectorAll(FIELDS)].filter(isTypedIn);
   const observer = new MutationObserver(() => {});
@@ -99,7 +107,7 @@ export function calmly(change) {
   const records = observer.takeRecords();
   observer.disconnect();
 
-  const after = aimedAt();
+  const after = aimedAt(linksCount);
   const sameAim = before.control
     ? after.control === before.control && after.action === before.action
     : !after.control?.matches("button, input");

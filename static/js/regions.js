@@ -41,7 +41,8 @@ async function load(url, group) {
   if (!response.ok || response.redirected || switched) return emit(document, "live:refused");
   localizeTimes(page);
   for (const region of group) {
-    const fresh = page.getElementById(region.id);
+    // On a form, `.id` would give its field of that name.
+    const fresh = page.getElementById(region.getAttribute("id"));
     if (fresh) show(region, fresh);
   }
 }

@@ -143,6 +143,7 @@ def test_a_voter_can_still_reject(desk, fiona):
 def test_an_edit_shows_before_and_after_and_pays_the_new_amount(desk, fiona):
     [asked] = desk.ask()
     page = edit(fiona, asked, amount_usd=50)
+    assert "with order ID A1042 and amount USD 50" in text_of(page)
     assert "Order ID A1042Unchanged Amount USD 25050" in text_of(page)
     desk.go_on()
     assert desk.paid == [50]

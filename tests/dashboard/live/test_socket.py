@@ -63,7 +63,7 @@ async def opened(headers, query="topic=runs&topic=requests", path="/live/"):
 
 @asynccontextmanager
 async def listening(make, **options):
-    """A process's first socket is told to catch up twice: on joining, and once the relay listens."""
+    """The first socket is told to catch up twice: on joining, and once the relay listens."""
     async with opened(await cookie_of(owner)) as first:
         await first.until(lambda hint: hint.get("resync"))
         await first.until(lambda hint: hint.get("resync"))
