@@ -17,7 +17,7 @@ cases:
   - {id: small, tool: pay, args: {usd: 20}, principal: zoë, expect: allow}
   - {id: large, tool: pay, args: {usd: 500}, expect: require_approval, approver_role: lead}
   - {id: text, tool: pay, args: {usd: "500"}, expect: block, code: schema_invalid, step: 2}
-  - {id: intern, tool: pay, args: {usd: 1}, principal: {roles: [intern]}, task: answer, expect: block}
+  - {id: new, tool: pay, args: {usd: 1}, principal: {roles: [intern]}, task: answer, expect: block}
 """
 
 
