@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Model
 
@@ -40,7 +41,8 @@ def record_deletion(tenant: str, actor_id: str, row: Model, hidden: Collection[s
 
 
 def _action(row: Model, verb: str) -> str:
-    return f"{str(row._meta.verbose_name).lower().replace(' ', '_')}.{verb}"
+    subject = "account" if isinstance(row, User) else str(row._meta.verbose_name)
+    return f"{subject.lower().replace(' ', '_')}.{verb}"
 
 
 def _values(row: Model) -> dict[str, object]:

@@ -1,15 +1,15 @@
 """Takes a person out of a chain without breaking it."""
 
-import json
 from collections.abc import Collection
 
 from django.db import transaction
 
 from dashboard.audit.chain import ERASURE, Link
+from dashboard.audit.exports import details_of
 from dashboard.audit.models import Chain, Entry
 from dashboard.audit.reading import links_of
 from dashboard.audit.trail import record
-from harnessweaver.support.jsonsafe import strings_in
+from harnessweaver.contract.base import Json
 
 
 @transaction.atomic
@@ -32,15 +32,35 @@ def erase_from_chain(
 
 
 def _personal_fields(link: Link, name: str, run_ids: Collection[str]) -> list[str]:
+    """Goes by where an id stands. Or erasing a principal called "approve" would blank answers."""
     fields = ["actor"] if link.actor == name else []
     if link.action == ERASURE:
         return fields
-    mentioned = set(strings_in(json.loads(link.details or "null")))
-    # A grant or a limit is called by a sentence that has its holder's id in it.
-    if name in (link.target or "").split():
+    if _is_about(link, name):
         fields.append("target")
-    if link.details is not None and (
-        fields or name in mentioned or any(text in run_ids for text in mentioned)
-    ):
-        fields.append("details")
+    details = details_of(link.details)
+    if isinstance(details, dict):
+        in_their_run = link.target in run_ids or str(details.get("run_id")) in run_ids
+        parts = (details, details.get("before"), details.get("after"))
+        if fields or in_their_run or any(_names(part, name) for part in parts):
+            fields.append("details")
     return fields
+
+
+def _is_about(link: Link, name: str) -> bool:
+    target = link.target or ""
+    match link.action.partition(".")[0]:
+        case "grant":
+            return target.startswith(f"{name} may ")
+        case "spend_limit":
+            return target.endswith(f" limit for {name}")
+        case subject:
+            is_personal = subject in ("principal", "account") or link.action == "tenant.entered"
+            return is_personal and target == name
+
+
+def _names(part: Json, name: str) -> bool:
+    if not isinstance(part, dict):
+        return False
+    listed = part["principals"] if isinstance(part.get("principals"), list) else []
+    return name in (part.get("principal"), part.get("requested_by"), *listed)

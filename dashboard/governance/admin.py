@@ -13,7 +13,6 @@ class SpendLimitAdmin(TenantScopedAdmin):
     list_display = ("subject", "period", "in_dollars", "in_tokens", "is_locked")
     list_filter = ("period", "scope")
     list_select_related = ("principal",)
-    autocomplete_fields = ("principal",)
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         fields = ["scope", "principal", "period", "max_usd", "max_tokens"]

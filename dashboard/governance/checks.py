@@ -1,23 +1,26 @@
 """Whether a version may be published."""
 
+from dataclasses import replace
+from typing import Any
+
 from dashboard.governance.controls import read_profiles, with_version
 from dashboard.governance.models import Profile, ProfileVersion
 from dashboard.jobs.served import runtimes
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.governance import StoredProfiles
+from harnessweaver.spec import EffectiveSpec, check_profile
 from harnessweaver.support.problems import Problem, problems_in
 
-
-def source_name(candidate: ProfileVersion) -> str:
-    return str(candidate)
+_CHECKED_AS = "draft@0.0.0"
 
 
 def problems_with(candidate: ProfileVersion) -> list[Problem]:
-    """What is wrong with the text itself or, failing that, with a served app once it applies."""
-    try:
-        _check_alone(candidate)
-    except SpecError as error:
-        return problems_in(error)
+    """What is wrong with the text itself or, failing that, with a served app once it applies.
+
+    A problem in the text has `str(candidate)` as its file.
+    """
+    if problems := _problems_alone(candidate):
+        return problems
     for tenant in _tenants_reached(candidate.profile):
         before = read_profiles(tenant)
         for runtime in runtimes().values():
@@ -30,6 +33,15 @@ def problems_with(candidate: ProfileVersion) -> list[Problem]:
     return []
 
 
+def _problems_alone(candidate: ProfileVersion) -> list[Problem]:
+    role: Any = candidate.profile.kind
+    problems = check_profile(candidate.text, role=role, library=read_profiles(None).library)
+    return [
+        replace(problem, file=str(candidate)) if problem.file == _CHECKED_AS else problem
+        for problem in problems
+    ]
+
+
 def _tenants_reached(profile: Profile) -> list[str | None]:
     """None stands for all the tenants that have no profile of their own."""
     if profile.tenant:
@@ -38,7 +50,7 @@ def _tenants_reached(profile: Profile) -> list[str | None]:
     return [None, *sorted(set(with_profile.values_list("tenant__slug", flat=True)))]
 
 
-def _load_error(spec: "EffectiveSpec", profiles: StoredProfiles) -> SpecError | None:
+def _load_error(spec: EffectiveSpec, profiles: StoredProfiles) -> SpecError | None:
     try:
         spec.with_stored(profiles)
     except SpecError as error:

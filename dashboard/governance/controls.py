@@ -6,7 +6,8 @@ from django.contrib.auth.models import User
 from django.db.models import Max, Q
 
 from dashboard.governance.models import Profile, ProfileVersion, SpendLimit
-from dashboard.tenancy.models import VISITOR_PREFIX, Pause, Principal
+from dashboard.tenancy.access import VISITOR_PREFIX
+from dashboard.tenancy.models import Pause, Principal
 from harnessweaver.contract.governance import StoredProfiles, TenantControls
 
 

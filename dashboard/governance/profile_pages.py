@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from dashboard.governance import profiles
-from dashboard.governance.checks import problems_with, source_name
+from dashboard.governance.checks import problems_with
 from dashboard.governance.comparison import compare
 from dashboard.governance.models import Profile
 from dashboard.jobs.served import runtimes
@@ -66,7 +66,7 @@ def draft(request: ActorRequest, name: str) -> HttpResponse:
         **_about(request, profile),
         "text": request.POST.get("text", profile.draft),
         # Problems in other files have line numbers too, which mean nothing in this editor.
-        "problems": [(p, p.line if p.file == source_name(candidate) else None) for p in problems],
+        "problems": [(p, p.line if p.file == str(candidate) else None) for p in problems],
     }
     return _page(request, "draft", context, problem)
 

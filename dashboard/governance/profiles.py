@@ -130,7 +130,7 @@ def _release(actor: Actor, candidate: ProfileVersion, action: str) -> ProfileVer
         raise ValidationFailed(f"Choose a version above {latest.version}, which is published.")
     if problems := problems_with(candidate):
         raise refusal(problems)
-    candidate.published_by = actor.id
+    candidate.published_by = actor.id_in(_chain_of(actor, candidate.profile))
     candidate.save()
     _record(
         actor,
@@ -164,5 +164,9 @@ def _require_revision(profile: Profile, revision: int) -> None:
 
 
 def _record(actor: Actor, profile: Profile, action: str, **details: object) -> None:
-    chain = actor.tenant if profile.kind == Profile.Kind.TENANT else INSTALLATION
-    record(chain, actor.id, action, profile.name, details)
+    chain = _chain_of(actor, profile)
+    record(chain, actor.id_in(chain), action, profile.name, details)
+
+
+def _chain_of(actor: Actor, profile: Profile) -> str:
+    return actor.tenant if profile.kind == Profile.Kind.TENANT else INSTALLATION

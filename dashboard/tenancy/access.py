@@ -11,6 +11,8 @@ from harnessweaver.contract.envelope import Principal
 from harnessweaver.contract.errors import PolicyDenied
 
 EVERY_TASK = "*"
+# A superuser acts under this prefix wherever they are no principal.
+VISITOR_PREFIX = "superuser:"
 _STARTED_BY_COLUMNS = ("principal", "requested_by")
 
 Row = TypeVar("Row", bound=Model)
@@ -50,6 +52,8 @@ class Actor:
     principal: Principal
     display_name: str = ""
     tenant_name: str = ""
+    # The account, for someone who signed in.
+    username: str = ""
     is_superuser: bool = False
     grants: tuple[Permit, ...] = ()
     # The credential behind the snapshot, so that it can be taken again.
@@ -59,6 +63,10 @@ class Actor:
     @property
     def id(self) -> str:
         return self.principal.id
+
+    def id_in(self, tenant: str) -> str:
+        """A principal's id means nothing, or someone else, outside their own tenant."""
+        return self.id if tenant == self.tenant else f"{VISITOR_PREFIX}{self.username}"
 
     @property
     def is_admin(self) -> bool:

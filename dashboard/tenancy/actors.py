@@ -16,12 +16,11 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, parse_cookie
 from django.urls import reverse
 from django.utils import timezone
-from django_htmx.http import HttpResponseClientRedirect
 
 import harnessweaver as hw
-from dashboard.tenancy.access import Action, Actor, Permit
+from dashboard.tenancy.access import VISITOR_PREFIX, Action, Actor, Permit
 from dashboard.tenancy.keys import digest_of
-from dashboard.tenancy.models import VISITOR_PREFIX, ApiKey, Grant, Principal, Tenant
+from dashboard.tenancy.models import ApiKey, Grant, Principal, Tenant
 
 SESSION_TENANT = "tenant"
 # Noting every use would make each API call a write.
@@ -65,13 +64,16 @@ def actor_for_user(user: User | AnonymousUser, tenant: str | None = None) -> Act
     if tenant is not None:
         memberships, tenants = memberships.filter(tenant__slug=tenant), tenants.filter(slug=tenant)
     if principal := memberships.first():
-        return replace(actor_for_principal(principal), is_superuser=user.is_superuser)
+        return replace(
+            actor_for_principal(principal), username=user.username, is_superuser=user.is_superuser
+        )
     if user.is_superuser and (visited := tenants.first()):
         return Actor(
             tenant=visited.slug,
             tenant_name=str(visited),
             principal=hw.Principal(id=f"{VISITOR_PREFIX}{user.username}"),
             display_name=user.get_full_name() or user.username,
+            username=user.username,
             is_superuser=True,
         )
     return None
@@ -138,8 +140,6 @@ def admit(request: HttpRequest) -> HttpResponse | None:
         cast(ActorRequest, request).actor = actor
         return None
     page = "switch-tenant" if request.user.is_authenticated else "sign-in"
-    if request.headers.get("HX-Request"):
-        return HttpResponseClientRedirect(reverse(page), status=401)
     return HttpResponseRedirect(reverse(page, query={"next": request.get_full_path()}))
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from django.db.models import Q
 
 from dashboard.approvals.models import Request
+from dashboard.jobs.retention import delete_some
 from dashboard.runs.models import EventBatch, JournalBatch, Run
 from dashboard.store import payloads
 from harnessweaver.contract.base import Json
@@ -30,7 +31,10 @@ def erase_from_runs(tenant: str, name: str, alias: str) -> set[str]:
             "Let such runs end, or cancel them, and try again."
         )
     run_ids = set(started.values_list("pk", flat=True))
-    delete_runs(run_ids)
+    while delete_some(started.exclude(ended_at=None)):
+        pass
+    if started.exists():
+        raise ValidationFailed(f"A run of {name}'s has just been started or retried. Try again.")
     nameless = partial(_nameless, name=name, alias=alias)
     # A child's rejection is also its parent's reason for stopping.
     parents = runs.filter(pk__in=answered).values("parent_run_id")
@@ -77,21 +81,3 @@ def _nameless(value: Json, name: str, alias: str) -> Json:
 def _is_by(value: Json, name: str) -> bool:
     approver = value.get("approver") if isinstance(value, dict) else None
     return bool(name == (approver.get("id") if isinstance(approver, dict) else approver))
-
-
-def delete_runs(run_ids: set[str]) -> None:
-    from dashboard.approvals.models import Notice
-    from dashboard.runs.models import Checkpoint, IdempotencyKey, RecordedCall, Sample
-
-    for run_id in run_ids:
-        for table in (
-            EventBatch,
-            JournalBatch,
-            IdempotencyKey,
-            Sample,
-            Checkpoint,
-            RecordedCall,
-            Notice,
-            Run,
-        ):
-            table.objects.filter(run_id=run_id).delete()

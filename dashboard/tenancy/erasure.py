@@ -41,7 +41,7 @@ def erase(actor: Actor, principal_id: int) -> str:
     person_erased.send(Principal, tenant=tenant, name=name, alias=alias)
 
     if account and not account.is_superuser and not account.principals.exists():
-        _erase_account(account, by=f"{actor.id} in {tenant}", alias=alias)
+        _erase_account(account, by=actor.username, alias=alias)
     erase_from_chain(tenant, name, run_ids=run_ids, by=actor.id, alias=alias)
     return alias
 

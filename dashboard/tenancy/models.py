@@ -9,10 +9,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from dashboard.tenancy.access import EVERY_TASK, Action
+from dashboard.tenancy.access import EVERY_TASK, VISITOR_PREFIX, Action
 
-# A superuser who enters a tenant without belonging to it acts under this prefix.
-VISITOR_PREFIX = "superuser:"
 ERASED_PREFIX = "erased:"
 
 _slug = RegexValidator(

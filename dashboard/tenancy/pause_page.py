@@ -70,7 +70,7 @@ def _switches(actor: Actor) -> list[Switch]:
         keys.update(
             paused_tool(name)
             for name, manifest in runtime.spec.manifests.items()
-            if not manifest.tenants or actor.tenant in manifest.tenants
+            if not manifest.spec.tenants or actor.tenant in manifest.spec.tenants
         )
     return [
         Switch(key, paused.get(key), counts.get(key, 0))

@@ -53,7 +53,7 @@ class AuditedAdmin(ModelAdmin):
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         tenant, actor = self.audit_tenant(request, obj), actor_of(request)
-        with audited_change(tenant, actor.id, obj, self.unaudited_fields):
+        with audited_change(tenant, actor.id_in(tenant), obj, self.unaudited_fields):
             super().save_model(request, obj, form, change)
             form.save_m2m()
 
@@ -66,11 +66,11 @@ class AuditedAdmin(ModelAdmin):
     ) -> None:
         tenant, actor = self.audit_tenant(request, form.instance), actor_of(request)
         for row in formset.save(commit=False):
-            with audited_change(tenant, actor.id, row):
+            with audited_change(tenant, actor.id_in(tenant), row):
                 row.save()
         formset.save_m2m()
         for row in formset.deleted_objects:
-            record_deletion(tenant, actor.id, row)
+            record_deletion(tenant, actor.id_in(tenant), row)
             row.delete()
 
     def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
@@ -81,7 +81,7 @@ class AuditedAdmin(ModelAdmin):
     def log_deletions(self, request: HttpRequest, queryset: Iterable[Model]) -> Any:
         for obj in queryset:
             tenant = self.audit_tenant(request, obj)
-            record_deletion(tenant, actor_of(request).id, obj, self.unaudited_fields)
+            record_deletion(tenant, actor_of(request).id_in(tenant), obj, self.unaudited_fields)
 
     def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
         with transaction.atomic():

@@ -3,7 +3,6 @@
 from ipaddress import ip_address
 from typing import Any
 
-from axes.signals import user_locked_out
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.signals import user_logged_in, user_logged_out
@@ -59,10 +58,3 @@ def _signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
 def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
     if user is not None and (actor := actor_for_request(request)):
         record(actor.tenant, actor.id, "account.signed_out", actor.id)
-
-
-@receiver(user_locked_out)
-def _locked_out(request: HttpRequest, username: str | None, **kwargs: Any) -> None:
-    # Names that belong to nobody stay out of the trail: they are often mistyped passwords.
-    if user := User.objects.filter(username=username or "").first():
-        record_for_account(user, "account.locked_out", address=client_address(request))

@@ -17,7 +17,7 @@ from django.views.decorators.http import require_http_methods
 
 from dashboard.tenancy.actors import ActorRequest, actor_for_request, actor_for_user
 from dashboard.tenancy.models import Tenant
-from dashboard.tenancy.sessions import enter, record_for_account
+from dashboard.tenancy.sessions import client_address, enter, record_for_account
 
 
 class SignIn(auth.LoginView):
@@ -29,6 +29,16 @@ class SignIn(auth.LoginView):
     @transaction.atomic
     def form_valid(self, form: Any) -> HttpResponse:
         return super().form_valid(form)
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        # axes counts no attempt during a lockout, and so a lockout can't flood the trail.
+        failures = getattr(self.request, "axes_failures_since_start", 0)
+        # Names that belong to nobody stay out of the trail: they are often mistyped passwords.
+        user = User.objects.filter(username=form.cleaned_data.get("username")).first()
+        if failures and user:
+            outcome = "locked_out" if failures >= settings.AXES_FAILURE_LIMIT else "sign_in_failed"
+            record_for_account(user, f"account.{outcome}", address=client_address(self.request))
+        return super().form_invalid(form)
 
 
 class PasswordChange(auth.PasswordChangeView):

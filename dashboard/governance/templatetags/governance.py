@@ -1,3 +1,4 @@
+from pathlib import PurePath
 from typing import Any
 
 from django import template
@@ -27,3 +28,9 @@ def control_warnings(context: template.Context) -> dict[str, Any]:
         "near": near[:_MOST_WARNINGS],
         "pauses": Pause.objects.filter(tenant__slug=actor.tenant),
     }
+
+
+@register.filter
+def place(origin: object) -> str:
+    """`file:line` without the server's folders."""
+    return PurePath(str(origin)).name

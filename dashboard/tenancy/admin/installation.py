@@ -109,15 +109,19 @@ class AccountAdmin(AuditedAdmin, UserAdmin):
         response = super().user_change_password(request, id, form_url)
         if self.find(request, id).password != before.password:
             lift_lockout(username=before.username)
-            record(INSTALLATION, actor_of(request).id, "account.password_set", before.username)
+            _record(request, "account.password_set", before)
         return response
 
     @admin.action(description="Lift the sign-in lockout")
     def unlock(self, request: HttpRequest, accounts: QuerySet[User]) -> None:
         for account in accounts:
             lift_lockout(username=account.username)
-            record(INSTALLATION, actor_of(request).id, "account.unlocked", account.username)
+            _record(request, "account.unlocked", account)
         self.message_user(request, "They can try again now.")
 
     def tenants(self, account: User) -> str:
         return ", ".join(principal.tenant.slug for principal in account.principals.all())
+
+
+def _record(request: HttpRequest, action: str, account: User) -> None:
+    record(INSTALLATION, actor_of(request).id_in(INSTALLATION), action, account.username)

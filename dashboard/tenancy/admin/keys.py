@@ -22,7 +22,6 @@ class ApiKeyAdmin(TenantScopedAdmin):
     list_filter = ("principal",)
     list_select_related = ("principal",)
     search_fields = ("prefix", "label", "principal__name")
-    autocomplete_fields = ("principal",)
     fields = ("principal", "label", "expires_at")
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
-from unfold.widgets import UnfoldAdminCheckboxSelectMultiple, UnfoldAdminTextareaWidget
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextareaWidget
 
 from dashboard.api.jsontext import parse_json
 from dashboard.pages.templatetags.pages import badge
@@ -46,6 +46,13 @@ class GrantInline(TabularInline):
     extra = 0
     hide_title = True
 
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        """A column's heading doesn't name its fields to a screen reader."""
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if field:
+            field.widget.attrs["aria-label"] = field.label
+        return field
+
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return actor_of(request).is_admin
 
@@ -80,7 +87,7 @@ class PrincipalAdmin(TenantScopedAdmin):
         if db_field.name == "roles":
             roles = self.get_field_queryset(None, db_field, request)
             hint = "" if roles.exists() else "This tenant has no roles yet."
-            widget = UnfoldAdminCheckboxSelectMultiple
+            widget = UnfoldAdminCheckboxSelectMultipleWidget
             return db_field.formfield(queryset=roles, widget=widget, help_text=hint)
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
@@ -143,7 +150,6 @@ class GrantAdmin(TenantScopedAdmin):
     list_filter = ("action", "role", "principal")
     list_select_related = ("role", "principal")
     search_fields = ("tasks", "role__name", "principal__name")
-    autocomplete_fields = ("role", "principal")
 
     @admin.display(description="Given to")
     def holder(self, grant: Grant) -> str:

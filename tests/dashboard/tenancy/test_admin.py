@@ -234,7 +234,7 @@ def test_a_superuser_manages_accounts_and_no_password_reaches_the_trail():
     passwords = {"password1": "the second of two", "password2": "the second of two"}
     client.post(reverse("admin:auth_user_password_change", args=[ann.pk]), passwords)
     assert User.objects.get(username="ann").check_password("the second of two")
-    assert latest("*")[:3] == ("sue", "account.password_set", "ann")
+    assert latest("*")[:3] == ("superuser:sue", "account.password_set", "ann")
     assert ann.password not in str(list(Entry.objects.values()))
 
 

@@ -18,9 +18,8 @@ def run(line):
 
 
 def test_a_key_is_all_that_is_printed_and_carries_the_principals_access():
-    run(
-        "principal add acme bot --role finance --role lead --allow run --allow view:a* --attr region=EU"
-    )
+    run("principal add acme bot --role finance --role lead --allow run --allow view:a*")
+    run("principal add acme bot --attr region=EU")
     key, after = run("token create acme bot").split("\n")
     actor = actor_for_key(key)
     assert after == ""

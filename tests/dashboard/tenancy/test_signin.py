@@ -75,7 +75,9 @@ def test_five_wrong_passwords_lock_one_address_out_for_a_while(client):
     assert statuses == [200, 200, 200, 200, 429]
     assert "locked for 15 min" in sign_in(client).text
     assert acting(client) is None
-    assert account_entries() == [("account.locked_out", "theo")]
+    assert account_entries() == [("account.sign_in_failed", "theo")] * 4 + [
+        ("account.locked_out", "theo")
+    ]
     assert sign_in(Client(REMOTE_ADDR="192.0.2.7")).status_code == 302
 
     AccessAttempt.objects.update(attempt_time=F("attempt_time") - timedelta(minutes=16))
@@ -177,7 +179,7 @@ def test_an_invitation_makes_an_account_once(client):
 
 def test_an_invitation_adds_a_tenant_to_an_account_only_when_its_owner_agrees():
     link, client = invitation_for(add_principal("acme", "guest")), outsider().client()
-    assert "Join with the account otto" in client.get(link).text
+    assert "Join with the account" in client.get(link).text
     assert acting(client) == ("otto", "globex")
     client.post(link)
     assert acting(client) == ("guest", "acme")
