@@ -4,13 +4,17 @@ import asyncio
 import os
 import threading
 from collections.abc import Awaitable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
 from harnessweaver.contract.errors import PolicyDenied
 
 _Result = TypeVar("_Result")
+# Each call of a sync client holds a thread until the model answers, so asyncio's few won't do.
+_MOST_BLOCKING_CALLS = 512
 _starting = threading.Lock()
+_this_thread = threading.local()
 
 
 class Ungoverned(PolicyDenied, AttributeError):
@@ -28,8 +32,9 @@ def run_blocking(work: Awaitable[_Result]) -> _Result:
     async def awaited() -> _Result:
         return await work
 
+    depth = getattr(_this_thread, "depth", 0)
     with _starting:
-        loop = _background_loop(os.getpid())
+        loop = _background_loop(os.getpid(), depth)
     future = asyncio.run_coroutine_threadsafe(awaited(), loop)
     try:
         return future.result()
@@ -38,8 +43,14 @@ def run_blocking(work: Awaitable[_Result]) -> _Result:
 
 
 @cache
-def _background_loop(process_id: int) -> asyncio.AbstractEventLoop:
-    """One for each process, because a thread does not survive a fork."""
+def _background_loop(process_id: int, depth: int) -> asyncio.AbstractEventLoop:
+    """A thread doesn't survive a fork, and code in one of these loops can't wait for that loop."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="harnessweaver-adapters", daemon=True).start()
+    loop.set_default_executor(ThreadPoolExecutor(_MOST_BLOCKING_CALLS))
+
+    def serve() -> None:
+        _this_thread.depth = depth + 1
+        loop.run_forever()
+
+    threading.Thread(target=serve, name="harnessweaver-adapters", daemon=True).start()
     return loop

@@ -18,6 +18,7 @@ SCHEMA = {
     "properties": {"order_id": {"type": "string"}, "usd": {"type": "number"}},
     "required": ["order_id", "usd"],
 }
+INSTRUCTIONS = "You are a refund desk. Use the refund tool once, then confirm."
 REQUEST = "Refund 250 dollars for order A1042."
 
 
@@ -41,33 +42,44 @@ def models(request, monkeypatch):
     }
 
 
-def desk(models, paid, **sections):
+def desk(models, paid, folder):
     def refund(order_id, usd):
         paid.append((order_id, usd))
         return "The refund was paid."
 
+    (folder / "prompts").mkdir(exist_ok=True)
+    (folder / "prompts" / "desk@1.md").write_text(INSTRUCTIONS)
     manifest = refund_manifest(description="Refund an order.", input_schema=SCHEMA)
-    sections |= {"models": models, "tasks": {"refund": {"tools": ["refund"]}}}
-    return harness_of(sections, manifests=[manifest], handlers={"refund": refund})
+    sections = {
+        "models": models,
+        "state": {"use": "sqlite", "path": "runs.db"},
+        "approvals": {"on_reject": "continue"},
+        "tasks": {"refund": {"prompt": "desk@1", "tools": ["refund"]}},
+    }
+    return harness_of(sections, manifests=[manifest], handlers={"refund": refund}, base_dir=folder)
+
+
+def answer(harness, run, decision):
+    return harness.approve(run.run_id, run.approval.approval_id, decision, approver=FINANCE)
 
 
 async def test_a_refund_waits_survives_a_restart_and_is_paid_once(models, tmp_path):
-    paid, state = [], {"use": "sqlite", "path": str(tmp_path / "runs.db")}
-    async with desk(models, paid, state=state) as harness:
+    paid = []
+    async with desk(models, paid, tmp_path) as harness:
         waiting = await harness.run("refund", REQUEST)
     assert (waiting.status, paid) == ("awaiting_approval", []), waiting.error
     assert waiting.approval.call.arguments == {"order_id": "A1042", "usd": 250}
-    async with desk(models, paid, state=state) as harness:
-        result = await harness.approve(
-            waiting.run_id, waiting.approval.approval_id, approver=FINANCE
-        )
+    async with desk(models, paid, tmp_path) as harness:
+        result = await answer(harness, waiting, "approve")
+        # A tiny model sometimes asks for the same refund again, which a person would turn down.
+        while result.approval is not None:
+            result = await answer(harness, result, "reject")
     assert (result.status, paid) == ("completed", [("A1042", 250)]), result.error
     assert result.usage.input_tokens > waiting.usage.input_tokens > 0
 
 
 async def test_an_answer_can_be_streamed(models):
-    async with desk(models, []) as harness, harness.session() as session:
-        text = await session.generate(
-            messages=[hw.Message.user("Say hello.")], stream=True, max_tokens=12
-        )
+    messages = [hw.Message.user("Say hello.")]
+    async with harness_of({"models": models}) as harness, harness.session() as session:
+        text = await session.generate(messages=messages, stream=True, max_tokens=12)
     assert text.strip()

@@ -74,12 +74,12 @@ def refund_manifest(name="refund", **more):
 FINANCE = hw.Principal(id="fay", roles=("finance",))
 
 
-def harness_of(sections, *, manifests=(), handlers=None, plugins=(), clock=None):
+def harness_of(sections, *, manifests=(), handlers=None, clock=None, **loading):
     """A real harness, which may call out, unlike the test kit's."""
     from harnessweaver.engine.components import Overrides
     from harnessweaver.engine.runtime import Runtime
     from harnessweaver.spec import spec_from_mapping
 
     head = {"apiVersion": hw.API_VERSION, "kind": "Harness", "metadata": {"name": "desk"}}
-    spec = spec_from_mapping({**head, **sections}, tools=manifests, plugins=plugins)
+    spec = spec_from_mapping({**head, **sections}, tools=manifests, **loading)
     return hw.Harness(Runtime(spec, clock=clock, overrides=Overrides(tools=handlers or {})))

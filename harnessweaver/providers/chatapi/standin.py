@@ -6,7 +6,7 @@ without a network, whose one request comes to us, so arguments and results are t
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Self
 
@@ -85,7 +85,7 @@ class StandIn(_Branch):
         return reduce(getattr, path.split("."), self._offline_client(answer))(**arguments)
 
     def _offline_client(
-        self, answer: Callable[["httpx2.Request"], Awaitable["httpx2.Response"]]
+        self, answer: Callable[["httpx2.Request"], Coroutine[None, None, "httpx2.Response"]]
     ) -> Any:
         import httpx2
 

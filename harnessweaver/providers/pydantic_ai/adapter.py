@@ -1,5 +1,7 @@
 """`harness.wrap()` for a Pydantic AI agent."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from harnessweaver import AdapterBinding, AdapterSample, adapter
@@ -39,11 +41,21 @@ class GovernedAgent:
     def run_sync(self, user_prompt: Any = None, **options: Any) -> Any:
         return run_blocking(self.run(user_prompt, **options))
 
+    @asynccontextmanager
+    async def run_stream(self, user_prompt: Any = None, **options: Any) -> AsyncIterator[Any]:
+        """The answer comes in one piece, since the output stage may yet redact or refuse it."""
+        from pydantic_ai.result import StreamedRunResult
+
+        result = await self.run(user_prompt, **options)
+        messages = result.all_messages()
+        earlier = len(messages) - len(result.new_messages())
+        yield StreamedRunResult(messages, earlier, run_result=result)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         if name not in _FACTS:
-            raise Ungoverned(f"the agent's {name}", "Use run or run_sync.")
+            raise Ungoverned(f"the agent's {name}", "Use run, run_sync or run_stream.")
         return getattr(self._agent, name)
 
 

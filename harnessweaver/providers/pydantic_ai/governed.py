@@ -104,5 +104,7 @@ def _showing(part: ai.ModelResponsePart, output: Json) -> ai.ModelResponsePart:
     if isinstance(part, ai.TextPart):
         return replace(part, content=as_text(output))
     if isinstance(part, ai.ToolCallPart):
-        return replace(part, args=output if isinstance(output, dict) else {"response": output})
+        return replace(
+            part, args=as_text(output if isinstance(output, dict) else {"response": output})
+        )
     return part

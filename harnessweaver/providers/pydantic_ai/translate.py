@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from pydantic_ai import messages as ai
 from pydantic_ai.usage import RequestUsage
@@ -73,7 +73,7 @@ def write_messages(messages: Sequence[Message]) -> list[ai.ModelMessage]:
             kind = ai.SystemPromptPart if message.role == Role.SYSTEM else ai.UserPromptPart
             part = kind(message.content)
         earlier = written.pop().parts if written and written[-1].kind == "request" else ()
-        written.append(ai.ModelRequest([*earlier, part]))  # type: ignore[list-item]
+        written.append(ai.ModelRequest([*earlier, part]))
     return written
 
 
@@ -142,7 +142,7 @@ def write_response(response: ModelResponse) -> ai.ModelResponse:
             parts.append(replace(part, content=text))
             text = ""
         elif isinstance(part, ai.ToolCallPart) and (call := calls.pop(part.tool_call_id, None)):
-            parts.append(replace(part, tool_name=call.tool_name, args=call.args))
+            parts.append(replace(cast(Any, part), tool_name=call.tool_name, args=call.args))
     return replace(
         skeleton, parts=[*parts, *([ai.TextPart(text)] if text else []), *calls.values()]
     )

@@ -76,7 +76,7 @@ def test_metrics_follow_the_conventions(received):
         "output": 2,
     }
     assert metrics["gen_ai.client.operation.duration"].unit == "s"
-    assert [point.as_double for point in metrics["harnessweaver.cost"].sum.data_points] == [0.5]
+    assert [point.as_double for point in metrics["harnessweaver.cost"].sum.data_points] == [0.75]
 
 
 def test_no_content_and_no_exception_text_is_exported(received):

@@ -19,7 +19,7 @@ def desk(database, endpoint):
         {"name": "lookup", "arguments": {"usd": 1}},
         {"name": "refund", "arguments": {"usd": 250, "note": "canary argument"}},
     ]
-    rules = [{"role": "user", "reply": {"tool_calls": calls}}]
+    rules = [{"role": "user", "reply": {"tool_calls": calls, "cost_usd": 0.25}}]
     answer = {
         "text": "canary answer",
         "usage": {"input_tokens": 30, "output_tokens": 4},

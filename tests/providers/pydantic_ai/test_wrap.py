@@ -36,6 +36,13 @@ async def test_redactions_reach_the_model_and_the_caller():
     assert EMAIL not in seen[0] + result.all_messages_json().decode()
 
 
+async def test_a_stream_holds_only_what_the_guards_left():
+    async with harness_of({"guardrails": GUARDS}) as harness:
+        agent = harness.wrap(saying(TextPart(f"Sent to {EMAIL}")))
+        async with agent.run_stream("Mail her") as streamed:
+            assert [text async for text in streamed.stream_text()] == ["Sent to [EMAIL]"]
+
+
 def test_run_sync_keeps_the_outputs_type():
     agent = saying(ToolCallPart("final_result", {"email": EMAIL}), output_type=Contact)
     result = harness_of({"guardrails": GUARDS}).wrap(agent).run_sync("Who?")
@@ -75,7 +82,7 @@ async def test_what_cannot_be_governed_raises():
     seen = []
     async with harness_of({}) as harness:
         agent = harness.wrap(saying(TextPart("Hi"), seen=seen))
-        for name in ("iter", "run_stream", "run_stream_events", "override", "model", "toolsets"):
+        for name in ("iter", "run_stream_events", "override", "model", "toolsets"):
             with pytest.raises(PolicyDenied, match="can't govern"):
                 getattr(agent, name)
         with pytest.raises(PolicyDenied, match="event_stream_handler"):

@@ -19,6 +19,8 @@ from harnessweaver.providers.builtin.scripted.script import Reply, Script
 from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.usage import estimate_usage
 
+# A server may run on this model for weeks.
+_REQUESTS_KEPT = 2_000
 _WORDS = re.compile(r"\S+\s*|\s+")
 
 
@@ -54,6 +56,7 @@ class ScriptedModel:
 
     def _reply_to(self, request: ModelRequest) -> Reply:
         self.requests.append(request)
+        del self.requests[:-_REQUESTS_KEPT]
         last = request.messages[-1] if request.messages else Message.user("")
         for number, rule in enumerate(self._script.rules):
             if self._rule_uses[number] != rule.times and rule.fits(last):
