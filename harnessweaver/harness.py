@@ -19,7 +19,7 @@ from harnessweaver.contract.errors import (
     StoreUnavailable,
     ValidationFailed,
 )
-from harnessweaver.contract.evals import OnlineSample
+from harnessweaver.contract.evals import OnlineSample, ReplayReport
 from harnessweaver.contract.runs import RunEvent, RunResult
 from harnessweaver.contract.tools import ToolVerdict
 from harnessweaver.engine import dryrun
@@ -271,6 +271,14 @@ class Harness:
         return self.instrument(
             agent, task=task, principal=principal, tenant=tenant, adapter=adapter
         )
+
+    async def replay(self, run_id: str) -> ReplayReport:
+        """Run a recorded run again under the current spec. Nothing outside is called."""
+        from harnessweaver.evals.replay import Replayer, read_recording
+
+        recording = await read_recording(self._runtime.store, run_id)
+        spec = await self._runtime.spec_for(recording.run.record.tenant)
+        return await Replayer(self._runtime, spec).replay(recording)
 
     async def samples(self, task: str | None = None) -> list[OnlineSample]:
         return list(await self._runtime.state.samples(task))

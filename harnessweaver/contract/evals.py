@@ -1,6 +1,6 @@
 """What graders see and say, and the reports of evals and replays."""
 
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import AwareDatetime
 
@@ -59,6 +59,18 @@ class SuiteResult(Frozen):
     cases: tuple[CaseResult, ...] = ()
 
 
+# `unknown` means that the recording can't tell; the report's `gaps` say why.
+ReplayVerdict: TypeAlias = Literal[
+    "same", "blocked", "needs_approval", "needs_no_approval", "changed", "unknown"
+]
+
+
+class ComparedStep(Frozen):
+    original: str | None = None
+    replayed: str | None = None
+    differs: bool = False
+
+
 class ReplayReport(Frozen):
     run_id: str
     task: str | None = None
@@ -71,6 +83,9 @@ class ReplayReport(Frozen):
     model_answers_used: int = 0
     changed_requests: int = 0
     missing_tool_results: int = 0
+    gaps: tuple[str, ...] = ()
+    steps: tuple[ComparedStep, ...] = ()
+    verdict: ReplayVerdict = "same"
 
     @property
     def differs(self) -> bool:

@@ -19,7 +19,7 @@ from harnessweaver.support.jsonsafe import clean_text, to_json
 if TYPE_CHECKING:
     from harnessweaver.engine.runtime import Runtime
 
-_CLOSES_AS: dict[Answer, RequestStatus] = {
+CLOSES_AS: dict[Answer, RequestStatus] = {
     "approve": RequestStatus.APPROVED,
     "edit": RequestStatus.EDITED,
     "reject": RequestStatus.REJECTED,
@@ -181,6 +181,6 @@ def _with_vote(stored: StoredRequest, vote: Vote, *, one_vote_closes: bool) -> S
         role = next(filter(None, voted.wanted_roles()), None)
         changes["request"] = stored.request.model_copy(update={"approver_role": role})
     else:
-        status = _CLOSES_AS.get(vote.decision, RequestStatus.RESOLVED)
+        status = CLOSES_AS.get(vote.decision, RequestStatus.RESOLVED)
         changes |= {"status": status, "resolved_at": vote.at}
     return stored.model_copy(update=changes)

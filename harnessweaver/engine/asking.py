@@ -120,7 +120,7 @@ async def ask(
         **fields,
     )
     if slot.part("asked") is None:
-        slot.record_part("asked", "asked")
+        slot.record_part("asked", "asked", [[each.role, each.quorum] for each in demands])
     run.new_requests.append(stored)
     return wait_for(run, [request])
 

@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING
 
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Labels
+from harnessweaver.contract.errors import RunBlocked
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.engine.asking import wait_for
 from harnessweaver.engine.context import Context, current_context
 from harnessweaver.engine.halts import Released
+from harnessweaver.engine.journal import enclosing_slot
 from harnessweaver.engine.progress import Progress
+from harnessweaver.engine.rehearsal import LIVE
 from harnessweaver.engine.results import read_result, require_run
 from harnessweaver.engine.run import Run
-from harnessweaver.engine.slot import Slot, enclosing_slot
+from harnessweaver.engine.slot import Slot
 from harnessweaver.engine.starting import Start, create, new_run
 from harnessweaver.support.jsonsafe import digest_of
 
@@ -29,12 +32,25 @@ def calling_context() -> Context | None:
     return None if context is None or context.run.closed else context
 
 
+def host_of_child(asked: Runtime, parent: Run) -> Runtime:
+    """A rehearsed run's children are rehearsed too, or an eval could have side effects."""
+    if parent.rehearsal is None or asked is parent.runtime:
+        return asked
+    if asked is not parent.runtime.rehearses_for:
+        raise RunBlocked("An eval or a replay can't start a run of another app.", code="rehearsal")
+    return parent.runtime
+
+
 async def run_child(runtime: Runtime, context: Context, start: Start) -> RunResult:
-    outer = enclosing_slot.get()
+    outer, runtime = enclosing_slot.get(), host_of_child(runtime, context.run)
     slot = context.slot("child", start.task, start.input)
     if slot.done:
         return await _recall(runtime, slot)
     with slot:
+        if (recorded := slot.rehearsed("child")) is not LIVE:
+            _note(slot, recorded["run_id"], start)
+            slot.record("child", recorded)
+            return RunResult.model_validate(recorded)
         result = await _advance_child(runtime, slot, start)
         parent = slot.run
         others = [each for each in parent.progress.waiting_children if each != result.run_id]
@@ -60,6 +76,7 @@ async def submit_child(runtime: Runtime, context: Context, start: Start) -> str:
     if not slot.done:
         with slot:
             await slot.run.flush()
+            runtime = host_of_child(runtime, slot.run)
             child = await new_run(runtime, start, parent=slot.run, run_id=_child_id(slot))
             run_id = await create(child, RunStatus.PENDING)
             _note(slot, run_id, start)

@@ -68,6 +68,9 @@ class SideEffect:
             raise
         except Exception as error:
             fault_point("effect.after")
+            if error is self._run.halt and self._run.rehearsal is not None:
+                await self._note("not_started")
+                raise
             if isinstance(error, ToolError) and is_certain:
                 await self._note("failed")
                 return await self._invocation.failed(error)

@@ -13,12 +13,13 @@ from harnessweaver.contract.errors import (
 from harnessweaver.contract.hooks import Continue, RunEndEvent, RunErrorEvent
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine import outbox
+from harnessweaver.engine import outbox, recording
 from harnessweaver.engine.bus import halt_for
 from harnessweaver.engine.cancel import cancel_run
 from harnessweaver.engine.halts import Cancelled, Released, as_harness_error, info_of, status_after
 from harnessweaver.engine.results import result_so_far
 from harnessweaver.engine.run import NOT_CHECKED, Run
+from harnessweaver.engine.sampling import online_sample
 from harnessweaver.engine.stages import withhold_from_journal
 
 
@@ -139,6 +140,7 @@ async def _end(run: Run, error: HarnessError | None) -> RunResult:
     else:
         run.progress.resume_point = None
         withhold_from_journal(run)
+    recording.seal(run)
     if not (can_retry or spec.state.record):
         run.journal.pending.clear()
     if not run.progress.admitted and not can_retry:
@@ -152,7 +154,8 @@ async def _end(run: Run, error: HarnessError | None) -> RunResult:
         release=True,
         keep_journal=can_retry or spec.state.record,
         keep_content=can_retry or spec.state.record,
-        recorded=spec.state.record,
+        recorded=spec.state.record and run.stored.resumable,
+        sample=await online_sample(run, result),
         wake=_parent_to_wake(run),
     )
     for notice in notices:

@@ -92,14 +92,15 @@ async def _look_up(run: Run, name: str, *, has_backend: bool) -> Tool:
         raise refuse("tool_not_enabled", f"The tool {name} is not enabled for this tenant.")
     pinned = tool.rules.definition_digest
     if pinned not in (None, tool.digest) or (not has_backend and await _changed(run, tool)):
-        fix = "Review the change, then pin it again with `harnessweaver tools pin`."
+        command = "import --update" if tool.rules.transport == "mcp" else "pin"
+        fix = f"Review the change, then run `harnessweaver tools {command}`."
         raise refuse("digest_mismatch", f"The definition of {name} is not the pinned one. {fix}")
     return tool
 
 
 async def _changed(run: Run, tool: Tool) -> bool:
     """Whether the server behind a tool now defines it differently than its manifest does."""
-    if tool.rules.transport != "mcp":
+    if tool.rules.transport != "mcp" or run.rehearsal is not None:
         return False
     transport = run.plan.components.transport(run.plan.spec, tool.manifest)
     try:

@@ -22,9 +22,11 @@ from harnessweaver.contract.hooks import (
     Suspend,
 )
 from harnessweaver.contract.ports import Guardrail
+from harnessweaver.engine import recording
 from harnessweaver.engine.bus import DEFAULT_TIMEOUT_SECONDS, Link, Nonsense
+from harnessweaver.engine.journal import enclosing_slot
 from harnessweaver.spec.model import GuardItem
-from harnessweaver.support.jsonsafe import clean_text, replace_strings
+from harnessweaver.support.jsonsafe import clean_text, digest_of, replace_strings, to_json
 
 if TYPE_CHECKING:
     from harnessweaver.engine.run import Run
@@ -84,6 +86,11 @@ class Guard:
         return self.item.mode == "enforce" and self.item.action not in harmless
 
     @property
+    def fingerprint(self) -> str:
+        """Equal for guards that would propose the same about any text."""
+        return digest_of(to_json([self.item.use, self.item.settings]))
+
+    @property
     def timeout(self) -> float:
         if self.item.timeout is not None:
             return self.item.timeout.total_seconds()
@@ -116,13 +123,9 @@ class Guard:
 
     async def judge(self, value: Json, run: Run) -> Verdict | None:
         """Check every string of a value. None means that it may pass as it is."""
-        fired: dict[str, GuardResult] = {}
-        for text in dict.fromkeys(checked_strings(value)):
-            result = await self.check(text, run.env)
-            if self.action_on(result) != GuardAction.ALLOW:
-                fired[text] = result
-            if self.item.mode == "enforce" and any(found.private for found in result.findings):
-                run.label(private=True)
+        slot = enclosing_slot.get()
+        place = slot.place if slot else ""
+        fired = await self._proposals(value, run, place)
         if not fired:
             return None
         worst = max(fired.values(), key=lambda result: _SEVERITY.index(self.action_on(result)))
@@ -144,8 +147,36 @@ class Guard:
             for text, result in fired.items()
         }
         if self.stage == "output" and action in (GuardAction.REDACT, GuardAction.BLOCK):
-            run.withheld.update(cleaned)
+            run.withheld.update((text, instead) for text, instead in cleaned.items() if text)
+        if action in (GuardAction.REDACT, GuardAction.BLOCK) and recording.is_on(run):
+            found = [each.model_dump(include={"type", "private"}) for each in worst.findings[:1]]
+            content = None if worst.content is None else ""
+            proposal = {
+                "action": worst.action,
+                "reason": reason,
+                "findings": found,
+                "content": content,
+            }
+            about = {"place": place, "stage": self.stage, "guard": self.fingerprint}
+            recording.keep(run, "guard", {**about, "source": self.source, "proposal": proposal})
         return Verdict(action, reason, replace_strings(value, cleaned))
+
+    async def _proposals(self, value: Json, run: Run, place: str) -> dict[str, GuardResult]:
+        """For each string that the guard objects to."""
+        recorded = run.rehearsal.proposal(place, self) if run.rehearsal else None
+        results = {}
+        if recorded is None or self.stage == "context":
+            for text in dict.fromkeys(checked_strings(value)):
+                results[text] = await self.check(text, run.env)
+        else:
+            # The text is already as the guard left it, so the proposal applies to no string.
+            results[""] = recorded
+        findings = (
+            f for result in (*results.values(), *filter(None, [recorded])) for f in result.findings
+        )
+        if self.item.mode == "enforce" and any(found.private for found in findings):
+            run.label(private=True)
+        return {text: r for text, r in results.items() if self.action_on(r) != GuardAction.ALLOW}
 
     async def _on_content(self, event: Any, run: Run) -> Outcome | None:
         path = _CONTENT_PATHS[self.stage]

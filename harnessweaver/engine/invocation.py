@@ -14,6 +14,7 @@ from harnessweaver.contract.tools import ToolCall, ToolResult
 from harnessweaver.engine.catalogue import Tool
 from harnessweaver.engine.halts import describe
 from harnessweaver.engine.redaction import builtin_guard, redact
+from harnessweaver.engine.rehearsal import LIVE
 from harnessweaver.engine.slot import Slot
 from harnessweaver.engine.transports import Transport
 from harnessweaver.support.jsonsafe import digest_of, to_json
@@ -49,6 +50,8 @@ class Invocation:
         """Raises what the tool raises, or TimeoutError."""
         run = self.slot.run
         self.started = time.perf_counter()
+        if run.rehearsal is not None and (output := run.rehearsal.tool_output(self)) is not LIVE:
+            return to_json(output)
         with run.runtime.telemetry.tool(self.call, self.tool.info) as span:
             async with asyncio.timeout(self.tool.rules.timeout.total_seconds()):
                 if self.backend is not None:

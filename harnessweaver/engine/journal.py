@@ -8,9 +8,13 @@ import asyncio
 from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.contract.errors import RunSuspended
+
+# The Slot of the call whose tool, provider or middleware is executing now.
+enclosing_slot: ContextVar[Any] = ContextVar("enclosing_slot", default=None)
 
 
 class Journal:

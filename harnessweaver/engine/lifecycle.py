@@ -1,9 +1,8 @@
 """One stretch of a run, from taking its lease to giving it up."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from typing import Any
 
 from harnessweaver.contract.base import JsonObject
@@ -13,13 +12,14 @@ from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import offline
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.services import current_services
-from harnessweaver.engine import modelcalls
+from harnessweaver.engine import modelcalls, recording
 from harnessweaver.engine.context import Context, current_context
 from harnessweaver.engine.ending import conclude
 from harnessweaver.engine.halts import Cancelled, Released
+from harnessweaver.engine.journal import enclosing_slot
 from harnessweaver.engine.run import NOT_CHECKED, Run
-from harnessweaver.engine.slot import enclosing_slot
 from harnessweaver.engine.stages import admit_input
+from harnessweaver.engine.variables import setting
 from harnessweaver.spec.model import Selection
 from harnessweaver.support.jsonsafe import to_json
 
@@ -36,29 +36,20 @@ class RunServices:
 
     async def generate(self, request: ModelRequest) -> ModelResponse:
         run = self._run
-        return await modelcalls.send(run, modelcalls.resolved(run, request), run.plan.model)
+        request = modelcalls.resolved(run, request)
+        response = await modelcalls.send(run, request, modelcalls.answerer(run, None))
+        answer = response.model_dump(exclude_defaults=True)
+        recording.keep(run, "aside", answer, recording.question_digest(request))
+        return response
 
     def provider(self, port: str, use: str, settings: JsonObject | None = None) -> Any:
         selection = Selection.model_validate({**(settings or {}), "use": use})
         return self._run.plan.components.get(self._run.plan.spec, port, selection)
 
 
-@contextmanager
-def _setting(values: dict[ContextVar[Any], Any]) -> Iterator[None]:
-    # Not `reset`, which fails where a fixture leaves a block in another context than it entered.
-    before = {variable: variable.get() for variable in values}
-    for variable, value in values.items():
-        variable.set(value)
-    try:
-        yield
-    finally:
-        for variable, value in before.items():
-            variable.set(value)
-
-
 def serving(run: Run, context: Context | None = None) -> AbstractContextManager[None]:
     """A block in which providers find this run's services."""
-    return _setting(
+    return setting(
         {
             current_services: RunServices(run),
             current_context: context,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from harnessweaver.contract.base import Json, JsonObject, parse_duration
 from harnessweaver.contract.ports import Memory, MemoryNamespace
 from harnessweaver.engine.faults import fault_point
+from harnessweaver.engine.rehearsal import LIVE
 from harnessweaver.support.jsonsafe import clean_text, to_json
 
 if TYPE_CHECKING:
@@ -46,17 +47,22 @@ class SessionMemory:
         return dict(await self._once("entries", "", lambda m: m.entries(self._namespace, now=now)))
 
     async def _once(self, verb: str, key: str, call: Callable[[Memory], Awaitable[Any]]) -> Json:
-        run = self._context.run
         slot = self._context.slot("memory", verb, key)
         if not slot.done:
             with slot:
-                await run.admit()
-                # What was read before a write must be stored before it, or a run that starts
-                # again after a crash would read its own write.
-                await run.flush_results()
-                memory = run.plan.components.get(run.plan.spec, "Memory", run.plan.spec.memory)
-                fault_point("memory.before")
-                value = await call(memory)
-                fault_point("memory.after")
-                slot.record("memory", to_json(value))
+                value = slot.rehearsed("memory")
+                slot.record("memory", to_json(await self._ask(call) if value is LIVE else value))
         return to_json(slot.replay())
+
+    async def _ask(self, call: Callable[[Memory], Awaitable[Any]]) -> Any:
+        run = self._context.run
+        await run.admit()
+        # What was read before a write must be stored before it, or a run that starts again after
+        # a crash would read its own write.
+        await run.flush_results()
+        if run.rehearsal is not None:
+            return await call(run.rehearsal.memory(run))
+        fault_point("memory.before")
+        value = await call(run.plan.components.get(run.plan.spec, "Memory", run.plan.spec.memory))
+        fault_point("memory.after")
+        return value

@@ -9,10 +9,11 @@ from contextlib import aclosing
 from typing import Any
 
 from harnessweaver.contract.enums import HookPoint
-from harnessweaver.contract.errors import HarnessError, ProviderError
+from harnessweaver.contract.errors import HarnessError, ProviderError, RunInterrupted
 from harnessweaver.contract.hooks import ModelRequestEvent, ModelResponseEvent, Retry
 from harnessweaver.contract.models import REFUSAL, Message, ModelRequest, ModelResponse, StreamChunk
 from harnessweaver.contract.ports import ModelProvider
+from harnessweaver.engine import recording
 from harnessweaver.engine.bus import halt_on
 from harnessweaver.engine.faults import fault_point
 from harnessweaver.engine.halts import describe
@@ -58,12 +59,24 @@ async def generate(
     else:
         with slot:
             await run.admit()
-            response = await _with_hooks(slot, resolved(run, request), provider or run.plan.model)
+            heard: list[ModelResponse] = []
+            model = answerer(run, slot.place, provider)
+            try:
+                response = await _with_hooks(slot, resolved(run, request), model, heard)
+            except RunInterrupted:
+                recording.keep_answers(slot, heard)
+                raise
+            if heard[0] is not response:
+                recording.keep_answers(slot, heard)
             slot.record("model", response.model_dump(exclude_defaults=True))
     if response.tool_calls:
         offered = {tool.name for tool in request.tools}
         run.unoffered.update((c.id, c.name) for c in response.tool_calls if c.name not in offered)
     return response
+
+
+def answerer(run: Run, place: str | None, given: ModelProvider | None = None) -> ModelProvider:
+    return (run.rehearsal and run.rehearsal.model(run, place)) or given or run.plan.model
 
 
 def resolved(run: Run, request: ModelRequest) -> ModelRequest:
@@ -77,7 +90,7 @@ def resolved(run: Run, request: ModelRequest) -> ModelRequest:
 
 
 async def _with_hooks(
-    slot: Slot, request: ModelRequest, provider: ModelProvider, *, may_retry: bool = True
+    slot: Slot, request: ModelRequest, provider: ModelProvider, heard: list[ModelResponse]
 ) -> ModelResponse:
     run, sent = slot.run, request
     traced = run.timeline.hook(HookPoint.MODEL_BEFORE, {"place": slot.place, "model": sent.model})
@@ -89,18 +102,20 @@ async def _with_hooks(
     await run.flush()
     started = time.perf_counter()
     response = await send(run, sent, provider, slot.place)
+    heard.append(response)
     traced = run.timeline.hook(HookPoint.MODEL_AFTER, _summary(slot, sent, response, started))
     if run.plan.chains[HookPoint.MODEL_AFTER]:
         answered = ModelResponseEvent(request=sent, response=response)
         fired = await run.fire(HookPoint.MODEL_AFTER, answered)
-        response = _plain(fired.event.response)
+        if fired.event is not answered:
+            response = _plain(fired.event.response)
         if isinstance(fired.outcome, Retry):
-            if not may_retry:
+            if len(heard) > 1:
                 raise run.blocked(fired.source or "", "validation_failed", fired.outcome.reason)
             run.timeline.note("repair", {"place": slot.place}, reason=fired.outcome.reason)
             messages = (*request.messages, *response.repair_turn(fired.outcome.reason))
             again = request.model_copy(update={"messages": messages})
-            return await _with_hooks(slot, again, provider, may_retry=False)
+            return await _with_hooks(slot, again, provider, heard)
         halt_on(run, fired)
     run.timeline.add_content(traced, await run.captured(response.as_message().content or None))
     if limit := run.meter.limit_passed(run.env.budget):

@@ -39,7 +39,12 @@ def notices_of(requests: Iterable[StoredRequest]) -> list[Notice]:
 
 class Outbox:
     def __init__(
-        self, spec: EffectiveSpec, components: Components, extra: Sequence[Selection]
+        self,
+        spec: EffectiveSpec,
+        components: Components,
+        extra: Sequence[Selection],
+        *,
+        silent: bool,
     ) -> None:
         self._spec = spec
         self._components = components
@@ -49,8 +54,8 @@ class Outbox:
         }
         uses = {selection.use for selection in named.values()}
         named |= _numbered("host", [each for each in extra if each.use not in uses])
-        self.approval_channels = tuple(named)
-        if spec.notifications.run_ended is not None:
+        self.approval_channels = () if silent else tuple(named)
+        if spec.notifications.run_ended is not None and not silent:
             named[RUN_ENDED] = spec.notifications.run_ended
         self._channels = named
 

@@ -17,7 +17,6 @@ from harnessweaver.engine.guarding import Guard
 from harnessweaver.engine.redaction import redactors
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model import CEL_ENGINES, GuardItem, Task
-from harnessweaver.support.jsonsafe import digest_of, to_json
 
 _INNERMOST_FIRST = (
     HookPoint.CONTEXT_AFTER,
@@ -88,7 +87,7 @@ class Plan:
             return True
         effects = {
             stage: {
-                (guard.item.use, guard.item.action, digest_of(to_json(guard.item.settings)))
+                (guard.fingerprint, guard.item.action)
                 for guard in self.guards
                 if guard.stage == stage and guard.enforces
             }

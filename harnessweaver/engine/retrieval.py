@@ -9,6 +9,7 @@ from harnessweaver.contract.errors import HarnessError, NotFound, ProviderError
 from harnessweaver.contract.hooks import ContextEvent
 from harnessweaver.engine.faults import fault_point
 from harnessweaver.engine.halts import describe
+from harnessweaver.engine.rehearsal import LIVE
 from harnessweaver.engine.run import Run
 from harnessweaver.engine.slot import Slot
 from harnessweaver.spec.model import ContextSource
@@ -36,7 +37,7 @@ async def retrieve(
                 raise NotFound(f"The spec has no context source named {name!r}. It has: {known}.")
             limit = min((n for n in (limit, source.max_items) if n is not None), default=None)
             started = time.perf_counter()
-            found = given if query is None else await _fetch(run, name, source, query, limit)
+            found = given if query is None else await _fetch(slot, name, source, query, limit)
             details = {"place": slot.place, "source": name}
             duration = round((time.perf_counter() - started) * 1000, 1)
             traced = run.timeline.hook(
@@ -49,8 +50,11 @@ async def retrieve(
 
 
 async def _fetch(
-    run: Run, name: str, source: ContextSource, query: str, limit: int | None
+    slot: Slot, name: str, source: ContextSource, query: str, limit: int | None
 ) -> list[ContextItem]:
+    run = slot.run
+    if (recorded := slot.rehearsed("context")) is not LIVE:
+        return [ContextItem.model_validate(item) for item in recorded]
     provider = run.plan.components.get(run.plan.spec, "ContextProvider", source, scope=name)
     await run.flush_results()
     fault_point("context.before")

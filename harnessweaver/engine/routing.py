@@ -15,6 +15,7 @@ from harnessweaver.spec.model import Stage
 
 # Long enough for a stage that loads, or first downloads, a model.
 _DEFAULT_TIMEOUT_SECONDS = 300.0
+_FAILED = "The stage failed with"
 
 
 async def decide(slot: Slot, request: DecisionRequest, default: str | None) -> Decision:
@@ -59,6 +60,7 @@ async def _route(slot: Slot, request: DecisionRequest, default: str | None) -> D
 async def _try(slot: Slot, stage: Stage, request: DecisionRequest) -> Decision | None:
     decision = await _answer_of(slot.run, stage, request)
     slot.run.check_not_halted()
+    failed = (decision.reason or "").startswith(_FAILED)
     decision = decision.model_copy(update={"stage": stage.id})
     confident = (decision.confidence or 0) >= (stage.threshold or 0)
     accepted = decision.kind == DecisionKind.EXACT or (
@@ -67,7 +69,7 @@ async def _try(slot: Slot, stage: Stage, request: DecisionRequest) -> Decision |
     details = decision.model_dump(mode="json", exclude={"reason"})
     slot.run.timeline.note(
         "route_stage",
-        {"place": slot.place, **details, "accepted": accepted},
+        {"place": slot.place, **details, "accepted": accepted, "failed": failed},
         source=f"routing.{request.router}.cascade[{stage.id}]",
         reason=decision.reason,
     )
@@ -83,7 +85,7 @@ async def _answer_of(run: Run, stage: Stage, request: DecisionRequest) -> Decisi
         async with asyncio.timeout(seconds):
             answer = await (decider or components.get(run.plan.spec, "Decider", stage))(request)
     except Exception as error:
-        return Decision.abstain(f"The stage failed with {describe(error)}")
+        return Decision.abstain(f"{_FAILED} {describe(error)}")
     if not isinstance(answer, Decision):
         return Decision.abstain(f"The stage returned a {type(answer).__name__}, not a Decision")
     is_known = answer.choice is not None and (

@@ -30,6 +30,7 @@ from harnessweaver.engine.meter import Counted, Meter, tighter
 from harnessweaver.engine.plan import Plan
 from harnessweaver.engine.progress import Progress
 from harnessweaver.engine.redaction import redact
+from harnessweaver.engine.rehearsal import current_rehearsal
 from harnessweaver.engine.timeline import Timeline
 from harnessweaver.engine.writer import Writer
 from harnessweaver.support.jsonsafe import to_json
@@ -50,6 +51,7 @@ class Run:
         self.stored = claim.run
         self.id = record.run_id
         self.is_new = is_new
+        self.rehearsal = current_rehearsal.get() if runtime.rehearses_for else None
         self.seen_wakeups = claim.wakeups
         self.controls = TenantControls()
         self.progress = Progress.load(claim.run.progress)

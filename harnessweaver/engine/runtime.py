@@ -46,11 +46,15 @@ class Runtime:
         store: StateStore | None = None,
         channels: Sequence[Selection] = (),
         overrides: Overrides | None = None,
+        rehearses_for: "Runtime | None" = None,
     ) -> None:
+        self.rehearses_for = rehearses_for
         self.spec = spec
         self.app = spec.name
         self.clock = clock or SystemClock()
-        self.components = Components(overrides or Overrides())
+        self.components: Components = (
+            rehearses_for.components if rehearses_for else Components(overrides or Overrides())
+        )
         self.state: StateStore = store or self.components.get(spec, "StateStore", spec.state)
         self.store: DurableStore = (
             self.state if isinstance(self.state, DurableStore) else PortStore(self.state, self.app)
@@ -58,7 +62,7 @@ class Runtime:
         self.has_port_only_store = isinstance(self.store, PortStore)
         self.governed = self.state if isinstance(self.state, GovernedStore) else None
         self.plans = Plans(spec, self.components)
-        self.outbox = Outbox(spec, self.components, channels)
+        self.outbox = Outbox(spec, self.components, channels, silent=rehearses_for is not None)
         self.leases = Leases(self.store)
         self.watchers = Watchers()
         self.telemetry = Telemetry(self.app, spec.observability)
@@ -121,7 +125,8 @@ class Runtime:
     async def inline(self, start: Start, *, has_input: bool = False) -> AsyncIterator[Context]:
         outer = children.calling_context()
         parent = outer.run if outer else None
-        run = await new_run(self, start, parent=parent, resumable=False, checks_input=False)
+        host = children.host_of_child(self, parent) if parent else self
+        run = await new_run(host, start, parent=parent, resumable=False, checks_input=False)
         run.is_driven_by_parent = True
         try:
             async with lifecycle.inline(run, has_input=has_input) as context:

@@ -1,7 +1,6 @@
 """One governed call's place in the journal."""
 
 import asyncio
-from contextvars import ContextVar
 from types import TracebackType
 from typing import Self
 
@@ -15,11 +14,9 @@ from harnessweaver.contract.errors import (
     RunSuspended,
 )
 from harnessweaver.engine.halts import error_from, info_of
-from harnessweaver.engine.journal import Lane, lane_of_this_task
+from harnessweaver.engine.journal import Lane, enclosing_slot, lane_of_this_task
+from harnessweaver.engine.rehearsal import LIVE
 from harnessweaver.engine.run import Run
-
-# The call whose tool, provider or middleware is executing now.
-enclosing_slot: ContextVar["Slot | None"] = ContextVar("enclosing_slot", default=None)
 
 
 class Slot:
@@ -73,6 +70,10 @@ class Slot:
         if entry.kind == "error":
             raise error_from(ErrorInfo.model_validate(entry.value))
         return entry.value
+
+    def rehearsed(self, kind: str) -> Json:
+        """What a replay has for this call. LIVE means that the call is to be made."""
+        return LIVE if self.run.rehearsal is None else self.run.rehearsal.recall(self, kind)
 
     def record(self, kind: str, value: Json) -> None:
         self.run.journal.append(JournalEntry(self.place, kind, self.digest, value))

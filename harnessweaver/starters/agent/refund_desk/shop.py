@@ -87,7 +87,7 @@ def refund(
             if not 0 < cents <= round(order["refundable_usd"] * 100):
                 return order | {"problem": f"only ${order['refundable_usd']:,.2f} is refundable"}
             db.execute(
-                "INSERT INTO refunds (idempotency_key, order_id, cents, reason) VALUES (?, ?, ?, ?)",
+                "INSERT INTO refunds(idempotency_key, order_id, cents, reason) VALUES (?, ?, ?, ?)",
                 [idempotency_key, order["order_id"], cents, reason],
             )
         return dict(db.execute(*this_refund).fetchone())
