@@ -160,5 +160,5 @@ async def test_a_replay_tells_no_channel():
 
 async def test_a_run_that_was_not_recorded_names_the_setting():
     desk = Desk({"fail": "down"}, refund=refund_tool())
-    with pytest.raises(NotFound, match="state.record: true"):
+    with pytest.raises(NotFound, match=r"state\.record: true"):
         await desk.harness.replay((await desk.run()).run_id)
