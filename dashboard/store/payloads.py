@@ -35,6 +35,22 @@ _MICROSECOND = timedelta(microseconds=1)
 # A trace event is written as its values in this order, without the empty ones at the end.
 _TRACE_FIELDS = ("details", "hook", "kind", "source", "code", "reason", "band", "outcome")
 _USUAL = {"kind": "hook", "source": "runtime"}
+# Keys of details that nearly every step repeats. Any other key is written after a dot.
+_SHORT_KEYS = {
+    "arguments": "a",
+    "cost_usd": "c",
+    "duration_ms": "d",
+    "finish_reason": "f",
+    "input_tokens": "i",
+    "key": "k",
+    "model": "m",
+    "output_tokens": "o",
+    "place": "p",
+    "outcome": "r",
+    "tool": "t",
+    "tools": "ts",
+}
+_LONG_KEYS = {short: key for key, short in _SHORT_KEYS.items()}
 
 
 def dump(value: Json) -> str:
@@ -49,7 +65,8 @@ def pack(*values: Json) -> str:
 
 
 def unpack(payload: str) -> list[Any]:
-    version, *values = json.loads(payload)
+    packed: list[Any] = json.loads(payload)
+    version, *values = packed
     if version > FORMAT_VERSION:
         raise InternalError(
             f"This row is in format {version}, and this release reads up to format "
@@ -133,7 +150,7 @@ def _body(event: RunEvent) -> list[Any]:
         return [{part: value for part in parts if (value := getattr(event, part)) is not None}]
     body = [
         trace.seq,
-        trace.details,
+        {_SHORT_KEYS.get(key) or f".{key}": value for key, value in trace.details.items()},
         trace.hook,
         None if trace.kind == _USUAL["kind"] else trace.kind,
         None if trace.source == _USUAL["source"] else trace.source,
@@ -153,4 +170,6 @@ def _fields(body: list[Any], at: datetime) -> dict[str, Any]:
         return first
     named = zip(_TRACE_FIELDS, values, strict=False)
     given = {name: value for name, value in named if value is not None}
+    details = given["details"].items()
+    given["details"] = {_LONG_KEYS.get(key) or key[1:]: value for key, value in details}
     return {"type": "trace", "trace": TraceEvent(seq=first, at=at, **{**_USUAL, **given})}

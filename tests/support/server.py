@@ -112,8 +112,10 @@ class Site:
         self.processes = []
         self.clients = []
         ours = ("HARNESSWEAVER_", "DJANGO_", "DATABASE_URL", "OPENAI_", "ANTHROPIC_")
+        # Without compiled modules every process would take twice as long to start.
+        dropped = (*ours, "PYTHONDONTWRITEBYTECODE")
         self.env = {
-            **{name: value for name, value in os.environ.items() if not name.startswith(ours)},
+            **{name: value for name, value in os.environ.items() if not name.startswith(dropped)},
             "PYTHONPATH": str(REPO),
             "HARNESSWEAVER_HOME": str(self.home),
             **({"DATABASE_URL": database_url} if database_url else {}),

@@ -8,6 +8,7 @@ from harnessweaver.contract.enums import Band, HookPoint, RunStatus, TraceKind
 from harnessweaver.contract.runs import RunEvent, TraceEvent
 
 moments = st.datetimes(datetime(1960, 1, 1), datetime(2900, 1, 1), timezones=st.just(UTC))  # noqa: DTZ001
+keys = st.sampled_from(["place", "p", ".p", "tools", ""]) | st.text(max_size=3)
 words = st.none() | st.text(max_size=5)
 
 
@@ -24,7 +25,7 @@ def events(draw, seq):
         hook=draw(st.none() | st.sampled_from(HookPoint)),
         band=draw(st.none() | st.sampled_from(Band)),
         modified=draw(st.booleans()),
-        details=draw(st.dictionaries(st.text(max_size=3), words | st.integers(), max_size=2)),
+        details=draw(st.dictionaries(keys, words | st.integers(), max_size=2)),
         **{field: draw(words) for field in ("outcome", "reason", "code")},
     )
     return RunEvent(**head, type="trace", trace=trace)
