@@ -4,9 +4,11 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+import pydantic_core
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Swagger
 from ninja.parser import Parser
+from ninja.renderers import BaseRenderer
 
 from dashboard.api import problems
 from dashboard.api.auth import ApiKey
@@ -25,6 +27,15 @@ On this page, your session works too. Every refusal is `{code, message, details}
 class _StrictJson(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         return parse_json(request.body)
+
+
+class _ExactJson(BaseRenderer):
+    """Django's encoder would cut times to milliseconds."""
+
+    media_type = "application/json"
+
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        return pydantic_core.to_json(data, inf_nan_mode="null")
 
 
 class _Docs(Swagger):
@@ -53,6 +64,7 @@ api = NinjaAPI(
     urls_namespace="api",
     auth=ApiKey(),
     parser=_StrictJson(),
+    renderer=_ExactJson(),
     # Without this, Swagger UI shows a badge from its maker's server.
     docs=_Docs({"validatorUrl": None, "defaultModelsExpandDepth": 0}),
     docs_decorator=_for_members,

@@ -51,11 +51,16 @@ function draw() {
 
   const shortened = cuts.map(([from, to]) => [place(from), place(to), to - from]);
   const isClear = (at) => shortened.every(([from, to]) => at < from - 0.12 || at > to + 0.12);
+  // After a long wait, times since the start would all read the same.
+  const tickAt = (time) => {
+    const resumed = cuts.findLast(([, to]) => to <= time)?.[1];
+    return resumed ? `+${spanOfTime(time - resumed)}` : spanOfTime(time - start);
+  };
   axis.replaceChildren(
     ...shortened.map(([from, to, ms]) => mark("cut", from, to, to - from > 0.09 ? spanOfTime(ms) : "")),
     ...[0, 0.25, 0.5, 0.75, 1]
       .filter(isClear)
-      .map((at) => mark("tick", at, at, at ? spanOfTime(timeAt(at) - start) : "0")),
+      .map((at) => mark("tick", at, at, at ? tickAt(timeAt(at)) : "0")),
   );
 }
 

@@ -15,6 +15,10 @@ _OBJECTIONS: dict[str | None, Tone] = {
 }
 _ENDINGS: dict[str, Tone] = {"completed": "ok", "escalated": "warn", "cancelled": ""}
 _WORRYING_NOTES = ("repair", "approval_notify_failed", "context_dropped", "recovered")
+_CALLS: dict[HookPoint | None, StepKind] = {
+    HookPoint.MODEL_BEFORE: "model",
+    HookPoint.TOOL_BEFORE: "tool",
+}
 _PAUSE = ("wait", "pause")
 
 
@@ -78,7 +82,7 @@ class Folded:
                 self._add("route", str(details.get("router")), wording.route_summary(trace))
             case HookPoint.CONTEXT_AFTER:
                 count = len(details.get("ids", ()))
-                self._add("context", str(details.get("source")), f"Found {count}")
+                self._add("context", str(details.get("source")), f"Items found: {count}")
             case HookPoint.APPROVAL_RESOLVED:
                 decision = str(details.get("decision"))
                 step = self._finish("wait", details.get("approval_id"), "Approval")
@@ -118,8 +122,7 @@ class Folded:
             case "model_retry":
                 self._add("note", "Model call tried again", trace.reason, "warn")
             case "route_stage":
-                kind: StepKind = "route" if details.get("accepted") else "idle"
-                self._add(kind, f"Stage {details.get('stage')}", wording.route_summary(trace))
+                self._add("idle", f"stage {details.get('stage')}", wording.route_summary(trace))
             case "child_run":
                 self._add("child", str(details.get("task", "Child run")), "Child run")
             case _:
@@ -128,6 +131,8 @@ class Folded:
 
     def _outcome(self, trace: TraceEvent) -> None:
         tone = _OBJECTIONS.get(trace.outcome, "")
+        if trace.outcome in ("block", "escalate") and trace.hook in _CALLS:
+            self._forestall(_CALLS[trace.hook])
         latest = self.steps[-1] if self.steps else None
         if (
             latest is not None
@@ -148,7 +153,8 @@ class Folded:
             if status.is_terminal:
                 self._close(key)
                 unfinished = "No longer needed" if step.kind == "wait" else "Did not complete"
-                step.summary = step.summary if step.tone else unfinished
+                if not step.tone:
+                    step.summary, step.tone = unfinished, "neutral"
             elif status == RunStatus.RUNNING:
                 if key == _PAUSE:
                     self._close(key)
@@ -191,6 +197,12 @@ class Folded:
         step = self._open.pop(key)
         step.last, step.ended_at = self._event.seq, self._event.at
         return step
+
+    def _forestall(self, kind: StepKind) -> None:
+        """A control stopped the latest call of this kind before it began."""
+        if key := next((key for key in reversed(self._open) if key[0] == kind), None):
+            step = self._close(key)
+            step.ended_at, step.summary, step.tone = step.started_at, "Never called", "neutral"
 
     def _fold_away(self, key: tuple[str, object]) -> None:
         """A call that is held fires its hook again later, so this firing did nothing."""

@@ -12,7 +12,7 @@ from harnessweaver.contract.runs import TraceEvent
 StepKind: TypeAlias = Literal[
     "model", "tool", "route", "context", "wait", "guard", "control", "child", "note", "end", "idle"
 ]
-Tone: TypeAlias = Literal["", "ok", "warn", "danger"]
+Tone: TypeAlias = Literal["", "neutral", "ok", "warn", "danger"]
 
 # Each kind's icon, and its colour where the step has no tone of its own.
 _LOOKS: dict[StepKind, tuple[str, str]] = {
@@ -34,7 +34,17 @@ _CONTENT_TITLES: dict[HookPoint | None, str] = {
     HookPoint.TOOL_BEFORE: "Arguments",
     HookPoint.TOOL_AFTER: "Result",
 }
-_SHOWN_ELSEWHERE = ("content", "place", "duration_ms", "waited_ms", "cost_usd", "guard", "step")
+_SHOWN_ELSEWHERE = (
+    "content",
+    "cost_usd",
+    "duration_ms",
+    "guard",
+    "outcome",
+    "place",
+    "step",
+    "tool",
+    "waited_ms",
+)
 
 
 @dataclass(slots=True)
@@ -97,6 +107,8 @@ class Step:
             if event.reason and event.reason not in self.summary:
                 facts["reason"] = event.reason
         facts |= self.details | {"cost": self.cost_usd}
+        if self.contents:
+            facts.pop("arguments", None)
         return {
             name: value
             for name, value in facts.items()

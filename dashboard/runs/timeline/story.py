@@ -7,6 +7,7 @@ from dashboard.pages.figures import duration
 from dashboard.runs.models import Run
 from dashboard.runs.timeline.wording import control_named, hold_named
 from harnessweaver import ApprovalRequest, ErrorInfo, RunResult, RunStatus
+from harnessweaver.contract.requests import Demand
 
 _LAYERS = {
     "baseline": "the company's baseline",
@@ -29,7 +30,10 @@ class Story:
     origin: str | None = None
 
 
-def story_of(run: Run, result: RunResult, *, waits_for_app: bool) -> Story:
+def story_of(
+    run: Run, result: RunResult, *, waits_for_app: bool, demand: Demand | None = None
+) -> Story:
+    """`demand` is the control behind the open request, where the caller has read it."""
     if result.status in _VERBS and result.error is not None:
         return _stopped(_VERBS[result.status], result.error)
     if result.status.is_terminal:
@@ -39,7 +43,7 @@ def story_of(run: Run, result: RunResult, *, waits_for_app: bool) -> Story:
     if run.hold:
         return Story(hold_named(run.hold))
     if result.status == RunStatus.AWAITING_APPROVAL:
-        return Story(_waiting(result.approvals))
+        return _waiting(result.approvals, demand)
     if waits_for_app:
         return Story(f"This run waits for app “{run.app}”, which no running process has loaded.")
     if run.cancel_requested:
@@ -48,25 +52,31 @@ def story_of(run: Run, result: RunResult, *, waits_for_app: bool) -> Story:
 
 
 def _stopped(verb: str, error: ErrorInfo) -> Story:
-    source, band = error.details.get("source"), error.details.get("band")
-    by = f" by {control_named(str(source))}" if source and verb != "Failed" else ""
-    layer = f" in {_LAYERS[band]}" if by and isinstance(band, str) and band in _LAYERS else ""
-    sentence = f"{verb}{by}{layer}: {_ended(error.message or error.code)}"
+    source = error.details.get("source")
+    is_control = source and verb != "Failed"
+    by = f" by {_control(str(source), error.details.get('band'))}" if is_control else ""
+    sentence = f"{verb}{by}: {_ended(error.message or error.code)}"
     return Story(sentence, source, error.details.get("origin"))
 
 
-def _waiting(requests: Sequence[ApprovalRequest]) -> str:
-    if not requests:
-        return "Waiting for a person."
-    roles = sorted({request.approver_role or "a person" for request in requests})
-    who = " and ".join(roles)
-    if len(requests) > 1:
-        return f"Waiting for {who} to answer {len(requests)} requests."
+def _waiting(requests: Sequence[ApprovalRequest], demand: Demand | None) -> Story:
+    who = " and ".join(sorted({request.approver_role or "a person" for request in requests}))
+    if len(requests) != 1:
+        many = f"Waiting for {who} to answer {len(requests)} requests."
+        return Story(many if requests else "Waiting for a person.")
     (request,) = requests
-    what = request.call.name if request.call else "the answer"
+    what = f"“{request.call.name}”" if request.call else "the answer"
     if request.kind == "unknown_outcome":
-        return f"Waiting for {who} to say whether {what} went through."
-    return f"Waiting for {who} to approve {what}: {_ended(request.reason)}"
+        return Story(f"Waiting for {who} to say whether {what} went through.")
+    if demand is None:
+        return Story(f"Waiting for {who} to approve {what}: {_ended(request.reason)}")
+    held = f"held by {_control(demand.source, demand.band)}"
+    return Story(f"Waiting for {who} to approve {what}, {held}: {_ended(demand.reason)}")
+
+
+def _control(source: str, band: object) -> str:
+    layer = _LAYERS.get(str(band))
+    return f"{control_named(source)} in {layer}" if layer else control_named(source)
 
 
 def _ended(text: str) -> str:

@@ -12,7 +12,7 @@ _SOURCES = (
     (r"policy(?:\.default_effect)?", "the policy's default"),
     (r"validation\.rules\[(.+)\]", "the validation rule “{0}”"),
     (r"validation", "the check of the output"),
-    (r"tools\[(.+)\]\.approval", "the approval rule of the tool “{0}”"),
+    (r"tools\[(.+)\]\.approval", "the approval rule of “{0}”"),
     (r"tools\[(.+)\]\.rate_limit.*", "the rate limit of the tool “{0}”"),
     (r"tools\.trifecta", "the rule against the lethal trifecta"),
     (r"tools\.judge", "the tool judge"),
@@ -99,7 +99,8 @@ def route_summary(trace: TraceEvent) -> str:
     details = trace.details
     if "choice" not in details:
         return "No choice"
-    sure = f", {details['confidence']:.0%} sure" if "confidence" in details else ""
+    is_guess = details.get("kind") == "probabilistic" and "confidence" in details
+    sure = f", {details['confidence']:.0%} sure" if is_guess else ""
     default = " by default" if details.get("kind") == "default" else ""
     return f"Chose {details['choice']}{default}{sure}"
 

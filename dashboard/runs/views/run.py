@@ -8,23 +8,26 @@ from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
-from dashboard.approvals import services as approvals
 from dashboard.approvals.models import Request
+from dashboard.approvals.services import refusal
 from dashboard.approvals.wording import sentence
 from dashboard.pages.text import revealed
 from dashboard.runs import services
-from dashboard.runs.listing import find_run
+from dashboard.runs.listing import RunFilter, find_run, list_runs
 from dashboard.runs.reading import events_of, export_run, unserved_apps
 from dashboard.runs.tasks import served_tasks
 from dashboard.runs.timeline.folding import Folded, streamed_text
 from dashboard.runs.timeline.story import story_of
 from dashboard.store import shared_store
-from dashboard.tenancy.access import Action, Actor, allows
+from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
 from harnessweaver import RunResult
+from harnessweaver.contract.base import Json
+from harnessweaver.contract.requests import RequestStatus, StoredRequest, unmet
 from harnessweaver.engine.results import read_result
 from harnessweaver.errors import NotFound, ValidationFailed
 
+_SHOWN_CHILDREN = 8
 _ICONS = {
     "pending": "clock",
     "running": "play",
@@ -48,19 +51,25 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     names = display_names(actor.tenant, [run.principal, run.closed_by])
     actions = services.actions_for(actor, run)
     waits_for_app = bool(unserved_apps([run]))
+    requests = _open_requests(result)
+    demand = next((wish for each in requests for wish in unmet(each.demands, each.votes)), None)
     is_stuck = run.hold or (waits_for_app and not result.approvals)
     context = {
         "run": run,
         "stored": stored,
         "envelope": stored.record.envelope,
         "result": result,
-        "task": task,
         "schemas": {"input": task and task.input_schema, "output": task and task.output_schema},
-        "story": story_of(run, result, waits_for_app=waits_for_app),
+        "story": story_of(run, result, waits_for_app=waits_for_app, demand=demand),
         "standing": "paused" if is_stuck else result.status,
         "story_icon": "pause" if is_stuck else _ICONS[result.status],
         "waits_for_app": waits_for_app,
-        "requests": _open_requests(actor, result),
+        "requests": [
+            {"of": each.request, "sentence": sentence(each), "refusal": refusal(actor, each)}
+            for each in requests
+        ],
+        "children": list_runs(actor, RunFilter(parent=run_id), limit=_SHOWN_CHILDREN),
+        "input": _without_blanks(stored.record.input),
         "starter": names[run.principal],
         "closer": names[run.closed_by],
         "took": run.ended_at and run.ended_at - run.created_at,
@@ -77,19 +86,16 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     return render(request, "runs/run.html", context)
 
 
-def _open_requests(actor: Actor, result: RunResult) -> list[dict[str, object]]:
+def _open_requests(result: RunResult) -> list[StoredRequest]:
     ids = [request.approval_id for request in result.approvals]
-    rows = Request.objects.filter(pk__in=ids).order_by("requested_at", "position")
-    return [
-        {
-            "id": stored.request.approval_id,
-            "sentence": sentence(stored),
-            "refusal": approvals.refusal(actor, stored),
-            "expires_at": stored.request.expires_at,
-        }
-        for stored in (row.stored() for row in rows)
-        if stored.is_open
-    ]
+    rows = Request.objects.filter(pk__in=ids, status=RequestStatus.PENDING)
+    return [row.stored() for row in rows.order_by("requested_at", "position")]
+
+
+def _without_blanks(input: Json) -> Json:
+    if not isinstance(input, dict):
+        return input
+    return {name: value for name, value in input.items() if value not in (None, "", [], {})}
 
 
 @require_safe

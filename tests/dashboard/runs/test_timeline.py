@@ -1,0 +1,123 @@
+from datetime import timedelta
+
+import pytest
+
+from dashboard.runs.timeline.folding import Folded, streamed_text
+from dashboard.runs.timeline.wording import control_named
+from harnessweaver import FakeClock, HookPoint, RunStatus, StreamChunk, TraceKind
+from harnessweaver.engine.timeline import Timeline
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture
+def timeline(clock):
+    return Timeline("run_1", clock)
+
+
+def rows(timeline):
+    steps = Folded(timeline.pending).steps
+    return [(step.title, step.summary) for step in steps if step.kind != "idle"]
+
+
+def hold_and_pay(timeline, clock):
+    pay = {"place": "#1", "tool": "pay"}
+    timeline.hook(HookPoint.TOOL_BEFORE, pay)
+    timeline.note("approval_requested", {**pay, "approval_id": "apr_1", "role": "finance"})
+    timeline.event("status", RunStatus.AWAITING_APPROVAL)
+    clock.advance(timedelta(hours=3))
+    timeline.event("status", RunStatus.RUNNING)
+    answer = {"approval_id": "apr_1", "decision": "approve", "approver": "fin"}
+    timeline.hook(HookPoint.APPROVAL_RESOLVED, answer, reason="Fine")
+    timeline.hook(HookPoint.TOOL_BEFORE, pay)
+    clock.advance(timedelta(seconds=2))
+    timeline.note("side_effect", {**pay, "outcome": "done"})
+    timeline.hook(HookPoint.TOOL_AFTER, {**pay, "duration_ms": 2000})
+
+
+def overlap(timeline, clock):
+    for place in ("/a#0", "/b#0"):
+        timeline.hook(HookPoint.MODEL_BEFORE, {"place": place, "model": place})
+    for place, tokens in (("/b#0", 5), ("/a#0", 7)):
+        clock.advance(timedelta(seconds=1))
+        timeline.hook(HookPoint.MODEL_AFTER, {"place": place, "input_tokens": tokens})
+
+
+def redact(timeline):
+    guard = "guardrails.input[pii]"
+    timeline.note("guard_fired", {"action": "redact", "findings": ["EMAIL"]}, guard)
+    timeline.add(TraceKind.OUTCOME, guard, outcome="continue", modified=True)
+
+
+def test_a_held_call_is_one_wait_and_then_one_call(timeline, clock):
+    hold_and_pay(timeline, clock)
+    assert rows(timeline) == [("Approval of pay", "Approved by fin: Fine"), ("pay", "Took effect")]
+    durations = [step.duration for step in Folded(timeline.pending).steps]
+    assert durations == [None, timedelta(hours=3), timedelta(seconds=2)]
+
+
+def test_overlapping_calls_pair_up_by_place(timeline, clock):
+    overlap(timeline, clock)
+    steps = Folded(timeline.pending).steps
+    assert [(step.title, step.tokens, step.duration.seconds, step.cost_usd) for step in steps] == [
+        ("/a#0", 7, 2, None),
+        ("/b#0", 5, 1, None),
+    ]
+
+
+def test_a_guard_is_one_step_and_a_broken_one_reads_differently(timeline):
+    redact(timeline)
+    timeline.add(TraceKind.FAILURE, "guardrails.input[slow]", reason="no answer")
+    assert rows(timeline) == [
+        ("Input guard “pii”", "Redacted: EMAIL"),
+        ("Input guard “slow”", "Broke: no answer"),
+    ]
+
+
+def test_a_blocked_call_was_never_called_and_a_cancelled_one_did_not_complete(timeline):
+    timeline.hook(HookPoint.MODEL_BEFORE, {"place": "#0", "model": "small"})
+    timeline.hook(HookPoint.TOOL_BEFORE, {"place": "#1", "tool": "pay"})
+    timeline.add(TraceKind.OUTCOME, "policy.rules[cap]", hook="tool.before", outcome="block")
+    timeline.event("status", RunStatus.BLOCKED)
+    assert rows(timeline) == [
+        ("small", "Did not complete"),
+        ("pay", "Never called"),
+        ("Policy rule “cap”", "Blocked"),
+    ]
+
+
+def test_a_pause_lasts_until_the_run_goes_on(timeline, clock):
+    timeline.note("paused", {"hold": "tool:pay"})
+    timeline.event("status", RunStatus.PENDING)
+    assert Folded(timeline.pending).steps[0].ended_at is None
+    clock.advance(timedelta(minutes=5))
+    timeline.event("status", RunStatus.RUNNING)
+    assert Folded(timeline.pending).steps[0].duration == timedelta(minutes=5)
+
+
+@pytest.mark.parametrize("batch", [1, 2, 3, 5])
+def test_following_in_pieces_gives_the_same_steps_as_reading_it_all(timeline, clock, batch):
+    redact(timeline)
+    overlap(timeline, clock)
+    hold_and_pay(timeline, clock)
+    events, shown, settled, seen = timeline.pending, {}, 0, 0
+    for known in range(batch, len(events) + batch, batch):
+        folded = Folded(events[settled:known], settled)
+        shown |= {step.first: step for step in folded.steps if step.last > seen}
+        settled, seen = folded.settled, known
+    assert list(shown.values()) == Folded(events).steps
+    assert settled == len(events)
+
+
+def test_streamed_text_goes_on_from_what_was_seen(timeline):
+    for index, (delta, finish) in enumerate([("One", None), (" two", "stop"), ("Three", None)]):
+        timeline.event("chunk", StreamChunk(index=index, delta=delta, finish_reason=finish))
+    assert streamed_text(timeline.pending, 1) == " two\n\nThree"
+
+
+def test_controls_have_plain_names_and_unknown_ones_keep_theirs():
+    assert control_named("tasks.refund.budget.max_usd") == "the budget “max_usd”"
+    assert control_named("acme.hours") == "“acme.hours”"
