@@ -105,7 +105,8 @@ class Registry:
         # A plugin named after the target's package is as good as named; after it, those allowed.
         packages = [cls.__module__.partition(".")[0] for cls in target.__mro__]
         for namespace in dict.fromkeys([*packages, *(self._allow or ())]):
-            if namespace in self._installed and namespace not in self._loaded:
+            # Even if it is loaded by now: another thread may have done that since the first look.
+            if namespace in self._installed:
                 self.plugin(namespace)
                 yield from self._loaded_adapters_wrapping(target)
 

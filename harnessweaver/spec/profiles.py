@@ -62,7 +62,11 @@ class ProfileFinder:
         if source in self._layers:
             return
         if isinstance(source, Path):
-            layer = Layer.read(kind, self.files.document(source), source.parent)
+            document = self.files.document(source)
+            # A file that was cut short would otherwise drop all of its controls in silence.
+            if document.value is None:
+                raise SpecError(f"The profile {document.name} is empty.")
+            layer = Layer.read(kind, document, source.parent)
         else:
             layer = read_stored(source, kind)
             self.versions.append(f"{source.name}@{source.version}")

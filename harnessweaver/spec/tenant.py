@@ -25,10 +25,12 @@ _RULE = (
 def tighten(tree: Tree, layer: Layer) -> None:
     own = Tree()
     own.apply(layer)
-    if problems := [*_loosenings(own, layer), *_reused_ids(own, tree)]:
+    if problems := list(_reused_ids(own, tree)):
         raise refusal(problems, LockViolation)
-    earlier = tree.sections()
-    wanted = own.sections()
+    # Validated first, so that a misspelt key is called that rather than a loosening.
+    earlier, wanted = tree.sections(), own.sections()
+    if problems := list(_loosenings(own, layer)):
+        raise refusal(problems, LockViolation)
     if wanted.policy.rules and earlier.policy.use not in CEL_ENGINES:
         message = f"these rules are CEL, and the app's policy engine is {earlier.policy.use}"
         raise refusal([own.problem(("policy", "rules"), message)])

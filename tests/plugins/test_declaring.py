@@ -34,7 +34,7 @@ def test_ranges_are_npm_s(version_range, inside, outside):
 
 def test_versions_sort_by_precedence():
     ordered = ["1.0.0-2", "1.0.0-11", "1.0.0-a", "1.0.0-a.1", "1.0.0", "1.2.0", "1.10.0"]
-    assert sorted(reversed(ordered), key=parse_version) == ordered
+    assert sorted(set(ordered), key=parse_version) == ordered
 
 
 @pytest.mark.parametrize(

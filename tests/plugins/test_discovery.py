@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -167,3 +168,10 @@ def test_an_adapter_is_matched_along_the_mro_among_named_plugins():
         Registry().adapter_for(OrderedDict())
     assert Registry(allow=["acme"]).adapter_for(OrderedDict()).name == "acme.maps"
     assert Registry().adapter_for(object(), "acme.maps").name == "acme.maps"
+
+
+def test_threads_that_race_to_load_a_plugin_all_find_its_adapter():
+    registry = Registry(allow=["acme"])
+    with ThreadPoolExecutor(12) as threads:
+        found = threads.map(registry.adapter_for, [{}] * 12)
+    assert [each.name for each in found] == ["acme.maps"] * 12

@@ -52,7 +52,7 @@ def test_layers_apply_in_their_own_order_and_remember_their_lines(tmp_path):
                 budgets: {per_run: {deadline: 9s, max_usd: 2}}
                 guardrails: {input: [{id: size, use: size.limit, max_chars: 9}]}
                 """,
-            "harness.prod.yaml": "# Production\nbudgets: {per_run: {max_usd: 1, max_tool_calls: null}}",
+            "harness.prod.yaml": "# Live\nbudgets: {per_run: {max_usd: 1, max_tool_calls: null}}",
         },
         env="prod",
     )
@@ -150,11 +150,13 @@ def test_org_profiles_resolve_to_the_highest_match(tmp_path, monkeypatch, wanted
         ("https://profiles.example/a.yaml", "is not a profile"),
         ("a.yaml", "cycle: a.yaml -> b.yaml -> a.yaml"),
         ("harness.yaml", "cycle"),
+        ("empty.yaml", "The profile empty.yaml is empty"),
     ],
 )
 def test_a_bad_extends_is_refused(tmp_path, entry, message):
     files = {
         ".harness/profiles/house.yaml": versioned(1),
+        "empty.yaml": "",
         "a.yaml": "extends: [sub/b.yaml]",
         "sub/b.yaml": "extends: [../a.yaml]",
     }

@@ -219,19 +219,26 @@ RULES = items(
     effect=one("allow", "deny"),
     hook=one("run.start", "tool.before"),
 )
-LAYER = section(
-    guardrails=GUARDRAILS,
-    policy=section(rules=RULES, use=one("cel.policy", "other.engine")),
-    approvals=APPROVALS,
-    tools=section(require_manifest=one(True, False, "no", 0)),
-    budgets=section(per_run=BUDGET),
-    tasks=section(a=section(budget=BUDGET, approvals=APPROVALS, guardrails=GUARDRAILS)),
-).filter(lambda layer: isinstance(layer, dict))
+CHANGES = {
+    "guardrails": GUARDRAILS,
+    "guardrails.output": items([{"id": "size"}], enabled=one(False), action=one("allow")),
+    "policy": section(rules=RULES, use=one("cel.policy", "other.engine")),
+    "approvals": APPROVALS,
+    "tools": section(require_manifest=one(True, False, "no", 0)),
+    "budgets": section(per_run=BUDGET),
+    "tasks.a.budget": BUDGET,
+    "tasks.a.approvals": APPROVALS,
+}
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.dictionaries(st.sampled_from(["team", "harness", "harness.prod"]), LAYER, min_size=1))
-def test_whatever_loads_is_still_governed(layers):
+@pytest.mark.parametrize("place", CHANGES)
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(data=st.data())
+def test_whatever_loads_is_still_governed(place, data):
+    names = st.sampled_from(["team", "harness", "harness.prod"])
+    layers = data.draw(st.dictionaries(names, CHANGES[place], min_size=1, max_size=2))
+    for key in reversed(place.split(".")):
+        layers = {name: {key: value} for name, value in layers.items()}
     files = {"house.yaml": HOUSE, "team.yaml": {}, "harness.prod.yaml": {}}
     files |= {f"{name}.yaml": layer for name, layer in layers.items()}
     app = {**files.pop("harness.yaml", {}), "extends": ["house.yaml", "team.yaml"]}

@@ -175,6 +175,8 @@ def test_a_stored_profile_names_no_code_file_url_or_variable(text):
 def test_a_draft_is_checked_by_line_without_an_app():
     assert check_profile("") == check_profile("", role="tenant") == []
     assert check_profile(BASELINE.text + "require_level: L4", role="baseline") == []
+    (typo,) = check_profile("budgets: {per_run: {max_uds: 1}}", role="tenant")
+    assert "Did you mean 'max_usd'?" in typo.message
     draft = "guardrails:\n  input:\n    - {use: regex.deny, patterns: [a], ignore_cas: true}"
     assert [(each.line, each.message) for each in check_profile(draft, role="tenant")] == [
         (3, "unknown key 'ignore_cas'. Did you mean 'ignore_case'?")

@@ -29,7 +29,7 @@ def test_two_apps_with_the_same_module_names_each_get_their_own(tmp_path, packag
 
 def test_an_app_cannot_reach_another_apps_module(tmp_path):
     import_reference("twin.tools:who", app(tmp_path, "one", package=True))
-    with pytest.raises(SpecError, match="There is no module 'twin.tools'"):
+    with pytest.raises(SpecError, match=r"There is no module 'twin\.tools'"):
         import_reference("twin.tools:who", write_files(tmp_path / "two", {"other.py": ""}))
 
 
