@@ -1,7 +1,7 @@
 """Finding and answering requests, for the pages and the API alike. Each function checks access."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -52,8 +52,10 @@ def may_read(actor: Actor, task: str | None, requested_by: str) -> bool:
 
 
 def readable(actor: Actor) -> QuerySet[Request]:
-    every = Request.objects.all()
-    return visible(actor, Action.APPROVE, every) | visible(actor, Action.VIEW, every)
+    """`may_read` as one filter. The union of two would keep SQLite from its ordered indexes."""
+    approving = (permit for permit in actor.grants if permit.action == Action.APPROVE)
+    grants = (*actor.grants, *(replace(permit, action=Action.VIEW) for permit in approving))
+    return visible(replace(actor, grants=grants), Action.VIEW, Request.objects.all())
 
 
 def find_request(actor: Actor, approval_id: str) -> Request:

@@ -118,16 +118,20 @@ def test_nothing_moves_under_the_pointer(desk, visit):
     aimed_at.check()
     place = aimed_at.bounding_box()
 
-    [urgent] = desk.ask("wire it")
     desk.answer(first, "reject")
     expect(page.locator(f"#row-{first}")).to_have_class(re.compile("is-gone"))
-    expect(rows(page).last).to_have_id(f"row-{urgent}")
     expect(page.get_by_text("There is newer activity")).to_be_visible()
     assert aimed_at.bounding_box() == place
+    page.mouse.move(700, 780)
+    expect(rows(page)).to_have_count(2)
 
+    aimed_at.hover()
+    place = aimed_at.bounding_box()
+    [urgent] = desk.ask("wire it")
+    expect(rows(page).last).to_have_id(f"row-{urgent}")
+    assert aimed_at.bounding_box() == place
     page.mouse.move(700, 780)
     expect(rows(page).first).to_have_id(f"row-{urgent}")
-    expect(rows(page)).to_have_count(3)
     expect(aimed_at).to_be_checked()
 
 

@@ -10,6 +10,7 @@ from dashboard.tenancy.access import Action, allows_any
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.requests import RequestStatus
 
+ROWS = 25
 _STATUS_OF_TAB = {
     "mine": RequestStatus.PENDING,
     "open": RequestStatus.PENDING,
@@ -24,7 +25,11 @@ def inbox(request: ActorRequest) -> HttpResponse:
     if tab not in _STATUS_OF_TAB:
         raise Http404
     page = services.list_requests(
-        actor, status=_STATUS_OF_TAB[tab], mine=tab == "mine", after=request.GET.get("after")
+        actor,
+        status=_STATUS_OF_TAB[tab],
+        mine=tab == "mine",
+        after=request.GET.get("after"),
+        limit=ROWS,
     )
     context = {
         "tab": tab,

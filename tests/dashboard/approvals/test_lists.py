@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from dashboard.approvals import services
 from dashboard.approvals.models import Request
+from dashboard.approvals.views.inbox import ROWS
 from dashboard.approvals.waiting import Tally, waiting_for, waits_for
 from harnessweaver.contract.requests import Demand
 from harnessweaver.contract.tools import ToolInfo
@@ -125,7 +126,7 @@ def test_a_page_takes_as_many_queries_for_a_long_inbox_as_for_a_short_one(
             page = client.get(f"/approvals/{path}")
         assert (page.status_code, len(captured)) == (200, queries)
         assert f'data-inbox-count="{end}"' in page.text
-        assert page.text.count('<li class="request"') <= services.PAGE_SIZE
+        assert page.text.count('<li class="request"') <= ROWS
 
 
 def test_a_banner_says_when_runs_are_queued_and_no_worker_is_alive(store, fiona):
