@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WithJsonSchema
 
@@ -21,6 +22,33 @@ class Frozen(BaseModel):
 
     # Building validators on first use keeps `import harnessweaver` quick.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """As Pydantic's, without its detours through the `copy` module: a run makes many."""
+        if deep or self.__pydantic_extra__ is not None:
+            return super().model_copy(update=update, deep=deep)
+        update, private = update or {}, self.__pydantic_private__
+        fields_set = self.__pydantic_fields_set__.union(update)
+        return _assemble(
+            type(self), {**self.__dict__, **update}, fields_set, private and {**private}
+        )
+
+    @classmethod
+    def _trusted(cls, fields: dict[str, Any]) -> Self:
+        """For the engine's hot path: every field is given, already of its type."""
+        return _assemble(cls, fields, set(fields), None)
+
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def _assemble(cls: type[_Model], values: JsonObject, fields_set: set[str], private: Any) -> _Model:
+    model, assign = cls.__new__(cls), object.__setattr__
+    assign(model, "__dict__", values)
+    assign(model, "__pydantic_fields_set__", fields_set)
+    assign(model, "__pydantic_extra__", None)
+    assign(model, "__pydantic_private__", private)
+    return model
 
 
 _UNITS = {"d": 86_400.0, "h": 3_600.0, "m": 60.0, "s": 1.0, "ms": 0.001}

@@ -20,7 +20,7 @@ class SideEffect(StrEnum):
     @property
     def writes(self) -> bool:
         """Whether running the tool a second time could do harm."""
-        return self not in (SideEffect.NONE, SideEffect.READ)
+        return self not in ("none", "read")
 
 
 class Risk(StrEnum):
@@ -65,7 +65,7 @@ class RunStatus(StrEnum):
 
     @property
     def is_terminal(self) -> bool:
-        return self not in (RunStatus.PENDING, RunStatus.RUNNING, RunStatus.AWAITING_APPROVAL)
+        return self not in ("pending", "running", "awaiting_approval")
 
 
 class TraceKind(StrEnum):

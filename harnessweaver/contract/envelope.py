@@ -79,7 +79,9 @@ class Envelope(Frozen):
 
     @property
     def clock(self) -> Clock:
-        return self._clock
+        # Reading `_clock` would go through Pydantic's slow `__getattr__`.
+        clock: Clock = (self.__pydantic_private__ or {})["_clock"]
+        return clock
 
     def with_clock(self, clock: Clock) -> Self:
         copy = self.model_copy()
@@ -90,7 +92,7 @@ class Envelope(Frozen):
         """The time left before the deadline, never below zero; None without a deadline."""
         if self.deadline is None:
             return None
-        return max(self.deadline - self._clock.now(), timedelta(0))
+        return max(self.deadline - self.clock.now(), timedelta(0))
 
     def __eq__(self, other: object) -> bool:
         # The clock is not data: an envelope read back from a store equals the one written.

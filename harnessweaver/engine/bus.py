@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
@@ -21,6 +21,7 @@ from harnessweaver.contract.hooks import (
 )
 from harnessweaver.contract.running import HookResult
 from harnessweaver.engine.halts import describe
+from harnessweaver.support.timeouts import TookTooLong, within
 
 if TYPE_CHECKING:
     from harnessweaver.engine.run import Run
@@ -61,24 +62,25 @@ SILENCE = Fired(None, _CONTINUE)
 
 async def fire(run: Run, hook: HookPoint, event: HookEvent, links: Sequence[Link]) -> Fired:
     said: list[tuple[Link, Outcome]] = []
-    for parallel, group in groupby(links, key=lambda link: link.parallel):
-        together = list(group)
-        shared = event
-        early = await _ask_together(run, hook, together, event) if parallel else {}
-        for link in together:
-            outcome = early.get(link.source)
-            # Two changes to the same content don't combine, so the later is made afresh.
-            if outcome is None or (event is not shared and _modified(outcome)):
-                outcome = await _ask(run, hook, link, event)
-            if outcome is _CONTINUE:
-                continue
-            _trace(run, hook, link, outcome)
-            if isinstance(outcome, Continue):
-                event = outcome.modified or event
-            elif isinstance(outcome, Block):
-                return Fired(event, outcome, link.source, link.band)
-            else:
-                said.append((link, outcome))
+    early: dict[str, Outcome] = {}
+    shared = event
+    for position, link in enumerate(links):
+        if link.parallel and link.source not in early:
+            together = list(takewhile(lambda each: each.parallel, links[position:]))
+            shared, early = event, await _ask_together(run, hook, together, event)
+        outcome = early.get(link.source)
+        # Two changes to the same content don't combine, so the later is made afresh.
+        if outcome is None or (event is not shared and _modified(outcome)):
+            outcome = await _ask(run, hook, link, event)
+        if outcome is _CONTINUE:
+            continue
+        _trace(run, hook, link, outcome)
+        if isinstance(outcome, Continue):
+            event = outcome.modified or event
+        elif isinstance(outcome, Block):
+            return Fired(event, outcome, link.source, link.band)
+        else:
+            said.append((link, outcome))
     return _strongest(event, said)
 
 
@@ -104,12 +106,10 @@ async def _ask_together(
 
 
 async def _ask(run: Run, hook: HookPoint, link: Link, event: HookEvent) -> Outcome:
-    limit = asyncio.timeout(link.timeout)
     try:
-        async with limit:
-            return _checked(await link.handler(event, run), event)
+        return _checked(await within(link.timeout, link.handler(event, run)), event)
     except Exception as error:
-        if limit.expired():
+        if isinstance(error, TookTooLong):
             code, reason = "middleware_timeout", f"gave no answer within {link.timeout:g} s"
         elif isinstance(error, Nonsense):
             code, reason = "middleware_error", str(error)

@@ -31,7 +31,7 @@ def call_digest(call: ToolCall) -> str:
 
 
 def rate_token(slot: Slot) -> str:
-    return f"{slot.run.id}:{digest_of(slot.place)}"
+    return f"{slot.run.id}:{slot.place}"
 
 
 async def clear(slot: Slot, call: ToolCall, *, has_backend: bool) -> Cleared | ToolResult:

@@ -1,6 +1,5 @@
 """Steps 1 to 6 of the governor: may this call run, and who must agree first?"""
 
-import asyncio
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from harnessweaver.engine.halts import describe
 from harnessweaver.engine.run import Run
 from harnessweaver.spec.manifest import definition_digest
 from harnessweaver.support.schemas import summarize
+from harnessweaver.support.timeouts import within
 
 _SOURCE = "governor"
 # A name that is in no manifest came from a model, and may be anything.
@@ -104,8 +104,7 @@ async def _changed(run: Run, tool: Tool) -> bool:
         return False
     transport = run.plan.components.transport(run.plan.spec, tool.manifest)
     try:
-        async with asyncio.timeout(tool.rules.timeout.total_seconds()):
-            current = await transport.current_definition()
+        current = await within(tool.rules.timeout.total_seconds(), transport.current_definition())
     except (TimeoutError, ToolError) as error:
         message = f"The server of the tool {tool.name} can't be asked for its definition. {error}"
         raise ProviderError(message.strip(), retryable=True) from None
@@ -116,10 +115,8 @@ async def _apply_policy(run: Run, call: ToolCall, assessment: Assessment) -> Non
     if not run.plan.policy_covers_tools:
         return
     try:
-        async with asyncio.timeout(DEFAULT_TIMEOUT_SECONDS):
-            decision = await ask_policy(
-                run, HookPoint.TOOL_BEFORE, tool=assessment.tool.info, args=call.arguments
-            )
+        asking = ask_policy(run, HookPoint.TOOL_BEFORE, assessment.tool.info, call.arguments)
+        decision = await within(DEFAULT_TIMEOUT_SECONDS, asking)
     except Exception as error:
         reason = f"The policy engine raised {describe(error)}"
         run.timeline.add(TraceKind.FAILURE, "policy", code="middleware_error", reason=reason)
@@ -181,14 +178,14 @@ def _check_trifecta(run: Run, assessment: Assessment) -> None:
 async def _reserve_rate(run: Run, assessment: Assessment, token: str) -> None:
     tool, env = assessment.tool, run.env
     rates = tool.rules.rate_limit
+    if rates.per_tenant is None and rates.per_principal is None:
+        return
     scopes = {"per_tenant": [env.tenant], "per_principal": [env.tenant, env.principal.id]}
     limits = {
         RateLimit(json.dumps([run.stored.app, tool.name, *who]), rate.calls, rate.window): scope
         for scope, who in scopes.items()
         if (rate := getattr(rates, scope)) is not None
     }
-    if not limits:
-        return
     full = await run.runtime.store.reserve_rate(token, list(limits), run.runtime.clock.now())
     if full is not None:
         reason = f"{tool.name} has used up its rate_limit.{limits[full]} of {full.count} calls."
@@ -202,8 +199,7 @@ async def _consult_judge(run: Run, call: ToolCall, assessment: Assessment) -> No
         return
     text = json.dumps({"tool": call.name, "arguments": call.arguments}, ensure_ascii=False)
     try:
-        async with asyncio.timeout(judge.timeout):
-            verdict = await judge.judge(text, run)
+        verdict = await within(judge.timeout, judge.judge(text, run))
     except Exception as error:
         reason = f"The tool judge failed with {describe(error)}, so a person must decide"
         run.timeline.add(TraceKind.FAILURE, judge.source, code="middleware_error", reason=reason)

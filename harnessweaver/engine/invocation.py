@@ -1,9 +1,9 @@
 """Step 8 and step 9 of the governor: call a tool once, then sanitize, cut and label its result."""
 
-import asyncio
 import json
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint
@@ -18,12 +18,13 @@ from harnessweaver.engine.rehearsal import LIVE
 from harnessweaver.engine.slot import Slot
 from harnessweaver.engine.transports import Transport
 from harnessweaver.support.jsonsafe import digest_of, to_json
+from harnessweaver.support.timeouts import within
 
 _SANITIZERS = {"pii_redact": "pii.regex", "strip_instructions": "injection.heuristic"}
 _MOST_BYTES_PER_CHARACTER = 4
 
 
-@dataclass(slots=True)
+@dataclass
 class Invocation:
     slot: Slot
     call: ToolCall
@@ -32,7 +33,7 @@ class Invocation:
     edited: bool = False
     started: float = field(default_factory=time.perf_counter)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """It comes from the call's place, so two equal calls are two calls."""
         return f"hw_{digest_of([self.slot.run.id, self.slot.place])}"
@@ -53,18 +54,17 @@ class Invocation:
         if run.rehearsal is not None and (output := run.rehearsal.tool_output(self)) is not LIVE:
             return to_json(output)
         with run.runtime.telemetry.tool(self.call, self.tool.info) as span:
-            async with asyncio.timeout(self.tool.rules.timeout.total_seconds()):
-                if self.backend is not None:
-                    returned = await self.backend(to_json(self.call.arguments))
-                else:
-                    returned = await self.transport.call(self.call.arguments, self.key, run.env)
-            output = to_json(returned)
-            span.finish(ToolResult(call_id=self.call.id), content=await run.captured(output))
+            if self.backend is not None:
+                calling = self.backend(to_json(self.call.arguments))
+            else:
+                calling = self.transport.call(self.call.arguments, self.key, run.env)
+            output = to_json(await within(self.tool.rules.timeout.total_seconds(), calling))
+            span.finish(await run.captured(output))
         return output
 
     async def failed(self, error: BaseException) -> ToolResult:
         """The model learns the exception's type. Its text may hold anything, so it isn't told."""
-        kind = type(error).__name__
+        kind = "TimeoutError" if isinstance(error, TimeoutError) else type(error).__name__
         reason = kind if isinstance(error, ToolError) else describe(error)
         details = {"place": self.slot.place, "tool": self.tool.name}
         self.slot.run.timeline.note("tool_error", details, reason=reason)

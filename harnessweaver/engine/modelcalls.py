@@ -13,6 +13,7 @@ from harnessweaver.contract.errors import HarnessError, ProviderError, RunInterr
 from harnessweaver.contract.hooks import ModelRequestEvent, ModelResponseEvent, Retry
 from harnessweaver.contract.models import REFUSAL, Message, ModelRequest, ModelResponse, StreamChunk
 from harnessweaver.contract.ports import ModelProvider
+from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine import recording
 from harnessweaver.engine.bus import halt_on
 from harnessweaver.engine.faults import fault_point
@@ -21,7 +22,7 @@ from harnessweaver.engine.run import Run
 from harnessweaver.engine.slot import Slot
 from harnessweaver.engine.spend import paid_for
 from harnessweaver.engine.streaming import StreamGate
-from harnessweaver.support.jsonsafe import digest_of, to_json
+from harnessweaver.support.jsonsafe import clean_text, digest_of, to_json
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60.0
@@ -44,7 +45,8 @@ class ConversationDigest:
             known, self._hash = 0, hashlib.blake2b(digest_size=12)
         for message in messages[known:]:
             calls = [[call.name, to_json(call.arguments)] for call in message.tool_calls]
-            self._hash.update(digest_of([message.role, message.content, calls]).encode())
+            head = f"{message.role}:{digest_of(calls) if calls else ''}:{len(message.content)}:"
+            self._hash.update((head + message.content).encode(errors="surrogatepass"))
         self._messages = messages
         return self._hash.hexdigest()
 
@@ -97,7 +99,8 @@ async def _with_hooks(
     if run.plan.chains[HookPoint.MODEL_BEFORE]:
         event = await run.through(HookPoint.MODEL_BEFORE, ModelRequestEvent(request=sent))
         sent = resolved(run, event.request)
-    run.timeline.add_content(traced, await run.captured(_newest(sent.messages)))
+    if run.plan.captures:
+        run.timeline.add_content(traced, await run.captured(_newest(sent.messages)))
     run.check_budget("model_calls")
     await run.flush()
     started = time.perf_counter()
@@ -117,7 +120,8 @@ async def _with_hooks(
             again = request.model_copy(update={"messages": messages})
             return await _with_hooks(slot, again, provider, heard)
         halt_on(run, fired)
-    run.timeline.add_content(traced, await run.captured(response.as_message().content or None))
+    if run.plan.captures:
+        run.timeline.add_content(traced, await run.captured(response.as_message().content or None))
     if limit := run.meter.limit_passed(run.env.budget):
         raise run.over_budget(limit)
     run.check_deadline()
@@ -241,10 +245,17 @@ def _plain(answer: object) -> ModelResponse:
     if not isinstance(answer, ModelResponse):
         kind = type(answer).__name__
         raise ProviderError(f"The model provider gave a {kind} where a ModelResponse was due.")
-    fields = to_json(answer.model_dump(exclude_defaults=True))
-    seen: set[str] = set()
-    for call in fields.get("tool_calls", ()):
-        while not call["id"] or call["id"] in seen:
-            call["id"] = f"{call['id'] or 'call'}_{len(seen)}"
-        seen.add(call["id"])
-    return ModelResponse.model_validate(fields)
+    calls: dict[str, ToolCall] = {}
+    for call in answer.tool_calls:
+        call_id = clean_text(call.id)
+        while not call_id or call_id in calls:
+            call_id = f"{call_id or 'call'}_{len(calls)}"
+        changes = {
+            "id": call_id,
+            "name": clean_text(call.name),
+            "arguments": to_json(call.arguments),
+        }
+        calls[call_id] = call.model_copy(update=changes)
+    free = ("model", "text", "output", "finish_reason", "extensions")
+    fields = {name: to_json(value) for name in free if (value := getattr(answer, name))}
+    return answer.model_copy(update={**fields, "tool_calls": tuple(calls.values())})

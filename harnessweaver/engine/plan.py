@@ -45,6 +45,7 @@ class Plan:
         self.guards = list(self._guards())
         self.middleware = self._middleware()
         self.chains = {hook: self._chain(hook) for hook in HookPoint}
+        self.captures = spec.observability.capture_content
         self.policy_covers_tools = self._policy_speaks_at(HookPoint.TOOL_BEFORE)
         judge = spec.tools.judge
         self.judge = self._guard("tools.judge", "", judge) if judge and judge.enabled else None

@@ -1,6 +1,5 @@
 """Redacts what is kept for people to read: arguments on the timeline, and captured content."""
 
-import asyncio
 from collections.abc import Sequence
 
 from harnessweaver.contract.base import Json
@@ -12,6 +11,7 @@ from harnessweaver.engine.halts import describe
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model import GuardItem
 from harnessweaver.support.jsonsafe import clean_text, replace_strings
+from harnessweaver.support.timeouts import within
 
 # These apply whether or not the spec names them.
 _ALWAYS = ("secrets.scan", "pii.regex")
@@ -44,11 +44,10 @@ async def redact(value: Json, guards: Sequence[Guard], env: Envelope) -> Json:
 
 async def _redact_text(text: str, guards: Sequence[Guard], env: Envelope) -> str:
     try:
-        async with asyncio.timeout(sum(guard.timeout for guard in guards)):
-            for guard in guards:
-                result = await guard.check(text, env)
-                if guard.action_on(result) == GuardAction.REDACT:
-                    text = clean_text(result.content or "")
+        for guard in guards:
+            result = await within(guard.timeout, guard.check(text, env))
+            if guard.action_on(result) == GuardAction.REDACT:
+                text = clean_text(result.content or "")
     except Exception as error:
         describe(error)
         return "[REMOVED]"

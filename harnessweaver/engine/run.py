@@ -205,7 +205,7 @@ class Run:
 
     async def captured(self, value: Any) -> Json:
         """Content for the timeline and for spans: None, unless `capture_content` is on."""
-        if not self.plan.spec.observability.capture_content:
+        if not self.plan.captures:
             return None
         return await self.redacted(to_json(value))
 
@@ -264,15 +264,11 @@ class Run:
 
     async def protect(self, work: Coroutine[Any, Any, _Result]) -> _Result:
         """Let work finish even if its caller is cancelled. Only `interrupt` cuts it short."""
-        task = asyncio.create_task(work)
+        outcome: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
+        task = asyncio.create_task(_report_to(outcome, work))
         self._protected.add(task)
-        task.add_done_callback(self._unprotect)
-        return await asyncio.shield(task)
-
-    def _unprotect(self, task: asyncio.Task[Any]) -> None:
-        self._protected.discard(task)
-        if not task.cancelled():
-            task.exception()
+        task.add_done_callback(lambda _: (self._protected.discard(task), outcome.cancel()))
+        return await outcome
 
     async def close(self, *, patience: float | None) -> None:
         """Start no further call, and wait for those under way, so that their results are kept."""
@@ -283,3 +279,15 @@ class Run:
             self._all_ended = asyncio.Event()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._all_ended.wait(), patience)
+
+
+async def _report_to(outcome: asyncio.Future[_Result], work: Coroutine[Any, Any, _Result]) -> None:
+    """Like `asyncio.shield`, but the caller goes on one turn of the event loop sooner."""
+    try:
+        result = await work
+    except Exception as error:
+        if not outcome.done():
+            outcome.set_exception(error)
+    else:
+        if not outcome.done():
+            outcome.set_result(result)

@@ -11,6 +11,7 @@ from harnessweaver.engine import bus
 from harnessweaver.engine.guarding import Guard
 from harnessweaver.engine.run import Run
 from harnessweaver.support.jsonsafe import clean_text
+from harnessweaver.support.timeouts import within
 
 # Chunks that arrive within this long of each other share a commit.
 _PUBLISH_SECONDS = 0.04
@@ -102,8 +103,7 @@ class StreamGate:
         return 0
 
     async def _clear_of_findings(self, guard: Guard, waiting: str, cut: int) -> int:
-        async with asyncio.timeout(guard.timeout):
-            result = await guard.check(waiting, self._run.env)
+        result = await within(guard.timeout, guard.check(waiting, self._run.env))
         if result.action == GuardAction.ALLOW:
             return cut
         spans = [(found.start, found.end) for found in result.findings]

@@ -18,7 +18,7 @@ from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import RunInterrupted
 from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.contract.tools import ToolCall, ToolInfo, ToolResult
+from harnessweaver.contract.tools import ToolCall, ToolInfo
 
 if TYPE_CHECKING:
     from harnessweaver.spec.model import Observability
@@ -35,6 +35,10 @@ class _Instruments:
     def __init__(self, tracers: trace.TracerProvider, meters: metrics.MeterProvider) -> None:
         silent = isinstance(tracers, trace.ProxyTracerProvider | trace.NoOpTracerProvider)
         self.tracer = None if silent else tracers.get_tracer(_SCOPE)
+        no_meters = (
+            isinstance(meters, metrics.NoOpMeterProvider) or "Proxy" in type(meters).__name__
+        )
+        self.is_idle = silent and no_meters
         meter = meters.get_meter(_SCOPE)
         self.duration = meter.create_histogram(
             "gen_ai.client.operation.duration",
@@ -171,10 +175,21 @@ class ModelSpan(_Operation):
 
 
 class ToolSpan(_Operation):
-    def finish(self, result: ToolResult, content: Json = None) -> None:
-        if result.is_error:
-            self._fail("tool_error")
+    def finish(self, content: Json = None) -> None:
         self._capture(content)
+
+
+class _Unobserved:
+    """Stands for a model's or a tool's span while no SDK is set up."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        pass
+
+    def finish(self, *outcome: object, content: Json = None) -> None:
+        pass
 
 
 class Telemetry:
@@ -183,6 +198,7 @@ class Telemetry:
     def __init__(self, app: str, observability: "Observability") -> None:
         self._app = app
         self._capture_content = observability.capture_content
+        self._instruments = _instruments()
 
     def run(self, env: Envelope, traceparent: str | None = None) -> RunSpan:
         labels = {
@@ -191,7 +207,8 @@ class Telemetry:
             "gen_ai.agent.name": env.task,
             "harnessweaver.app": self._app,
         }
-        span = RunSpan(_instruments(), env.task, labels, parent=traceparent)
+        self._instruments = _instruments()
+        span = RunSpan(self._instruments, env.task, labels, parent=traceparent)
         span.traceparent = traceparent or span.own_traceparent()
         span.is_child = env.parent_run_id is not None
         span.describe(
@@ -205,14 +222,16 @@ class Telemetry:
         )
         return span
 
-    def model(self, provider_name: str, request: ModelRequest) -> ModelSpan:
+    def model(self, provider_name: str, request: ModelRequest) -> ModelSpan | _Unobserved:
+        if self._instruments.is_idle:
+            return _Unobserved()
         labels = {
             "gen_ai.operation.name": "chat",
             "gen_ai.provider.name": provider_name.partition(".")[0],
             "gen_ai.request.model": request.model,
             "harnessweaver.app": self._app,
         }
-        span = ModelSpan(_instruments(), request.model, labels, kind=trace.SpanKind.CLIENT)
+        span = ModelSpan(self._instruments, request.model, labels, kind=trace.SpanKind.CLIENT)
         span.captures = self._capture_content
         span.describe(
             {
@@ -224,13 +243,15 @@ class Telemetry:
         )
         return span
 
-    def tool(self, call: ToolCall, info: ToolInfo) -> ToolSpan:
+    def tool(self, call: ToolCall, info: ToolInfo) -> ToolSpan | _Unobserved:
+        if self._instruments.is_idle:
+            return _Unobserved()
         labels = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": info.name,
             "harnessweaver.app": self._app,
         }
-        span = ToolSpan(_instruments(), info.name, labels)
+        span = ToolSpan(self._instruments, info.name, labels)
         span.captures = self._capture_content
         span.describe(
             {
@@ -244,7 +265,7 @@ class Telemetry:
 
 
 def _instruments() -> _Instruments:
-    # Looked up each time, because an application may set up its SDK after loading a harness.
+    # Looked up for each run, because an application may set up its SDK after loading a harness.
     return _instruments_of(trace.get_tracer_provider(), metrics.get_meter_provider())
 
 

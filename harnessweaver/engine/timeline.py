@@ -1,16 +1,18 @@
 """Numbers a run's events and holds them until the next commit."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.clock import Clock
-from harnessweaver.contract.enums import HookPoint, TraceKind
+from harnessweaver.contract.enums import Band, HookPoint, TraceKind
 from harnessweaver.contract.runs import RunEvent, TraceEvent
 from harnessweaver.support.jsonsafe import clean_text
 
 RUNTIME = "runtime"
 _MAX_REASON = 2_000
+_UNSET = dict.fromkeys(("status", "trace", "chunk", "approval"))
 
 
 class Timeline:
@@ -21,11 +23,11 @@ class Timeline:
         self.trace = [event.trace for event in earlier if event.trace is not None]
         self.pending: list[RunEvent] = []
 
-    def event(self, kind: str, value: Any) -> None:
-        """Add a status, chunk or approval event."""
+    def event(self, kind: str, value: Any, at: datetime | None = None) -> None:
+        """`kind` is the event's type, and the field that holds the value."""
         self._seq += 1
-        head = {"run_id": self._run_id, "seq": self._seq, "at": self._clock.now(), "type": kind}
-        self.pending.append(RunEvent.model_validate({**head, kind: value}))
+        head = {"run_id": self._run_id, "seq": self._seq, "at": at or self._clock.now()}
+        self.pending.append(RunEvent._trusted({**head, "type": kind, **_UNSET, kind: value}))
 
     def hook(self, hook: HookPoint, details: JsonObject | None = None, **fields: Any) -> TraceEvent:
         return self.add(TraceKind.HOOK, RUNTIME, details, hook=hook, **fields)
@@ -41,18 +43,40 @@ class Timeline:
         self.add(TraceKind.NOTE, source, details, code=code, **fields)
 
     def add(
-        self, kind: TraceKind, source: str, details: JsonObject | None = None, **fields: Any
+        self,
+        kind: TraceKind,
+        source: str,
+        details: JsonObject | None = None,
+        *,
+        hook: HookPoint | None = None,
+        band: Band | str | None = None,
+        outcome: str | None = None,
+        modified: bool = False,
+        reason: object = None,
+        code: object = None,
     ) -> TraceEvent:
-        if fields.get("reason") is not None:
-            fields["reason"] = clean_text(str(fields["reason"])[:_MAX_REASON])
-        said = {k: v for k, v in (details or {}).items() if v is not None and v is not False}
+        """`reason` and `code` may be whatever a plugin gave."""
         now = self._clock.now()
-        trace = TraceEvent(
-            seq=len(self.trace) + 1, at=now, kind=kind, source=source, details=said, **fields
+        said = (
+            {k: v for k, v in details.items() if v is not None and v is not False}
+            if details
+            else {}
+        )
+        trace = TraceEvent._trusted(
+            {
+                "seq": len(self.trace) + 1,
+                "at": now,
+                "kind": kind,
+                "source": source,
+                "hook": hook,
+                "band": band and Band(band),
+                "outcome": outcome,
+                "modified": modified,
+                "reason": None if reason is None else clean_text(str(reason)[:_MAX_REASON]),
+                "code": None if code is None else clean_text(str(code)),
+                "details": said,
+            }
         )
         self.trace.append(trace)
-        self._seq += 1
-        self.pending.append(
-            RunEvent(run_id=self._run_id, seq=self._seq, at=now, type="trace", trace=trace)
-        )
+        self.event("trace", trace, now)
         return trace

@@ -85,11 +85,15 @@ class Row:
             fields["input"] = change.input[0]
         if change.result is not None:
             fields["result"] = change.result
-        self.run = replace(
-            self.run,
-            record=self.run.record.model_copy(update=fields),
-            progress=change.progress,
-            profiles=self.run.profiles if change.profiles is None else change.profiles,
+        run = self.run
+        self.run = StoredRun(
+            run.record.model_copy(update=fields),
+            run.app,
+            run.spec_digest,
+            run.resumable,
+            run.input_digest,
+            change.progress,
+            profiles=run.profiles if change.profiles is None else change.profiles,
             hold=None if self.cancel_requested else change.hold,
         )
         self.journal.extend(change.entries)

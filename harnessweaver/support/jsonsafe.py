@@ -32,20 +32,26 @@ def clean_text(text: str) -> str:
 
 def to_json(value: Any, _depth: int = 0) -> Json:
     """A copy made of plain JSON values. Nesting past MAX_DEPTH, cycles included, is cut off."""
-    if type(value) is str:
+    kind = type(value)
+    if kind is str:
         return clean_text(value)
-    if value is None or isinstance(value, bool):
+    if value is None or kind is bool:
         return value
+    if kind is int:
+        return value if value.bit_length() <= _MAX_INTEGER_BITS else hex(value)
     if _depth > MAX_DEPTH:
         return "[nested too deeply]"
-    if isinstance(value, Mapping):
-        return {_key(key): to_json(item, _depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [to_json(item, _depth + 1) for item in value]
+    if kind is dict or isinstance(value, Mapping):
+        return {
+            clean_text(key) if type(key) is str else _key(key): to_json(item, _depth + 1)
+            for key, item in value.items()
+        }
     if isinstance(value, Enum):
         return to_json(value.value, _depth)
     if isinstance(value, int):
-        return int(value) if value.bit_length() <= _MAX_INTEGER_BITS else hex(value)
+        return to_json(int(value))
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     return to_json(_simplified(value), _depth)
@@ -80,7 +86,7 @@ def too_deep(value: Json) -> bool:
     """Whether lists and objects nest past MAX_DEPTH."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        containers = {id(item): item for item in level if isinstance(item, dict | list | tuple)}
+        containers = {id(item): item for item in level if isinstance(item, (dict, list, tuple))}
         if not containers:
             return False
         level = [
