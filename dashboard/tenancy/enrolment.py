@@ -74,7 +74,7 @@ def _get_or_add(row: Row, tenant: str, *identity: str) -> Row:
     if existing := type(row).objects.filter(**same).first():
         return existing
     row.save()
-    details = {"principal": str(row.principal)} if isinstance(row, Grant) else {}
+    details: dict[str, str] = {"principal": str(row.principal)} if isinstance(row, Grant) else {}
     record(tenant, COMMAND_LINE, f"{row._meta.model_name}.created", str(row), details)
     return row
 
@@ -94,6 +94,4 @@ def _check(row: Model) -> None:
     except ValidationError as error:
         field, messages = next(iter(error.message_dict.items()))
         value = getattr(row, field)
-        raise ValidationError(
-            f"{row._meta.verbose_name.title()} {value!r}: {messages[0]}"
-        ) from None
+        raise ValidationError(f"{type(row).__name__} {value!r}: {messages[0]}") from None

@@ -50,7 +50,11 @@ def _rewrite(run: Run, change: Callable[[Json], Json]) -> None:
         return payload and payloads.pack(*change(payloads.unpack(payload)))
 
     Run.objects.filter(pk=run.pk).update(result=changed(run.result))
-    for row in [*run.requests.all(), *JournalBatch.objects.filter(run_id=run.pk)]:
+    rows: list[Request | JournalBatch] = [
+        *run.requests.all(),
+        *JournalBatch.objects.filter(run_id=run.pk),
+    ]
+    for row in rows:
         row.payload = changed(row.payload)
         row.save(update_fields=["payload"])
     for batch in EventBatch.objects.filter(run_id=run.pk):

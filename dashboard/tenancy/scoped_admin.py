@@ -83,9 +83,9 @@ class AuditedAdmin(ModelAdmin):
             tenant = self.audit_tenant(request, obj)
             record_deletion(tenant, actor_of(request).id_in(tenant), obj, self.unaudited_fields)
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+    def response_action(self, *args: Any, **kwargs: Any) -> Any:
         with transaction.atomic():
-            return super().response_action(request, queryset)
+            return super().response_action(*args, **kwargs)
 
     def history_view(
         self, request: HttpRequest, object_id: str, extra_context: Any = None

@@ -9,6 +9,7 @@ from django.contrib.auth.signals import user_logged_in, user_logged_out
 from django.db import transaction
 from django.dispatch import receiver
 from django.http import HttpRequest
+from django.middleware.csrf import rotate_token
 
 from dashboard.audit.trail import INSTALLATION, record
 from dashboard.tenancy.access import Actor
@@ -30,6 +31,8 @@ def client_address(request: HttpRequest) -> str | None:
 
 def enter(request: HttpRequest, actor: Actor, action: str = "tenant.entered") -> None:
     request.session[SESSION_TENANT] = actor.tenant
+    # A form left open in another tab would otherwise act on this tenant instead of its own.
+    rotate_token(request)
     record(actor.tenant, actor.id, action, actor.id, {"address": client_address(request)})
 
 

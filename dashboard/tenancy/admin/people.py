@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -132,12 +132,10 @@ class RoleAdmin(TenantScopedAdmin):
     inlines = (GrantInline,)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        roles = super().get_queryset(request).order_by("name").prefetch_related("grants")
-        return roles.annotate(member_count=Count("principals"))
+        return super().get_queryset(request).prefetch_related("grants", "principals")
 
-    @admin.display(ordering="member_count")
-    def members(self, role: Any) -> int:
-        return int(role.member_count)
+    def members(self, role: Role) -> int:
+        return len(role.principals.all())
 
     @admin.display(description="Grants")
     def allowed(self, role: Role) -> str:

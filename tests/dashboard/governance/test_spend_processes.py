@@ -32,7 +32,8 @@ async def main():
         await harness.run("ask", "Hi", tenant="warm-up")
         print("ready", flush=True)
         await order()
-        results = await asyncio.gather(*(harness.run("ask", "Hi", tenant="crowd") for _ in range(25)))
+        crowd = [harness.run("ask", "Hi", tenant="crowd") for _ in range(25)]
+        results = await asyncio.gather(*crowd)
         print(*(r.error.details["code"] if r.error else r.status for r in results), flush=True)
         if await order() == ["hang"]:
             await harness.run("ask", "Hi", tenant="doomed")
@@ -56,7 +57,8 @@ from dashboard.governance.spend import HOLD_LIFETIME
 from dashboard.governance.usage import read_usage
 
 def state(tenant):
-    used = [read_usage(tenant, at)[0].usd for at in (timezone.now(), timezone.now() + HOLD_LIFETIME)]
+    now = timezone.now()
+    used = [read_usage(tenant, at)[0].usd for at in (now, now + HOLD_LIFETIME)]
     ledger = sum(charge.usd for charge in Charge.objects.filter(tenant=tenant, held_until=None))
     return dict(zip(("now", "after_lapsing", "ledger"), map(float, (*used, ledger))))
 

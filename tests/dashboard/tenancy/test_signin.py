@@ -139,6 +139,14 @@ def test_a_person_switches_between_their_own_tenants_only():
     assert acting(client) == ("t.mate", "initech")
 
 
+def test_a_form_opened_in_one_tenant_cannot_act_on_the_next():
+    outsider()
+    client = superuser().client(enforce_csrf_checks=True)
+    opened = {"csrfmiddlewaretoken": str(client.get(reverse("pauses")).context["csrf_token"])}
+    assert client.post(reverse("switch-tenant"), {"tenant": "globex", **opened}).status_code == 302
+    assert client.post(reverse("pauses"), {"key": "tenant", **opened}).status_code == 403
+
+
 def test_someone_disabled_in_a_tenant_is_not_silently_moved_to_another():
     theo = teammate()
     add_principal("initech", "t.mate", account=theo.user)
