@@ -1,6 +1,7 @@
 """The one websocket. It only speaks, and holds no database connection while it is quiet."""
 
 import asyncio
+import random
 from collections.abc import Mapping
 from typing import Any, NoReturn
 from urllib.parse import parse_qs
@@ -91,7 +92,8 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
     async def _ask_for_rechecks(self) -> None:
         """Through the socket's own channel, so that its handlers never overlap."""
         while True:
-            await asyncio.sleep(RECHECK_SECONDS)
+            # Sockets that connect together, as after a restart, must not all ask together.
+            await asyncio.sleep(RECHECK_SECONDS * random.uniform(0.5, 1.5))
             try:
                 await self.channel_layer.send(self.channel_name, {"type": "live.recheck"})
             except ChannelFull:

@@ -15,7 +15,7 @@ from dashboard.live.news import announcement, read_news, read_resync
 from dashboard.pages.workers import worker_warning
 
 PULSE_SECONDS = 5.0
-_SHORTEST_PAUSE = 0.05
+_SHORTEST_PAUSE = 0.025
 _RETRY_SECONDS = 0.5
 _REMEMBERED_ARRIVALS = 1_000
 
