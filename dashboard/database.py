@@ -23,11 +23,12 @@ from harnessweaver.contract.errors import StoreUnavailable
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
-# A connection that has rested this long is tested before it is used.
+# A connection is tested before use if it has rested this long, or since any other met an outage.
 _TRUSTED_SECONDS = 0.5
 _UNDEFINED_TABLE = "42P01"
 
 _thread = threading.local()
+_latest_outage = 0.0
 
 
 async def in_database(
@@ -45,7 +46,7 @@ def on_own_connection(call: Callable[[], _Result]) -> _Result:
     """For long-lived threads only: the first call gives the thread its connection."""
     if not hasattr(_thread, "used_at"):
         _leave_the_pool()
-    elif time.monotonic() - _thread.used_at > _TRUSTED_SECONDS:
+    elif _thread.used_at < max(time.monotonic() - _TRUSTED_SECONDS, _latest_outage):
         _close_if_broken()
     try:
         with outages_as_unavailable():
@@ -71,12 +72,14 @@ def connection_options() -> dict[str, Any]:
 @contextmanager
 def outages_as_unavailable() -> Iterator[None]:
     """Turn a database that is down, full, locked or not migrated into StoreUnavailable."""
+    global _latest_outage
     try:
         with db.connection.wrap_database_errors:
             yield
     except db.Error as error:
         if (outage := outage_of(error)) is None:
             raise
+        _latest_outage = time.monotonic()
         raise outage from error
 
 

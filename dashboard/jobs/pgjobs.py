@@ -1,9 +1,11 @@
 """Takes jobs from procrastinate. A job names a run; the run's own row stays the truth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import procrastinate
+from procrastinate.connector import Notify
 from procrastinate.exceptions import ConnectorException
 
 from dashboard.database import connection_options
@@ -13,13 +15,24 @@ from dashboard.store.queue import ADVANCE_TASK, queue_name
 from harnessweaver.contract.errors import StoreUnavailable
 
 _STALLED_SECONDS = 30
+_RECONNECTING = "The job queue is unavailable. Reconnecting."
+
+
+class _Connector(procrastinate.PsycopgConnector):
+    async def listen_notify(self, on_notification: Notify, channels: Iterable[str]) -> None:
+        """Procrastinate's gives up for good, unnoticed, if one attempt to reconnect fails."""
+        listen = partial(super().listen_notify, on_notification, list(channels))
+
+        async def until_an_outage() -> None:
+            with _outages_as_unavailable():
+                await listen()
+
+        await repeat(until_an_outage)
 
 
 async def take_jobs(dispatcher: Dispatcher, name: str) -> None:
-    """Returns or raises when the database goes away. Runs in flight outlive it."""
-    connector = procrastinate.PsycopgConnector(
-        kwargs={**connection_options(), "autocommit": True}, min_size=1, max_size=2, timeout=5
-    )
+    """Raises when the database goes away. Runs in flight outlive it."""
+    connector = _Connector(kwargs=connection_options(), min_size=1, max_size=2, timeout=5)
     app = procrastinate.App(connector=connector)
 
     @app.task(name=ADVANCE_TASK)
@@ -41,6 +54,8 @@ async def take_jobs(dispatcher: Dispatcher, name: str) -> None:
                 )
             finally:
                 retrying.cancel()
+    # A worker whose background task fails may just return.
+    raise StoreUnavailable(_RECONNECTING)
 
 
 async def _retry_stalled(app: procrastinate.App) -> None:
@@ -57,4 +72,4 @@ def _outages_as_unavailable() -> Iterator[None]:
     try:
         yield
     except ConnectorException as error:
-        raise StoreUnavailable("The job queue is unavailable. Reconnecting.") from error
+        raise StoreUnavailable(_RECONNECTING) from error

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
+import psycopg
 import pytest
 from websockets.sync.client import connect
 
@@ -126,6 +127,10 @@ def test_everything_finishes_after_postgres_restarts_under_load(tmp_path, desk):
 
         assert len(desk.payments) == len(set(desk.payments)) == 120
         assert all(each.ping().wait(30) for each in sockets)
+        # The dispatcher finds runs without their jobs too, which would hide a dead job queue.
+        with psycopg.connect(postgres.url(), autocommit=True) as database:
+            untaken = "SELECT 1 FROM procrastinate_jobs WHERE status = 'todo'"
+            wait_until(lambda: not database.execute(untaken).fetchall(), "the jobs to be taken")
         assert worker.stop() == 0
         assert "too many clients" not in (postgres.folder / "log").read_text()
         assert "Traceback" not in worker.output + server.output
