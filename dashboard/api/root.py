@@ -70,7 +70,7 @@ api = NinjaAPI(
     docs_decorator=_for_members,
 )
 for _error in problems.HANDLED:
-    api.add_exception_handler(_error, problems.answer_error)
+    api.exception_handler(_error)(problems.answer_error)
 
 api.add_router("", tasks.router)
 api.add_router("", runs.router)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, Field
 
 from dashboard.runs.models import RUN_PAYLOADS, Run
-from dashboard.tenancy.access import Action, Actor, visible
+from dashboard.store.sql import Sql
+from dashboard.tenancy.access import Action, Actor, allows, visible
 from harnessweaver import RunStatus
 from harnessweaver.contract.base import parse_duration
 from harnessweaver.errors import NotFound, ValidationFailed
@@ -19,6 +20,16 @@ PAGE_SIZE = 50
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LAST_CHARACTER = "\U0010ffff"
+# Hops along the index from name to name, where DISTINCT would read every run.
+_TASK_NAMES = """
+    WITH RECURSIVE names (task) AS (
+        SELECT min(task) FROM runs_run WHERE tenant = :tenant
+        UNION ALL
+        SELECT (SELECT min(task) FROM runs_run WHERE tenant = :tenant AND task > names.task)
+        FROM names WHERE task IS NOT NULL
+    )
+    SELECT task FROM names WHERE task IS NOT NULL
+"""
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -61,6 +72,9 @@ class RunFilter(BaseModel):
             "created_at__lt": self.until,
         }
         found = Q(**{lookup: value for lookup, value in lookups.items() if value})
+        if self.source:
+            # Says nothing new, but lets the index of stopped runs serve.
+            found &= Q(cause__isnull=False)
         if self.within:
             found &= Q(created_at__gte=timezone.now() - parse_duration(self.within))
         if self.held is not None:
@@ -84,13 +98,9 @@ class RunPage:
     next: str | None
 
 
-def viewable_runs(actor: Actor) -> QuerySet[Run]:
-    return visible(actor, Action.VIEW, Run.objects.all())
-
-
 def find_run(actor: Actor, run_id: str) -> Run:
     """A run that the actor may not see is as good as absent."""
-    run = viewable_runs(actor).filter(pk=run_id).first()
+    run = visible(actor, Action.VIEW, Run.objects.filter(pk=run_id)).first()
     if run is None:
         raise NotFound("There is no such run among those that you may see.")
     return run
@@ -104,12 +114,34 @@ def list_runs(
     *,
     with_results: bool = False,
 ) -> RunPage:
-    """Newest first, in one query."""
-    runs = viewable_runs(actor).filter(wanted.condition()).order_by("-created_at", "-run_id")
+    """Newest first."""
+    candidates = Run.objects.filter(_patterns_spelt_out(actor), wanted.condition())
+    runs = visible(actor, Action.VIEW, candidates).order_by("-created_at", "-run_id")
     if cursor:
         runs = runs.filter(_older_than(cursor))
     rows = list((runs if with_results else runs.defer(*RUN_PAYLOADS))[: limit + 1])
     return RunPage(rows[:limit], _cursor_at(rows[limit - 1]) if len(rows) > limit else None)
+
+
+def any_held(actor: Actor) -> bool:
+    """Few runs are ever held. Naming the tenant would lead SQLite through all of its runs."""
+    held = Run.objects.filter(hold__isnull=False).values_list("tenant", "task", "principal")
+    return any(
+        tenant == actor.tenant and allows(actor, Action.VIEW, task or None, started_by=principal)
+        for tenant, task, principal in set(held)
+    )
+
+
+def _patterns_spelt_out(actor: Actor) -> Q:
+    """No index serves a grant such as `refund_*`, but one serves the names that it stands for."""
+    has_pattern = any(
+        permit.action == Action.VIEW and "*" in permit.tasks for permit in actor.grants
+    )
+    if not has_pattern or allows(actor, Action.VIEW, None):
+        return Q()
+    names = Sql().column(_TASK_NAMES, tenant=actor.tenant)
+    allowed = [name for name in names if allows(actor, Action.VIEW, name)]
+    return Q(task__in=allowed) | Q(principal=actor.id)
 
 
 def _cursor_at(run: Run) -> str:

@@ -22,6 +22,8 @@ from harnessweaver.contract.requests import RequestStatus
 from harnessweaver.engine.progress import Progress
 from harnessweaver.engine.results import read_result, result_so_far
 
+_READ_ATTEMPTS = 3
+
 
 class Closing(Frozen):
     by: str
@@ -74,12 +76,13 @@ async def read_run(actor: Actor, run_id: str, *, trace: bool = True) -> RunView:
         run = find_run(actor, run_id)
         return run, unserved_apps([run])
 
-    while True:
+    for _ in range(_READ_ATTEMPTS):
         run, unserved = await in_database(find)
         result = await read_result(shared_store(), run_id, trace=trace)
         # Otherwise it moved on between the two reads, and they would contradict each other.
         if result.status == run.status:
-            return _view(actor, run, result, unserved)
+            break
+    return _view(actor, run, result, unserved)
 
 
 async def export_run(actor: Actor, run_id: str) -> RunExport:

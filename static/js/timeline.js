@@ -57,7 +57,7 @@ function draw() {
     return resumed ? `+${spanOfTime(time - resumed)}` : spanOfTime(time - start);
   };
   axis.replaceChildren(
-    ...shortened.map(([from, to, ms]) => mark("cut", from, to, to - from > 0.09 ? spanOfTime(ms) : "")),
+    ...shortened.map(([from, to, ms]) => mark("cut", from, to, to - from > 0.11 ? spanOfTime(ms) : "")),
     ...[0, 0.25, 0.5, 0.75, 1]
       .filter(isClear)
       .map((at) => mark("tick", at, at, at ? tickAt(timeAt(at)) : "0")),
@@ -146,6 +146,10 @@ timeline.addEventListener("live:change", (event) => {
   catchUp();
 });
 timeline.addEventListener("change", ({ target }) => list.classList.toggle("with-idle", target.checked));
+// Nothing is lost if a row moves under a resting pointer, so that holds no news back.
+document.addEventListener("live:held", () => {
+  if (list.querySelector("summary:hover")) document.querySelector("[data-live-release]").click();
+});
 list.addEventListener("toggle", ({ target }) => loadBody(target.closest(".step")), true);
 document.addEventListener("visibilitychange", () => isStale && catchUp());
 addEventListener("hashchange", openLinkedStep);

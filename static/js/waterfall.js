@@ -2,7 +2,7 @@
 
 // All shortened waits together take this much room for each unit of working time.
 const WAITS_SHARE = 0.3;
-const SHORTEST_CUT_MS = 50;
+const SHORTEST_CUT_MS = 1000;
 
 function gapsBetween(work, start, end) {
   const gaps = [];

@@ -75,7 +75,6 @@ def test_a_task_is_started_from_its_form_and_its_timeline_fills_in_live(visit, s
 
     wait = page.locator(".kind-wait")
     wait.locator("summary").click()
-    page.mouse.move(0, 0)
     shop.api.post(f"approvals/{run['approval']['approval_id']}", json={"decision": "approve"})
     has_status(page, "completed")
     expect(wait.locator(".step-body")).to_contain_text("Approved by fiona")

@@ -51,7 +51,7 @@ class Reader:
 
     def _list(self, node: Field) -> Json:
         tokens = dict.fromkeys(self.data.getlist(f"{node.name}~item"))
-        values = []
+        values: list[Json] = []
         for token in filter(_INTEGER.fullmatch, tokens):
             row = node.row_field(token, len(values))
             # An empty row is dropped, so that the rows' numbers are those of the value.

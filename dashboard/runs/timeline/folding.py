@@ -105,8 +105,11 @@ class Folded:
                 title = wording.control_title(trace.source)
                 self._add("guard", title, wording.guard_summary(trace))
             case "approval_requested":
+                call = self._open.get(("tool", place))
+                is_unknown = call is not None and call.details.get("outcome") == "unknown"
                 self._fold_away(("tool", place))
-                title = f"Approval of {details.get('tool', 'the answer')}"
+                asked = "Outcome" if is_unknown else "Approval"
+                title = f"{asked} of {details.get('tool', 'the answer')}"
                 step = self._begin("wait", details.get("approval_id"), title)
                 step.summary = f"Waiting for {details.get('role', 'a person')}"
             case "approval_expired":

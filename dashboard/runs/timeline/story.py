@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from dashboard.pages.figures import duration
 from dashboard.runs.models import Run
@@ -30,6 +31,10 @@ class Story:
     origin: str | None = None
 
 
+def time_taken(run: Run) -> timedelta | None:
+    return run.ended_at - run.created_at if run.ended_at else None
+
+
 def story_of(
     run: Run, result: RunResult, *, waits_for_app: bool, demand: Demand | None = None
 ) -> Story:
@@ -37,7 +42,7 @@ def story_of(
     if result.status in _VERBS and result.error is not None:
         return _stopped(_VERBS[result.status], result.error)
     if result.status.is_terminal:
-        took = duration(run.ended_at and run.ended_at - run.created_at)
+        took = duration(time_taken(run))
         joint = "in" if result.ok else "after"
         return Story(f"{result.status.capitalize()} {joint} {took}.")
     if run.hold:
@@ -71,7 +76,7 @@ def _waiting(requests: Sequence[ApprovalRequest], demand: Demand | None) -> Stor
     if demand is None:
         return Story(f"Waiting for {who} to approve {what}: {_ended(request.reason)}")
     held = f"held by {_control(demand.source, demand.band)}"
-    return Story(f"Waiting for {who} to approve {what}, {held}: {_ended(demand.reason)}")
+    return Story(f"Waiting for {who} to approve {what}, {held}.")
 
 
 def _control(source: str, band: object) -> str:

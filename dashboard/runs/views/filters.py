@@ -7,7 +7,7 @@ import pydantic
 from django.http import HttpRequest
 
 from dashboard.pages.text import label
-from dashboard.runs.listing import RunFilter, viewable_runs
+from dashboard.runs.listing import RunFilter, any_held
 from dashboard.runs.tasks import served_tasks
 from dashboard.tenancy.access import Action, allows, allows_any
 from dashboard.tenancy.actors import ActorRequest
@@ -83,7 +83,7 @@ def filter_form(request: ActorRequest, wanted: RunFilter) -> dict[str, object]:
             Menu("within", "Started", _PERIODS, wanted.within),
         ],
         "principals": dict(colleagues.values_list("name", "display_name")[:_SUGGESTED_PRINCIPALS]),
-        "has_held": viewable_runs(actor).filter(hold__isnull=False).exists(),
+        "has_held": any_held(actor),
         "chips": [
             _chip(request, name, value)
             for name, value in wanted.model_dump(exclude=_IN_THE_FORM, exclude_none=True).items()

@@ -14,7 +14,7 @@ from dashboard.runs.export import runs_as_csv
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run
 from dashboard.runs.reading import result_of, unserved_apps
-from dashboard.runs.timeline.story import story_of
+from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.runs.views.filters import filter_form, filter_in
 from dashboard.store.queue import RESTORED
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
@@ -35,7 +35,7 @@ def run_list(request: ActorRequest) -> HttpResponse:
             "run": run,
             "starter": names[run.principal],
             "remark": _remark(run, unserved),
-            "took": run.ended_at and run.ended_at - run.created_at,
+            "took": time_taken(run),
         }
         for run in page.runs
     ]
@@ -74,6 +74,7 @@ def escalations(request: ActorRequest) -> HttpResponse:
         {
             "run": run,
             "sentence": story_of(run, result, waits_for_app=False).sentence,
+            "input": run.stored().record.input,
             "to": result.error and result.error.details.get("to"),
             "starter": names[run.principal],
             "closer": names[run.closed_by],

@@ -17,7 +17,7 @@ from dashboard.runs.listing import RunFilter, find_run, list_runs
 from dashboard.runs.reading import events_of, export_run, unserved_apps
 from dashboard.runs.tasks import served_tasks
 from dashboard.runs.timeline.folding import Folded, streamed_text
-from dashboard.runs.timeline.story import story_of
+from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
@@ -72,7 +72,7 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
         "input": _without_blanks(stored.record.input),
         "starter": names[run.principal],
         "closer": names[run.closed_by],
-        "took": run.ended_at and run.ended_at - run.created_at,
+        "took": time_taken(run),
         "actions": actions,
         "may_close": "close" in actions,
         "may_run_again": task and result.status.is_terminal and allows(actor, Action.RUN, run.task),

@@ -206,6 +206,12 @@ def test_filters_combine_and_wrong_ones_are_named(history):
         assert refused["details"]["errors"][0]["path"] == [name]
 
 
+def test_a_grant_with_a_pattern_lists_its_tasks_and_ones_own_runs(history):
+    for name, expected in (("vera", [3, 5, 1]), ("ana", [0, 4, 3, 2, 5, 1])):
+        api = Api(make_person(name, allow=["view:ref*"]))
+        assert numbers(api.get("runs").json()) == expected
+
+
 def exported(api, **wanted):
     text = b"".join(api.get("runs/export.csv", **wanted)).decode()
     return list(csv.DictReader(io.StringIO(text)))
