@@ -12,6 +12,7 @@ from dashboard.runs.models import Run
 from dashboard.store.store import DjangoStore
 from dashboard.tenancy.models import Tenant
 from harnessweaver.contract.clock import FakeClock
+from harnessweaver.contract.errors import StoreUnavailable
 from harnessweaver.engine.runtime import Runtime
 from harnessweaver.spec import load_spec
 from tests.support.paydesk import PayDesk
@@ -104,3 +105,24 @@ async def test_email_goes_to_those_who_may_answer_also_after_escalation(load, se
     assert "secret-order" not in mailoutbox[0].body
     runtime.clock.advance(timedelta(hours=1))
     assert (await recipients())[:2] == ["fin", "boss"]
+
+
+async def test_an_outage_while_reading_controls_does_not_fail_the_run(load, monkeypatch):
+    desk, runtime = load()
+    desk.open_gate()
+    read_controls, outages = runtime.store.controls, [StoreUnavailable("Down.")]
+
+    async def controls(tenant):
+        if desk.at_gate and outages:
+            raise outages.pop()
+        return await read_controls(tenant)
+
+    monkeypatch.setattr(runtime.store, "controls", controls)
+    run_id = await runtime.enqueue("slow", "order")
+    dispatcher = Dispatcher({"paydesk": runtime}, capacity=1)
+
+    await dispatch(dispatcher)
+    await dispatch(dispatcher)
+
+    assert not outages
+    assert ((await runtime.store.get_run(run_id)).status, desk.payments) == ("completed", ["order"])

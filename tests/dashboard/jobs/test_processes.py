@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 
 import psycopg
 import pytest
@@ -13,7 +14,7 @@ from websockets.sync.client import connect
 from tests.support.needs import missing
 from tests.support.paydesk import PayDesk, approve, start, wait_for
 from tests.support.postgres import HOW_TO_GET_IT, Postgres, find_binaries
-from tests.support.server import Site, wait_until
+from tests.support.server import PATIENCE, Site, wait_until
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("HARNESSWEAVER_TEST_DATABASE") == "postgres",
@@ -104,12 +105,9 @@ def test_everything_finishes_after_postgres_restarts_under_load(tmp_path, desk):
         keys, ana, fin = apis(site, server)
         address = f"{server.url.replace('http', 'ws')}/live/?tenant=acme&topic=requests"
         headers = {"Authorization": f"Bearer {keys[1]}", "Origin": server.url}
-        sockets = [
-            stack.enter_context(
-                connect(address, additional_headers=headers, proxy=None, max_queue=None)
-            )
-            for _ in range(100)
-        ]
+        open_socket = partial(connect, address, additional_headers=headers, proxy=None)
+        for _ in range(100):
+            stack.enter_context(open_socket(max_queue=None))
         refunds = [start(ana, "refund", f"refund{number}") for number in range(100)]
         waiting = [wait_for(ana, run_id, "awaiting_approval") for run_id in refunds]
         slow = [start(ana, "slow", f"slow{number}") for number in range(20)]
@@ -126,7 +124,11 @@ def test_everything_finishes_after_postgres_restarts_under_load(tmp_path, desk):
             wait_for(ana, run_id, "completed")
 
         assert len(desk.payments) == len(set(desk.payments)) == 120
-        assert all(each.ping().wait(30) for each in sockets)
+        # A socket whose access couldn't be checked during the outage was closed, to reconnect.
+        with open_socket() as again:
+            again.recv(PATIENCE)
+            start(ana, "refund", "afterwards")
+            assert again.recv(PATIENCE)
         # The dispatcher finds runs without their jobs too, which would hide a dead job queue.
         with psycopg.connect(postgres.url(), autocommit=True) as database:
             untaken = "SELECT 1 FROM procrastinate_jobs WHERE status = 'todo'"
