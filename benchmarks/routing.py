@@ -53,7 +53,8 @@ def main() -> None:
         best = best_score(trials)
         print(
             f"{name}: {best.accuracy:.1%} at threshold {best.threshold} "
-            f"(in scope {best.in_scope_accuracy:.1%}, out of scope {best.out_of_scope_accuracy:.1%}), "
+            f"(in scope {best.in_scope_accuracy:.1%}, "
+            f"out of scope {best.out_of_scope_accuracy:.1%}), "
             f"{held_out_accuracy(trials):.1%} held out; {each:.2f} ms a query, set-up included"
         )
 

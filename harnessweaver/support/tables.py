@@ -21,6 +21,8 @@ _MAX_TABLE_BYTES = 50 * MAX_FILE_BYTES
 _DELIMITERS = ",;\t|"
 # Exports often put a title and a date above the header.
 _HEADER_WITHIN_ROWS = 30
+# As copied from a chat. The first line break stays, so that lines keep their numbers.
+_FENCED = re.compile(r"```\w*(\n.*)```", re.DOTALL)
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]\ufeff\x1a\x1e]*")
 
 
@@ -33,6 +35,8 @@ def read_rows(path: str | os.PathLike[str], columns: Columns) -> list[Row]:
     """The wanted columns of every row that isn't blank, as trimmed text. Null reads as ""."""
     name = display_path(path)
     text = read_text(path, limit=_MAX_TABLE_BYTES).rstrip("\x1a")
+    if fenced := _FENCED.fullmatch(text.rstrip()):
+        text = fenced[1]
     is_json = re.match(r"\s*(?:\[\s*)?\{", text) or name.lower().endswith((".json", ".jsonl"))
     read = _json_rows if is_json else _csv_rows
     rows = [row for row in read(text, name, columns) if any(row.cells.values())]

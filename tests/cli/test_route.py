@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from harnessweaver.cli.main import main
+from tests.support.commands import run_cli
 
 SPEC = """
 routing:
@@ -30,15 +30,14 @@ is it raining;other
 
 
 @pytest.fixture
-def tune(tmp_path, monkeypatch, capsys):
+def tune(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "harness.yaml").write_text(SPEC)
 
     def run(*arguments, labels=LABELS):
         (tmp_path / "labels.csv").write_text(labels, encoding="utf-16")
-        with pytest.raises(SystemExit) as stopped:
-            main(["route", "tune", "labels.csv", *arguments])
-        return stopped.value.code, "".join(capsys.readouterr())
+        result = run_cli("route", "tune", "labels.csv", *arguments)
+        return result.exit_code, result.output
 
     return run
 

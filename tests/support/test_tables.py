@@ -18,6 +18,7 @@ def read(tmp_path, content, name="rows.csv", encoding="utf-8"):
     "content",
     [
         CLEAN,
+        f"```csv\n{CLEAN}```\n",
         CLEAN.replace("\n", "\r\n"),
         "sep=;\n Text ; LABEL \nCafé, please;order\n;\n\nhello;\n",
         "Exported rows\n\nid\tIntent\tQuery\t\n1\torder\tCafé, please\t\n2\t\thello",
@@ -25,7 +26,7 @@ def read(tmp_path, content, name="rows.csv", encoding="utf-8"):
         '{"text": "Café, please", "Label": "order"}\r\n\r\n{"query": "hello", "intent": null}',
         '[\n {"text": "Café, please",\n  "label": "order"},\n {"text": "hello", "label": ""}\n]',
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content, encoding):
     assert [row.cells for row in read(tmp_path, content, encoding=encoding)] == EXPECTED

@@ -38,9 +38,11 @@ class ExamplesConfig(Frozen):
     def examples(self) -> dict[str, list[str]]:
         """Each option's utterances, from the spec and the file together."""
         examples = defaultdict(list)
+        spellings: dict[str, str] = {}
         for source in (self.utterances, _read_utterances(self.file) if self.file else {}):
             for option, texts in source.items():
-                examples[option] += [text for text in texts if text.strip()]
+                name = spellings.setdefault(option.casefold(), option)
+                examples[name] += [text for text in texts if text.strip()]
         return {option: texts for option, texts in examples.items() if texts}
 
     @model_validator(mode="after")
@@ -78,18 +80,24 @@ class ExampleDecider(ABC):
 
     async def __call__(self, request: DecisionRequest) -> Decision:
         words = tuple(words_of(request.text or ""))
-        offered = [name for name in request.options or self._examples if name in self._examples]
+        # A spreadsheet's "Billing" is the router's "billing".
+        options = {option.casefold(): option for option in request.options or self._examples}
+        offered = {
+            name: options[name.casefold()] for name in self._examples if name.casefold() in options
+        }
         if not request.text or not words or not offered:
             return Decision.abstain("There is no text, or no option has examples.")
         same = self._verbatim.get(words, set()).intersection(offered)
         if len(same) == 1:
-            return Decision.probabilistic(same.pop(), 1.0, reason="The text is an example.")
+            return Decision.probabilistic(
+                offered[same.pop()], 1.0, reason="The text is an example."
+            )
         scores = await self.similarities(request.text)
         best, *others = sorted(offered, key=lambda option: -scores[option])
         if not scores[best] > 0:
             return Decision.abstain("The text is like none of the examples.")
         return Decision.probabilistic(
-            best, _confidence(scores[best], scores[others[0]] if others else 0)
+            offered[best], _confidence(scores[best], scores[others[0]] if others else 0)
         )
 
 

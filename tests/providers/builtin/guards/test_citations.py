@@ -4,7 +4,7 @@ import harnessweaver as hw
 from harnessweaver.testing import harness_for_test, scripted, text
 
 
-async def answered(*answers, **settings):
+async def answered(answer, **settings):
     async def handler(s, input):
         await s.context("faq").fetch("")
         return await s.generate(messages=[hw.Message.user(input)])
@@ -12,10 +12,10 @@ async def answered(*answers, **settings):
     spec = {
         "context": {"faq": {"items": [{"id": name, "content": "x"} for name in ("faq:1", "b")]}},
         "guardrails": {"output": [{"use": "grounded.citations", **settings}]},
-        "validation": {"max_repairs": len(answers) - 1},
+        "validation": {"max_repairs": 0},
         "tasks": {"t": {"runner": {"use": "session", "handler": handler}}},
     }
-    async with harness_for_test(spec, model=scripted(*map(text, answers))) as harness:
+    async with harness_for_test(spec, model=scripted(text(answer))) as harness:
         return await harness.run("t", "How long do refunds take?")
 
 
@@ -38,8 +38,12 @@ async def test_statements_must_cite_what_the_run_was_given(answer, settings, acc
     assert (await answered(answer, **settings)).ok is accepted
 
 
+async def test_the_repair_names_the_sources_on_offer():
+    assert "[b], [faq:1]" in (await answered("Refunds take five days.")).error.message
+
+
 async def test_the_model_gets_another_try():
-    result = await answered("Refunds take five days.", "Refunds take five days [b].")
-    assert result.output == "Refunds take five days [b]."
-    (repair,) = [event for event in result.trace if event.code == "repair"]
-    assert "[b], [faq:1]" in repair.reason
+    guards = {"output": [{"use": "grounded.citations", "require_known": False}]}
+    model = scripted(text("Refunds take five days."), text("Refunds take five days [b]."))
+    async with harness_for_test({"guardrails": guards, "tasks": {"t": {}}}, model=model) as harness:
+        assert (await harness.run("t", "How long?")).output == "Refunds take five days [b]."

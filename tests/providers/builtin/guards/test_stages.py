@@ -159,7 +159,7 @@ async def test_a_clean_answer_is_streamed_as_it_arrives():
 async def test_a_refund_request_reaches_the_model_as_it_was_written():
     request = {
         "order": "112-3456789-1234567",
-        "note": "Refund $1,249.99 for order 4500012345 of 2026-01-05T09:00:00Z, app version 2.14.0.1.",
+        "note": "Refund $1,249.99 for order 4500012345 of 2026-01-05T09:00:00Z, v2.14.0.1.",
         "trace": "550e8400-e29b-41d4-a716-446655440000",
     }
     guards = [{"use": use} for use in ("pii.regex", "secrets.scan", "injection.heuristic")]

@@ -75,7 +75,8 @@ async def test_the_runtime_drops_what_a_leaky_provider_returns(require_acl, kept
                 "open": None,
             }
             return [
-                hw.ContextItem(id=id, content=id, source="x", acl=acl) for id, acl in acls.items()
+                hw.ContextItem(id=name, content=name, source="x", acl=acl)
+                for name, acl in acls.items()
             ]
 
     async def handler(s, input):

@@ -125,7 +125,10 @@ async def test_an_embedder_that_gives_nonsense_makes_its_stage_abstain():
     [
         ("routes.json", json.dumps(UTTERANCES)),
         ("routes.yaml", "utterances:\n  billing: [my invoice]\n  shipping: [my parcel]\n"),
-        ("routes.csv", "Text;Intent\nmy invoice;billing\nmy parcel;shipping\nhello;\n"),
+        (
+            "routes.csv",
+            "Text;Intent\nmy invoice;billing\nmy parcel;Shipping\nmy box;SHIPPING\nhello;\n",
+        ),
     ],
 )
 async def test_examples_may_come_from_a_file(tmp_path, name, content):
