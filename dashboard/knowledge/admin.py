@@ -24,7 +24,9 @@ class DocumentAdmin(TenantScopedAdmin):
     unaudited_fields = ("body",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).defer("body").annotate(passage_count=Count("passages"))
+        documents = super().get_queryset(request).defer("body")
+        counted: QuerySet[Any] = documents.annotate(passage_count=Count("passages"))
+        return counted
 
     @admin.display(description="Visible to")
     def visible_to(self, document: Document) -> str:

@@ -79,7 +79,7 @@ class DocumentForm(_ModelForm):
         if self.errors:
             return data
         data["body"] = data["upload"] or data["body"]
-        file_name = PurePath(self.files["upload"].name or "").stem if data["upload"] else ""
+        file_name = PurePath(str(self.files["upload"])).stem if data["upload"] else ""
         data["title"] = (data["title"] or first_heading(data["body"]) or file_name)[:200]
         data["slug"] = data["slug"] or slugify(data["title"])[:80]
         if not data["body"]:

@@ -13,11 +13,11 @@ from dashboard.knowledge.models import Passage
 from harnessweaver import ContextItem, Principal
 from harnessweaver.support.words import bm25, rarity, terms_of
 
-_MOST_TERMS = 24
+_MOST_TERMS = 16
 _MOST_QUERY_CHARACTERS = 10_000
 # A term that this many visible passages hold is common.
-_PER_LOOKUP = 200
-_MOST_RANKED = 800
+_PER_LOOKUP = 120
+_MOST_RANKED = 400
 _MOST_PAIRED = 4
 
 

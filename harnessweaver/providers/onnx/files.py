@@ -47,4 +47,7 @@ def _hub_file(model: str, name: str, revision: str | None) -> Path:
         cause = "test mode allows no network"
     except Exception as error:  # The client lets its HTTP library's errors through as well.
         cause = type(error).__name__
-    raise ProviderError(f"The model {model} could not be downloaded ({cause}). {_USE_A_FOLDER}")
+    message = f"The model {model} could not be downloaded ({cause}). {_USE_A_FOLDER}"
+    # A routing stage that fails only abstains, so the run itself would not show this.
+    logger.error(message)
+    raise ProviderError(message)

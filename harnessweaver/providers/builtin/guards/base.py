@@ -33,7 +33,8 @@ def redaction(
     text: str, spans: list[Span], replacement: str, *, action: GuardAction, private: bool
 ) -> GuardResult:
     """A result that names the types found and quotes none of the text."""
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for span in spans:
         pieces += text[done : span.start], replacement.replace("{entity}", span.type)
         done = span.end

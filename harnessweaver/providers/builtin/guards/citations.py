@@ -75,7 +75,7 @@ class CitationsGuard:
 
 
 def _cited_ids(sentence: str, known: frozenset[str]) -> set[str]:
-    cited = set()
+    cited: set[str] = set()
     for inside in _BRACKETS.findall(sentence):
         ids = [inside] if inside in known else [part.strip() for part in re.split("[,;]", inside)]
         cited.update(source for source in ids if source in known or _ID.fullmatch(source))

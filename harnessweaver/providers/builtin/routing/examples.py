@@ -37,7 +37,7 @@ class ExamplesConfig(Frozen):
     @cached_property
     def examples(self) -> dict[str, list[str]]:
         """Each option's utterances, from the spec and the file together."""
-        examples = defaultdict(list)
+        examples: dict[str, list[str]] = defaultdict(list)
         spellings: dict[str, str] = {}
         for source in (self.utterances, _read_utterances(self.file) if self.file else {}):
             for option, texts in source.items():

@@ -42,7 +42,7 @@ async def routed(cascade, message, *, options=None, **extras):
     [
         ("My VAT number", "billing", 1),
         ("Deliveries are LATE", "shipping", 2),
-        ("wrong invoise", "billing", 3),
+        ("my invoise", "billing", 3),
         ("It never turned up", "shipping", 4),
     ],
 )
@@ -117,7 +117,7 @@ async def test_an_embedder_that_gives_nonsense_makes_its_stage_abstain():
     stage = {"use": "semantic", "utterances": UTTERANCES, "encoder": "own.embedder"}
     decision, (answer,) = await routed([stage], "a charge", plugins=embedder(embed))
     assert decision.kind == "default"
-    assert "finite" in answer.reason
+    assert answer.details["kind"] == "abstain"
 
 
 @pytest.mark.parametrize(

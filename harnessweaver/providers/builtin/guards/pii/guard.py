@@ -68,7 +68,8 @@ class PiiGuard(PatternGuard):
 
 
 def _masked(text: str, spans: list[Span]) -> str:
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for span in spans:
         pieces += text[done : span.start], "@" * (span.end - span.start)
         done = span.end
