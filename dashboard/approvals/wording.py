@@ -1,5 +1,7 @@
 """A request in plain words. All of it is text, which templates still have to make inert."""
 
+import re
+
 from django.template.defaultfilters import pluralize
 from django.utils.text import get_text_list
 
@@ -9,6 +11,7 @@ from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint, SideEffect
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
 
+_NAME = re.compile(r"\{(\w+)\}")
 _NAMED_ARGUMENTS = 3
 _MOST_CHARACTERS = 40
 _MOST_WORDS = 3
@@ -39,8 +42,10 @@ def sentence(stored: StoredRequest) -> str:
     arguments = stored.request.call.arguments
     if stored.status == RequestStatus.EDITED:
         arguments = stored.votes[-1].edited_args or {}
-    labels = field_labels(arguments, stored.input_schema)
     # A model's prose doesn't belong in a headline, so only short values are named.
+    if stored.summary and all(_is_short(arguments.get(k)) for k in _NAME.findall(stored.summary)):
+        return _NAME.sub(lambda name: str(arguments[name[1]]), stored.summary)
+    labels = field_labels(arguments, stored.input_schema)
     short = [key for key in labels if _is_short(labels[key]) and _is_short(arguments[key])]
     parts = [_argument(labels[key], arguments[key]) for key in short[:_NAMED_ARGUMENTS]]
     if not parts:

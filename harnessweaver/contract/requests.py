@@ -85,6 +85,7 @@ class StoredRequest(Frozen):
     # Goes up by one with every vote, escalation and resolution.
     revision: int = 0
     description: str = ""
+    summary: str | None = None
     input_schema: JsonObject | None = None
     redacted_args: JsonObject | None = None
     # The answer that waits, when the hook is output.before.

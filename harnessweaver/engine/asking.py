@@ -104,6 +104,7 @@ async def ask(
         }
     if tool is not None:
         fields |= {"description": tool.offer.description, "input_schema": tool.offer.input_schema}
+        fields["summary"] = tool.rules.summary
     stored = StoredRequest(
         request=request,
         app=run.stored.app,

@@ -87,6 +87,8 @@ class ManifestSpec(Frozen):
     limits: SandboxLimits = Field(default_factory=SandboxLimits)
     mcp: McpServer | None = None
     description: str = ""
+    # A call in a sentence, for approvers. `{name}` stands for an argument.
+    summary: str | None = None
     input_schema: JsonObject = {"type": "object"}
     definition_digest: str | None = None
     side_effect: SideEffect = SideEffect.NONE

@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 
+from dashboard.jobs.schema import prepare_database
 from dashboard.tenancy.access import Action
 from dashboard.tenancy.enrolment import add_account, add_principal
 from dashboard.tenancy.models import Principal
@@ -61,6 +62,7 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
+        prepare_database()
         password = secrets.token_urlsafe(15) if options["generate_password"] else None
         if options["password_stdin"]:
             password = getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")

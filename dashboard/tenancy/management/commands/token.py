@@ -7,6 +7,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
 from dashboard.audit.trail import COMMAND_LINE
+from dashboard.jobs.schema import prepare_database
 from dashboard.tenancy.keys import issue_key
 from dashboard.tenancy.models import ApiKey, Principal
 from harnessweaver.contract.base import parse_duration
@@ -25,6 +26,7 @@ class Command(BaseCommand):
         create.add_argument("--expires-in", type=_duration, metavar="DURATION", help="Such as 90d.")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        prepare_database()
         tenant, name, lifetime = options["tenant"], options["id"], options["expires_in"]
         principal = Principal.objects.filter(tenant__slug=tenant, name=name).first()
         if principal is None:

@@ -4,6 +4,7 @@ metadata: {name: refund, version: 1.0.0}
 spec:
   handler: "refund_desk.shop:refund"
   description: Pay money back to the customer of an order.
+  summary: "Refund ${amount_usd} on order {order_id}"
   input_schema:
     type: object
     properties:

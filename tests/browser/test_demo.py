@@ -1,0 +1,86 @@
+"""The demo's whole loop, as two people go through it and as one does."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import assert_usable, wait_until_live
+from tests.support.server import Server, Site
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    with Site(tmp_path_factory.mktemp("demo")) as site:
+        ready = r"(http://127\.0\.0\.1:(\d+))[\s\S]*Ctrl-C"
+        yield Server(site, ["demo", "--port", "0"], ready, {}).start()
+
+
+@pytest.fixture
+def visit(visitors, demo):
+    def signed_in_as(name, path):
+        [password] = re.findall(rf"^  {name} +(\S+)", demo.output, re.MULTILINE)
+        return visitors.open(demo.url, name, password, path=path)
+
+    return signed_in_as
+
+
+def start(page, text):
+    page.get_by_role("textbox").first.fill(text)
+    page.get_by_role("button", name="Start").click()
+    page.wait_for_url("**/runs/*/")
+    wait_until_live(page)
+
+
+def refunds_on(page, order):
+    page.goto("/ledger/")
+    return page.locator("#refunds tbody tr", has_text=order)
+
+
+def test_a_refund_waits_through_a_crash_and_is_paid_once(demo, visit):
+    finance = visit("finance", "/approvals/")
+    support = visit("support", "/tasks/refund-desk/refund/")
+    start(support, "Refund $250 for order A1042, the desk arrived scratched.")
+    request = finance.locator(".request", has_text="Refund $250 on order A1042")
+    expect(request).to_contain_text("Support agent")
+
+    accounts = demo.output.partition("Username")[2]
+    demo.restart()
+    assert demo.output.partition("Username")[2] == accounts
+
+    request.get_by_role("link").first.click()
+    expect(finance.get_by_text("Refunds above $100 need the finance role")).to_be_visible()
+    finance.get_by_role("button", name="Approve", exact=True).click()
+    expect(support.get_by_text("(Stand-in model) I refunded $250.00").first).to_be_visible()
+    expect(refunds_on(support, "A1042")).to_have_count(1)
+    assert_usable(support)
+
+
+def test_one_visitor_alone_can_ask_and_reject(visit):
+    page = visit("finance", "/tasks/refund-desk/refund/")
+    start(page, "I want all my money back for A1043")
+    page.goto("/approvals/")
+    page.locator(".request", has_text="A1043").get_by_role("link").first.click()
+    page.get_by_label("Reason (optional)").fill("It was used for a year.")
+    page.get_by_role("button", name="Reject", exact=True).click()
+    page.goto("/runs/?status=blocked")
+    page.locator("a.row-link").first.click()
+    expect(page.get_by_text("It was used for a year.").first).to_be_visible()
+    expect(refunds_on(page, "A1043")).to_have_count(0)
+
+
+@pytest.mark.parametrize(("name", "other"), [("support", "finance"), ("finance", "support")])
+def test_two_people_get_different_sources(visit, name, other):
+    page = visit(name, "/tasks/help-desk/ask/")
+    start(page, "What are the refund limits?")
+    expect(page.get_by_text(f"[{name}-limits:1]").first).to_be_visible()
+    expect(page.get_by_text(f"{other}-limits")).to_have_count(0)
+
+
+def test_a_missing_key_gets_one_sentence(tmp_path):
+    with Site(tmp_path) as site:
+        refused = site.run("demo", "--port", "0", "--env", "openai", check=False)
+    assert refused.returncode == 2
+    assert re.fullmatch(r"Error: .*OPENAI_API_KEY.*\n", refused.stderr)
