@@ -1,23 +1,13 @@
 """The examples in docs/spec.md and docs/plugins.md, run as they are printed."""
 
-import re
 from datetime import timedelta
-from pathlib import Path
 
 import harnessweaver as hw
 from harnessweaver.spec import model
 from harnessweaver.spec.jsonschemas import json_schema
 from harnessweaver.support.schemas import Schema
 from harnessweaver.support.yamlfiles import read_yaml
-from tests.support.specfiles import write_files
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def write_examples(page, folder):
-    """Each code block that starts with a file's name becomes that file."""
-    blocks = re.findall(r"```\w+\n# (\S+)\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
-    return write_files(folder, dict(blocks)) / "harness.yaml"
+from tests.support.specfiles import DOCS, write_examples
 
 
 async def test_the_spec_page_s_app_runs(tmp_path):

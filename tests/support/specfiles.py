@@ -1,12 +1,16 @@
 """Writes an app's files, for tests of loading."""
 
 import json
+import re
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
 from harnessweaver.errors import SpecError
 from harnessweaver.spec import load_spec
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def write_files(folder, files):
@@ -42,3 +46,9 @@ def install(folder, monkeypatch, distribution, entry_points, files):
         f"{info}/entry_points.txt": f"[harnessweaver.plugins]\n{listed}\n",
     }
     monkeypatch.syspath_prepend(write_files(folder, files | metadata))
+
+
+def write_examples(page, folder):
+    """Each code block that starts with a file's name becomes that file."""
+    blocks = re.findall(r"```\w+\n# (\S+)\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+    return write_files(folder, dict(blocks)) / "harness.yaml"
