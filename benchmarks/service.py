@@ -1,0 +1,165 @@
+"""The whole service on PostgreSQL: HTTP, the queue, one worker, and a model that takes 500 ms.
+
+    python -m benchmarks.service
+
+A run is 5 model calls and 4 tool calls, so the model accounts for 2.5 s of it. What we add is the
+rest of the time from sending the request to the run's end.
+"""
+
+import asyncio
+import json
+import re
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import httpx2
+import psycopg
+
+from tests.support.postgres import Postgres
+from tests.support.server import Site
+
+MODEL_SECONDS = 0.5
+TOOL_TURNS = 4
+_MODEL_TIME = MODEL_SECONDS * (TOOL_TURNS + 1)
+# Each client starts its next run as soon as its last has ended.
+_LOADS = ((1, 5), (50, 300), (500, 1500))
+
+_SPEC = """
+metadata: {{name: bench}}
+models:
+  provider: openai.chat
+  base_url: http://127.0.0.1:{port}/v1
+  default: m
+  prices: {{m: {{input_per_mtok: 1, output_per_mtok: 1}}}}
+guardrails: {{input: [pii.regex], tool_result: [pii.regex], output: [pii.regex]}}
+policy: {{rules: [{{when: "args.key > 5000", effect: deny}}]}}
+budgets: {{per_run: {{max_usd: 5}}}}
+tools: {{manifests: [lookup.tool.yaml]}}
+tasks: {{work: {{tools: [lookup]}}}}
+"""
+_MANIFEST = """
+metadata: {name: lookup}
+spec: {handler: "benchmarks.service:lookup", side_effect: write_external}
+"""
+
+
+async def lookup(key: int) -> str:
+    return "found " * 33
+
+
+class SlowModel:
+    """OpenAI's chat API, as little of it as it takes, so that it uses little of the machine."""
+
+    def __init__(self) -> None:
+        self.answered: dict[str, asyncio.Event] = {}
+        self.calls = 0
+
+    async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            while True:
+                length = re.search(
+                    rb"(?i)content-length: *(\d+)", await reader.readuntil(b"\r\n\r\n")
+                )
+                request = json.loads(await reader.readexactly(int(length[1]) if length else 0))
+                await asyncio.sleep(MODEL_SECONDS)
+                body = json.dumps(self._answer(request["messages"])).encode()
+                head = f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(body)}"
+                writer.write(f"{head}\r\n\r\n".encode() + body)
+        except (asyncio.IncompleteReadError, ConnectionError):
+            writer.close()
+
+    def _answer(self, messages: list[dict[str, str]]) -> object:
+        self.calls += 1
+        turn = len(messages) // 2
+        function = {"name": "lookup", "arguments": json.dumps({"key": turn})}
+        calls = [{"id": f"call_{turn}", "type": "function", "function": function}]
+        if turn == TOOL_TURNS:
+            calls = []
+            self.answered[messages[0]["content"]].set()
+        message = {"role": "assistant", "content": "words " * 33, "tool_calls": calls}
+        usage = {"prompt_tokens": 1, "completion_tokens": 1}
+        return {"model": "m", "choices": [{"message": message}], "usage": usage}
+
+
+async def send_load(
+    url: str, key: str, model: SlowModel, clients: int, runs: int
+) -> dict[str, float]:
+    """When each run was asked for."""
+    asked: dict[str, float] = {}
+    tickets = iter(range(runs))
+    headers = {"Authorization": f"Bearer {key}"}
+    senders = asyncio.Semaphore(20)
+
+    async def client(number: int) -> None:
+        await asyncio.sleep(_MODEL_TIME * number / clients)
+        for ticket in tickets:
+            name = f"run {ticket} of {runs}"
+            model.answered[name] = asyncio.Event()
+            at = time.time()
+            async with senders:
+                reply = await http.post(f"{url}/api/v1/runs", json={"task": "work", "input": name})
+            asked[reply.raise_for_status().json()["run_id"]] = at
+            await model.answered[name].wait()
+
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
+        asyncio.timeout(300),
+    ):
+        await asyncio.gather(*map(client, range(clients)))
+    return asked
+
+
+async def ends_of(database: str, run_ids: list[str]) -> dict[str, float]:
+    query = "SELECT run_id, ended_at FROM runs_run WHERE run_id = ANY(%s) AND status = 'completed'"
+    async with (
+        asyncio.timeout(60),
+        await psycopg.AsyncConnection.connect(database, autocommit=True) as db,
+    ):
+        while len(rows := await (await db.execute(query, [run_ids])).fetchall()) < len(run_ids):  # noqa: ASYNC110
+            await asyncio.sleep(0.2)
+    return {run_id: ended.timestamp() for run_id, ended in rows}
+
+
+def peak_megabytes(pid: int) -> float:
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(peak[1]) / 1024 if peak else float("nan")
+
+
+async def measure(site: Site, database: str) -> None:
+    model = SlowModel()
+    listener = await asyncio.start_server(model.handle, "127.0.0.1", 0, backlog=1024)
+    (site.folder / "harness.yaml").write_text(
+        _SPEC.format(port=listener.sockets[0].getsockname()[1])
+    )
+    (site.folder / "lookup.tool.yaml").write_text(_MANIFEST)
+    site.run("migrate")
+    key, server, worker = site.add_principal("load"), site.serve(), site.worker()
+    await send_load(server.url, key, model, 10, 10)
+    for clients, runs in _LOADS:
+        model.calls = 0
+        asked = await send_load(server.url, key, model, clients, runs)
+        ends = await ends_of(database, list(asked))
+        if model.calls != runs * (TOOL_TURNS + 1):
+            raise RuntimeError(f"{runs} runs made {model.calls} model calls.")
+        added = sorted((ends[run] - at - _MODEL_TIME) * 1000 for run, at in asked.items())
+        rate = runs / (max(ends.values()) - min(asked.values()))
+        print(
+            f"{clients} in flight: {rate:.1f} runs/s; added to a run's {_MODEL_TIME} s: "
+            f"p50 {statistics.median(added):.0f} ms, p99 {added[int(runs * 0.99)]:.0f} ms; peak memory: "
+            f"worker {peak_megabytes(worker.popen.pid):.0f} MB, server {peak_megabytes(server.popen.pid):.0f} MB",
+            flush=True,
+        )
+    listener.close()
+
+
+def main() -> None:
+    with Postgres(fsync="on") as postgres, tempfile.TemporaryDirectory() as folder:
+        database = postgres.create_database()
+        with Site(folder, database) as site:
+            asyncio.run(measure(site, database))
+
+
+if __name__ == "__main__":
+    main()
