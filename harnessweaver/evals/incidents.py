@@ -1,0 +1,97 @@
+"""Turns a recorded run into an eval case that carries its recording, with every value redacted."""
+
+import io
+from collections.abc import Sequence
+
+from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.durable import JournalEntry
+from harnessweaver.engine.recording import SEAL
+from harnessweaver.engine.redaction import redact
+from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine.sampling import sample_of
+from harnessweaver.evals.comparison import decisions
+from harnessweaver.evals.replay import Recording
+from harnessweaver.support.jsonsafe import to_json
+
+_HEADING = """\
+# Saved from a recorded run. Secrets and the personal data that the guards know are redacted;
+# names and other free text are not, so read it before you share it.
+#
+# List this file under `evals` in the spec, or run: harnessweaver eval run --dataset FILE
+# The case expects what happened. To expect something else, change its graders and `expect`,
+# and change or delete `decisions`.
+"""
+# What a playback reads. The rest of a journal is for resuming.
+_UNUSED_KINDS = ("output", "decision", "intent", "unstarted", "child_started", "submitted", SEAL)
+
+
+async def case_from(runtime: Runtime, recording: Recording) -> str:
+    """A dataset of one case, as YAML."""
+    record, result = recording.run.record, recording.result
+    env = record.envelope
+    spec = await runtime.spec_for(record.tenant)
+    plan = await runtime.plan_for(record.tenant, record.task if record.task in spec.tasks else None)
+    entries = [entry for entry in recording.journal if entry.kind not in _UNUSED_KINDS]
+    content = to_json(
+        {
+            "principal": env.principal.model_dump(exclude_defaults=True),
+            "attributes": env.attributes,
+            "input": record.input,
+            "expect": result.output,
+            "decisions": decisions(result),
+            "values": [_shareable(entry) for entry in entries],
+        }
+    )
+    clean = await redact(content, plan.redactors, env)
+    # A digest is of the text before redaction: it would match nothing, and confirm a guess at it.
+    lines = _lines(entries, clean["values"], with_digests=clean == content)
+    code = sample_of(spec, result, None).error_code
+    status = {"status": result.status.value, "code": code} if code else result.status.value
+    case = {
+        "id": record.run_id,
+        "tenant": record.tenant,
+        "principal": clean["principal"],
+        **({"attributes": clean["attributes"]} if env.attributes else {}),
+        "at": record.created_at.isoformat(),
+        "input": clean["input"],
+        **({"expect": clean["expect"]} if result.ok else {}),
+        "graders": [{"status": status}, *(["exact"] if result.ok else [])],
+        "decisions": clean["decisions"],
+        "recording": lines,
+    }
+    return _HEADING + _as_yaml({"suite": record.run_id, "task": record.task, "cases": [case]})
+
+
+def _shareable(entry: JournalEntry) -> Json:
+    if entry.kind in ("model", "aside"):
+        # A vendor's own data, such as thinking blocks, is opaque to the redactors.
+        return {key: value for key, value in entry.value.items() if key != "extensions"}
+    return None if entry.kind == "guard" else entry.value
+
+
+def _lines(
+    entries: Sequence[JournalEntry], values: Sequence[Json], *, with_digests: bool
+) -> list[JsonObject]:
+    return [
+        {
+            "place": entry.place,
+            "kind": entry.kind,
+            **({"digest": entry.digest} if with_digests and entry.digest else {}),
+            # A guard's entry holds a fingerprint and no text.
+            "value": to_json(entry.value) if entry.kind == "guard" else value,
+        }
+        for entry, value in zip(entries, values, strict=True)
+    ]
+
+
+def _as_yaml(value: JsonObject) -> str:
+    from ruamel.yaml import YAML
+
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style = False
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    # Folding a long line can change the white space in it.
+    yaml.width = 2**30
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(value, text)
+    return text.getvalue()
