@@ -26,6 +26,7 @@ _MODEL_TIME = MODEL_SECONDS * (TOOL_TURNS + 1)
 # Each client starts its next run as soon as its last has ended.
 _LOADS = ((1, 5), (50, 300), (500, 1500))
 
+_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
 _SPEC = """
 metadata: {{name: bench}}
 models:
@@ -65,8 +66,7 @@ class SlowModel:
                 request = json.loads(await reader.readexactly(int(length[1]) if length else 0))
                 await asyncio.sleep(MODEL_SECONDS)
                 body = json.dumps(self._answer(request["messages"])).encode()
-                head = f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(body)}"
-                writer.write(f"{head}\r\n\r\n".encode() + body)
+                writer.write(_HEAD % len(body) + body)
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 
@@ -147,8 +147,9 @@ async def measure(site: Site, database: str) -> None:
         rate = runs / (max(ends.values()) - min(asked.values()))
         print(
             f"{clients} in flight: {rate:.1f} runs/s; added to a run's {_MODEL_TIME} s: "
-            f"p50 {statistics.median(added):.0f} ms, p99 {added[int(runs * 0.99)]:.0f} ms; peak memory: "
-            f"worker {peak_megabytes(worker.popen.pid):.0f} MB, server {peak_megabytes(server.popen.pid):.0f} MB",
+            f"p50 {statistics.median(added):.0f} ms, p99 {added[int(runs * 0.99)]:.0f} ms; "
+            f"peak memory: worker {peak_megabytes(worker.popen.pid):.0f} MB, "
+            f"server {peak_megabytes(server.popen.pid):.0f} MB",
             flush=True,
         )
     listener.close()

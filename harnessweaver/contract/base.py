@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
@@ -27,28 +27,39 @@ class Frozen(BaseModel):
         """As Pydantic's, without its detours through the `copy` module: a run makes many."""
         if deep or self.__pydantic_extra__ is not None:
             return super().model_copy(update=update, deep=deep)
-        update, private = update or {}, self.__pydantic_private__
-        fields_set = self.__pydantic_fields_set__.union(update)
-        return _assemble(
-            type(self), {**self.__dict__, **update}, fields_set, private and {**private}
-        )
-
-    @classmethod
-    def _trusted(cls, fields: dict[str, Any]) -> Self:
-        """For the engine's hot path: every field is given, already of its type."""
-        return _assemble(cls, fields, set(fields), None)
+        fields_set, private = self.__pydantic_fields_set__, self.__pydantic_private__
+        if update and not fields_set.issuperset(update):
+            fields_set = fields_set.union(update)
+        values = {**self.__dict__, **(update or {})}
+        return _assemble(type(self), values, fields_set, private and {**private})
 
 
 _Model = TypeVar("_Model", bound=BaseModel)
+_set_values, _set_fields_set, _set_extra, _set_private = (
+    vars(BaseModel)[slot].__set__
+    for slot in (
+        "__dict__",
+        "__pydantic_fields_set__",
+        "__pydantic_extra__",
+        "__pydantic_private__",
+    )
+)
 
 
 def _assemble(cls: type[_Model], values: JsonObject, fields_set: set[str], private: Any) -> _Model:
-    model, assign = cls.__new__(cls), object.__setattr__
-    assign(model, "__dict__", values)
-    assign(model, "__pydantic_fields_set__", fields_set)
-    assign(model, "__pydantic_extra__", None)
-    assign(model, "__pydantic_private__", private)
+    """Frozen models never change their `fields_set`, so they can share one."""
+    model = object.__new__(cls)
+    _set_values(model, values)
+    _set_fields_set(model, fields_set)
+    _set_extra(model, None)
+    _set_private(model, private)
     return model
+
+
+def unchecked(cls: type[_Model]) -> Callable[[JsonObject], _Model]:
+    """A constructor for the engine's hot path, which gives every field, already of its type."""
+    every_field = set(cls.model_fields)
+    return lambda values: _assemble(cls, values, every_field, None)
 
 
 _UNITS = {"d": 86_400.0, "h": 3_600.0, "m": 60.0, "s": 1.0, "ms": 0.001}

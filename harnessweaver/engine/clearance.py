@@ -76,7 +76,6 @@ async def _clear_with(
         _check_tool_is_unchanged(run, call, last)
     assessment = await governor.assess(run, call, rate_token(slot), has_backend=has_backend)
     try:
-        run.check_budget("tool_calls")
         demands = [*asking.demands_of(run, fired), *assessment.demands]
         votes: tuple[Vote, ...] = ()
         if last is not None and call_digest(call) == call_digest(_agreed_call(last)):
@@ -94,6 +93,8 @@ async def _clear_with(
         if call_digest(call) in run.progress.rejected:
             await governor.give_back(run, assessment, rate_token(slot))
             return _error(call, "ApprovalRejected", "This call was rejected earlier in this run.")
+        # Nobody is asked about a call that the run couldn't afford anyway.
+        run.check_budget("tool_calls")
         for wish in assessment.demands:
             _trace_step_seven(run, "suspend", "approval_required", slot, wish)
         number = 0 if last is None else last.round + 1

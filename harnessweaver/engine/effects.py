@@ -85,7 +85,7 @@ class SideEffect:
         slot, invocation = self._slot, self._invocation
         number = next(n for n in itertools.count() if slot.part(f"start{n}") is None)
         changes: JsonObject = {"edited": True} if invocation.edited else {}
-        if invocation.call != self._proposed:
+        if invocation.call is not self._proposed and invocation.call != self._proposed:
             changes["call"] = invocation.call.model_dump(include={"name", "arguments"})
         slot.record_part(f"start{number}", "intent", changes or None)
         try:

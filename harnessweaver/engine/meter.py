@@ -73,9 +73,11 @@ class Meter:
         most = getattr(budget, f"max_{call}")
         if most is not None and getattr(self._used, call) + self._under_way[call] >= most:
             return f"max_{call}"
-        if call == "tool_calls":
-            return None
-        return next((name for name, left in self._spendable(budget).items() if left <= 0), None)
+        if call == "model_calls":
+            for name, left in self._spendable(budget).items():
+                if left <= 0:
+                    return name
+        return None
 
     def limit_passed(self, budget: Budget) -> str | None:
         return next((name for name, left in self._spendable(budget).items() if left < 0), None)

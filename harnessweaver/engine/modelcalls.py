@@ -101,7 +101,6 @@ async def _with_hooks(
         sent = resolved(run, event.request)
     if run.plan.captures:
         run.timeline.add_content(traced, await run.captured(_newest(sent.messages)))
-    run.check_budget("model_calls")
     await run.flush()
     started = time.perf_counter()
     response = await send(run, sent, provider, slot.place)

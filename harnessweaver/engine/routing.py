@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from harnessweaver.contract.enums import DecisionKind, HookPoint
-from harnessweaver.contract.errors import NotFound
+from harnessweaver.contract.errors import HarnessError, NotFound
 from harnessweaver.contract.hooks import RouteEvent
 from harnessweaver.contract.routing import Decision, DecisionRequest
 from harnessweaver.engine.faults import fault_point
@@ -85,7 +85,8 @@ async def _answer_of(run: Run, stage: Stage, request: DecisionRequest) -> Decisi
         async with asyncio.timeout(seconds):
             answer = await (decider or components.get(run.plan.spec, "Decider", stage))(request)
     except Exception as error:
-        return Decision.abstain(f"{_FAILED} {describe(error)}")
+        why = f"this: {error}" if isinstance(error, HarnessError) else describe(error)
+        return Decision.abstain(f"{_FAILED} {why}")
     if not isinstance(answer, Decision):
         return Decision.abstain(f"The stage returned a {type(answer).__name__}, not a Decision")
     is_known = answer.choice is not None and (

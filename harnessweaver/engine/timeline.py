@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.base import Json, JsonObject, unchecked
 from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
 from harnessweaver.contract.runs import RunEvent, TraceEvent
@@ -12,12 +12,14 @@ from harnessweaver.support.jsonsafe import clean_text
 
 RUNTIME = "runtime"
 _MAX_REASON = 2_000
-_UNSET = dict.fromkeys(("status", "trace", "chunk", "approval"))
+_NO_FIELDS = dict.fromkeys(RunEvent.model_fields)
+_trace_event = unchecked(TraceEvent)
+_run_event = unchecked(RunEvent)
 
 
 class Timeline:
     def __init__(self, run_id: str, clock: Clock, earlier: Sequence[RunEvent] = ()) -> None:
-        self._run_id = run_id
+        self._blank: JsonObject = {**_NO_FIELDS, "run_id": run_id}
         self._clock = clock
         self._seq = max((event.seq for event in earlier), default=0)
         self.trace = [event.trace for event in earlier if event.trace is not None]
@@ -26,8 +28,10 @@ class Timeline:
     def event(self, kind: str, value: Any, at: datetime | None = None) -> None:
         """`kind` is the event's type, and the field that holds the value."""
         self._seq += 1
-        head = {"run_id": self._run_id, "seq": self._seq, "at": at or self._clock.now()}
-        self.pending.append(RunEvent._trusted({**head, "type": kind, **_UNSET, kind: value}))
+        fields = self._blank.copy()
+        fields["seq"], fields["at"] = self._seq, at or self._clock.now()
+        fields["type"], fields[kind] = kind, value
+        self.pending.append(_run_event(fields))
 
     def hook(self, hook: HookPoint, details: JsonObject | None = None, **fields: Any) -> TraceEvent:
         return self.add(TraceKind.HOOK, RUNTIME, details, hook=hook, **fields)
@@ -62,7 +66,7 @@ class Timeline:
             if details
             else {}
         )
-        trace = TraceEvent._trusted(
+        trace = _trace_event(
             {
                 "seq": len(self.trace) + 1,
                 "at": now,

@@ -62,10 +62,17 @@ class Expression:
             if name not in known:
                 raise _CompileError(f"Unknown variable {name!r}.{suggest(name, variables)}")
         self.variables: tuple[str, ...] = tuple(name for name in used if name in variables)
+        # Triple quotes are beyond the pattern that takes strings out of the code.
+        plain = "" if re.search("'{3}|\"{3}", source) else code
+        self._fields = {name: _fields_read(name, plain) for name in self.variables}
 
     def evaluate(self, values: Mapping[str, Any]) -> bool | None:
         """True or False; None where it can't be evaluated, or gives anything else."""
-        used = {name: values[name] for name in self.variables if name in values}
+        used = {
+            name: _only(fields, values[name])
+            for name, fields in self._fields.items()
+            if name in values
+        }
         # Converting a very deep value overflows the native stack, which no handler can catch.
         if any(map(too_deep, used.values())):
             return None
@@ -88,6 +95,19 @@ class Expression:
 
     def __repr__(self) -> str:
         return f"Expression({self.source!r})"
+
+
+def _fields_read(variable: str, code: str) -> frozenset[str] | None:
+    """The fields that the code selects, or None if it uses the variable in any other way."""
+    fields = re.findall(rf"(?<!\w){variable}(?!\w)(?:\.(\w+)(?![\w\s]*\())?", code)
+    return frozenset(fields) if fields and all(fields) else None
+
+
+def _only(fields: frozenset[str] | None, value: Any) -> Any:
+    """Most of an evaluation goes into converting values, so unread ones are left out."""
+    if fields is None or not isinstance(value, dict):
+        return value
+    return {name: value[name] for name in fields if name in value}
 
 
 def _compile(source: str, code: str) -> Any:

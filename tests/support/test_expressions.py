@@ -51,5 +51,24 @@ def test_an_odd_value_neither_crashes_nor_hides_the_others():
     for _ in range(50_000):
         deep = [deep]
     assert condition.evaluate({"args": {"usd": 250, "note": "\ud800"}}) is True
-    assert condition.evaluate({"args": {"usd": 250, "deep": deep}}) is None
+    assert condition.evaluate({"args": {"usd": 250, "deep": deep}}) is True
+    assert condition.evaluate({"args": {"usd": deep}}) is None
     assert condition.evaluate({"args": {"usd": 10**30}}) is not False
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "args.usd == 5 && size(args) == 2",
+        "args.usd == 5 && args.size() == 2",
+        "args.usd == 5 && args['to'] == 'x'",
+        "args.usd == 5 && 'to' in args",
+        "args.usd == 5 && args\n.to == 'x'",
+        "args.exists(key, key == 'to') && args.usd == 5",
+        "args.usd in (args.to == 'x' ? [5] : [])",
+        "args.usd == 5 // the payee's name\n && args.to == 'x'",
+        "has(args.to) && !has(args.other)",
+    ],
+)
+def test_a_variable_is_whole_however_it_is_used(source):
+    assert Expression(source, ["args"]).evaluate({"args": {"usd": 5, "to": "x"}}) is True
