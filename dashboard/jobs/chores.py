@@ -17,6 +17,7 @@ from harnessweaver.contract.clock import FakeClock
 from harnessweaver.contract.durable import Claim, RunCommit
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import InternalError
+from harnessweaver.engine import outbox
 from harnessweaver.engine.answers import sweep_requests
 from harnessweaver.engine.progress import Progress
 from harnessweaver.engine.results import result_so_far
@@ -82,6 +83,7 @@ def _failure(claim: Claim, now: datetime) -> RunCommit:
         progress=claim.run.progress,
         events=timeline.pending,
         result=result.model_copy(update={"error": error.to_info(), "ended_at": now}),
+        notices=[outbox.notice(record.run_id, claim.run.app, outbox.RUN_ENDED)],
         release=True,
         wake=record.envelope.parent_run_id,
     )

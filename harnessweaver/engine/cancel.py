@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from harnessweaver.contract.clock import FakeClock
 from harnessweaver.contract.durable import Claim, DurableStore, RunCommit
 from harnessweaver.contract.enums import RunStatus
+from harnessweaver.engine import outbox
 from harnessweaver.engine.halts import Cancelled
 from harnessweaver.engine.progress import Progress
 from harnessweaver.engine.results import result_so_far
@@ -51,6 +52,8 @@ async def _end_without_app(store: DurableStore, claim: Claim, now: datetime) -> 
             progress=progress.dump(),
             events=timeline.pending,
             result=result.model_copy(update={"error": Cancelled().to_info(), "ended_at": now}),
+            # Whoever has the app sends it, or drops it if the app announces no ends.
+            notices=[outbox.notice(record.run_id, claim.run.app, outbox.RUN_ENDED)],
             release=True,
             wake=record.envelope.parent_run_id,
         )

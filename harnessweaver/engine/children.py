@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from harnessweaver.contract.durable import DuplicateRun
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Labels
 from harnessweaver.contract.errors import RunBlocked
@@ -45,21 +46,21 @@ async def run_child(runtime: Runtime, context: Context, start: Start) -> RunResu
     outer, runtime = enclosing_slot.get(), host_of_child(runtime, context.run)
     slot = context.slot("child", start.task, start.input)
     if slot.done:
-        return await _recall(runtime, slot)
+        return await slot.run.patiently(lambda: _recall(runtime, slot))
     with slot:
         if (recorded := slot.rehearsed("child")) is not LIVE:
             _note(slot, recorded["run_id"], start)
             slot.record("child", recorded)
             return RunResult.model_validate(recorded)
-        result = await _advance_child(runtime, slot, start)
         parent = slot.run
+        result = await parent.patiently(lambda: _advance_child(runtime, slot, start))
         others = [each for each in parent.progress.waiting_children if each != result.run_id]
         parent.progress.waiting_children = tuple(others)
         if not result.status.is_terminal:
             parent.progress.waiting_children = (*others, result.run_id)
         if result.status == RunStatus.AWAITING_APPROVAL:
             raise wait_for(parent, result.approvals)
-        child = await require_run(runtime.store, result.run_id)
+        child = await parent.patiently(lambda: require_run(runtime.store, result.run_id))
         if not result.status.is_terminal:
             raise parent.stop(Released(child.hold))
         absorb(parent, Progress.load(child.progress))
@@ -76,12 +77,16 @@ async def submit_child(runtime: Runtime, context: Context, start: Start) -> str:
     if not slot.done:
         with slot:
             await slot.run.flush()
-            runtime = host_of_child(runtime, slot.run)
-            child = await new_run(runtime, start, parent=slot.run, run_id=_child_id(slot))
-            run_id = await create(child, RunStatus.PENDING)
+            host = host_of_child(runtime, slot.run)
+            run_id = await slot.run.patiently(lambda: _queue_child(host, slot, start))
             _note(slot, run_id, start)
             slot.record("submitted", run_id)
     return str(slot.replay())
+
+
+async def _queue_child(runtime: Runtime, slot: Slot, start: Start) -> str:
+    child = await new_run(runtime, start, parent=slot.run, run_id=_child_id(slot))
+    return await create(child, RunStatus.PENDING)
 
 
 def absorb(parent: Run, child: Progress) -> None:
@@ -106,7 +111,7 @@ async def _advance_child(runtime: Runtime, slot: Slot, start: Start) -> RunResul
     parent = slot.run
     await parent.admit()
     if (started := slot.part("started")) and await runtime.store.load_run(started.value):
-        return await runtime.settle(started.value, as_parent=True)
+        return await runtime.settle(started.value)
     # Only a parent that can wait, in the same store, can wait with its child.
     can_wait = slot.can_wait and runtime is parent.runtime
     child = await new_run(runtime, start, parent=parent, run_id=_child_id(slot), resumable=can_wait)
@@ -114,9 +119,14 @@ async def _advance_child(runtime: Runtime, slot: Slot, start: Start) -> RunResul
     if started is None:
         slot.record_part("started", "child_started", child.id)
         _note(slot, child.id, start)
-    parent.progress.waiting_children = (*parent.progress.waiting_children, child.id)
+    if child.id not in parent.progress.waiting_children:
+        parent.progress.waiting_children = (*parent.progress.waiting_children, child.id)
     await parent.flush()
-    return await runtime.run_new(child)
+    try:
+        return await runtime.run_new(child)
+    except DuplicateRun:
+        # The parent's previous holder woke from a freeze, and started the child first.
+        return await runtime.settle(child.id)
 
 
 async def _recall(runtime: Runtime, slot: Slot) -> RunResult:

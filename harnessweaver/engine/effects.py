@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import time
 from typing import Literal
 
 from harnessweaver.contract.base import JsonObject, format_duration
@@ -89,13 +90,18 @@ class SideEffect:
             changes["call"] = invocation.call.model_dump(include={"name", "arguments"})
         slot.record_part(f"start{number}", "intent", changes or None)
         try:
+            began = time.monotonic()
             await self._run.flush()
+            # A process that stood still for this long may have been taken over since the commit.
+            if time.monotonic() - began >= self._run.runtime.store.lease_time.total_seconds():
+                await self._run.flush()
         except BaseException:
             slot.record_part(f"unstarted{number}", "unstarted")
             if self._run.writer.failure is None:
                 await self._note("not_started")
                 if not attempts_at(slot):
-                    await self._run.runtime.store.release_rate(rate_token(slot))
+                    store = self._run.runtime.store
+                    await self._run.patiently(lambda: store.release_rate(rate_token(slot)))
             raise
         return number
 

@@ -71,7 +71,7 @@ async def check_rules(run: Run, call: ToolCall, *, has_backend: bool) -> Assessm
 async def give_back(run: Run, assessment: Assessment, rate_token: str) -> None:
     if assessment.holds_rate:
         assessment.holds_rate = False
-        await run.runtime.store.release_rate(rate_token)
+        await run.patiently(lambda: run.runtime.store.release_rate(rate_token))
 
 
 async def _look_up(run: Run, name: str, *, has_backend: bool) -> Tool:
@@ -186,7 +186,8 @@ async def _reserve_rate(run: Run, assessment: Assessment, token: str) -> None:
         for scope, who in scopes.items()
         if (rate := getattr(rates, scope)) is not None
     }
-    full = await run.runtime.store.reserve_rate(token, list(limits), run.runtime.clock.now())
+    store, now = run.runtime.store, run.runtime.clock.now()
+    full = await run.patiently(lambda: store.reserve_rate(token, list(limits), now))
     if full is not None:
         reason = f"{tool.name} has used up its rate_limit.{limits[full]} of {full.count} calls."
         raise run.blocked(f"tools[{tool.name}].rate_limit", "rate_limited", reason, step=5)

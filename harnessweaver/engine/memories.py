@@ -63,6 +63,7 @@ class SessionMemory:
         if run.rehearsal is not None:
             return await call(run.rehearsal.memory(run))
         fault_point("memory.before")
-        value = await call(run.plan.components.get(run.plan.spec, "Memory", run.plan.spec.memory))
+        memory = run.plan.components.get(run.plan.spec, "Memory", run.plan.spec.memory)
+        value = await run.patiently(lambda: call(memory))
         fault_point("memory.after")
         return value

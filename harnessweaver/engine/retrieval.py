@@ -59,9 +59,8 @@ async def _fetch(
     await run.flush_results()
     fault_point("context.before")
     try:
-        items = [
-            ContextItem.model_validate(i) for i in await provider.fetch(query, run.env, limit=limit)
-        ]
+        found = await run.patiently(lambda: provider.fetch(query, run.env, limit=limit))
+        items = [ContextItem.model_validate(item) for item in found]
     except HarnessError:
         raise
     except Exception as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,7 +13,12 @@ from harnessweaver.contract.clock import FakeClock
 from harnessweaver.contract.durable import Claim, CommitAck, RunCommit
 from harnessweaver.contract.enums import HookPoint, RunStatus, TraceKind
 from harnessweaver.contract.envelope import Labels
-from harnessweaver.contract.errors import DeadlineExceeded, HarnessError, RunBlocked
+from harnessweaver.contract.errors import (
+    DeadlineExceeded,
+    HarnessError,
+    RunBlocked,
+    StoreUnavailable,
+)
 from harnessweaver.contract.governance import (
     PAUSED_TENANT,
     TenantControls,
@@ -24,9 +29,11 @@ from harnessweaver.contract.hooks import HookEvent
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.engine import bus
+from harnessweaver.engine.autosave import Autosave
 from harnessweaver.engine.halts import Cancelled, Released, as_harness_error
 from harnessweaver.engine.journal import Journal
 from harnessweaver.engine.meter import Counted, Meter, tighter
+from harnessweaver.engine.outages import try_again
 from harnessweaver.engine.plan import Plan
 from harnessweaver.engine.progress import Progress
 from harnessweaver.engine.redaction import redact
@@ -59,6 +66,7 @@ class Run:
         self.journal = Journal(claim.journal)
         self.timeline = Timeline(self.id, runtime.clock, claim.events)
         self.writer = Writer(runtime.store, claim.fence, claim.run if is_new else None)
+        self.autosave = Autosave()
         self.input = record.input
         self.output: Json = NOT_CHECKED
         self.requests = {stored.request.approval_id: stored for stored in claim.requests}
@@ -79,6 +87,7 @@ class Run:
         self.closed = False
         # Whether anyone has been told of this run but the caller who now awaits it.
         self.outlives_caller = not is_new
+        # Only in its first stretch. Later the parent may be waiting, whoever advances the child.
         self.is_driven_by_parent = False
         # How this stretch ended.
         self.raised: BaseException | None = None
@@ -130,8 +139,8 @@ class Run:
 
     async def admit(self, tool: str | None = None) -> None:
         """Take up what administrators have changed, and stop if the run may not go on now."""
-        if self.runtime.governed is not None:
-            self._adopt(await self.runtime.governed.controls(self.env.tenant))
+        if (governed := self.runtime.governed) is not None:
+            self._adopt(await self.patiently(lambda: governed.controls(self.env.tenant)))
             self._obey_switches(tool)
         if self.runtime.draining and self.stored.resumable:
             self.stop(Released())
@@ -215,6 +224,15 @@ class Run:
         else:
             await asyncio.sleep(seconds)
 
+    async def patiently(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
+        """For a call that is safe to repeat: a run in the shared database outlasts its outages."""
+        try:
+            return await call()
+        except StoreUnavailable as error:
+            if self.runtime.governed is None or not self.writer.holds_lease:
+                raise
+            return await try_again(call, error, self.runtime.store.lease_time)
+
     async def flush(self) -> None:
         """Commit all that is pending. Every outside call comes after this."""
         if (await self.commit(RunStatus.RUNNING)).cancel_requested:
@@ -273,6 +291,7 @@ class Run:
     async def close(self, *, patience: float | None) -> None:
         """Start no further call, and wait for those under way, so that their results are kept."""
         self.closed = True
+        self.autosave.cancel()
         if self._protected:
             await asyncio.wait(self._protected)
         if self._calls:

@@ -135,12 +135,12 @@ class Runtime:
             if parent is not None:
                 children.absorb(parent, run.progress)
 
-    async def advance(self, run_id: str, *, as_parent: bool = False) -> RunResult | None:
+    async def advance(self, run_id: str) -> RunResult | None:
         """Advance a run until it ends or waits. None if it isn't this process's to advance."""
         claim = None if self.draining else await self.store.acquire(run_id)
-        return None if claim is None else await self.go_on(claim, as_parent=as_parent)
+        return None if claim is None else await self.go_on(claim)
 
-    async def go_on(self, claim: Claim, *, as_parent: bool = False) -> RunResult | None:
+    async def go_on(self, claim: Claim) -> RunResult | None:
         record = claim.run.record
         if claim.run.app != self.app:
             at, state = self.clock.now(), claim.run.progress
@@ -157,7 +157,6 @@ class Runtime:
             problem = InternalError("The process that ran this session stopped before it ended.")
         run = Run(self, plan, claim)
         run.halt = run.halt or problem
-        run.is_driven_by_parent = as_parent
         return await self._drive(run)
 
     async def _drive(self, run: Run) -> RunResult | None:
@@ -166,10 +165,10 @@ class Runtime:
         except LeaseLost:
             return None
         if run.was_woken:
-            return await self.advance(run.id, as_parent=run.is_driven_by_parent)
+            return await self.advance(run.id)
         return result
 
-    async def settle(self, run_id: str, *, as_parent: bool = False) -> RunResult:
+    async def settle(self, run_id: str) -> RunResult:
         """Wait until a run ends, waits or is held, advancing it here if nobody else does."""
         with self.watchers.watch(run_id) as changed:
             while True:
@@ -184,7 +183,7 @@ class Runtime:
                     elif stored.record.status.is_terminal or stored.hold or self.draining:
                         return await read_result(self.store, run_id)
                     mine = stored.app == self.app
-                    if mine and (result := await self.advance(run_id, as_parent=as_parent)):
+                    if mine and (result := await self.advance(run_id)):
                         return result
                 await changed()
 

@@ -67,7 +67,7 @@ async def _within_limits(
         at=run.runtime.clock.now(),
     )
     try:
-        await ledger.reserve_spend(hold)
+        await run.patiently(lambda: ledger.reserve_spend(hold))
     except BudgetExceeded as error:
         raise run.blocked("spend_limits", "budget_exceeded", error.message) from None
     # A call that is cut short may still be billed in full, so that is what it counts as.
@@ -81,4 +81,6 @@ async def _within_limits(
             usd, tokens = Decimal(0), 0
         raise
     finally:
-        await asyncio.shield(ledger.settle_spend(hold, usd=usd, tokens=tokens))
+        await asyncio.shield(
+            run.patiently(lambda: ledger.settle_spend(hold, usd=usd, tokens=tokens))
+        )

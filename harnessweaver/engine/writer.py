@@ -1,19 +1,13 @@
 """Turns what a run has pending into commits, one at a time and in order."""
 
 import asyncio
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from harnessweaver.contract.durable import CommitAck, DurableStore, RunCommit, StoredRun
 from harnessweaver.contract.errors import HarnessError, StoreUnavailable
 from harnessweaver.engine.faults import fault_point
-
-_FIRST_RETRY_SECONDS = 0.05
-_LONGEST_RETRY_SECONDS = 1.0
-# How long to wait for the database, in lease times. Results already paid for are worth the wait.
-_PATIENCE = 8
+from harnessweaver.engine.outages import try_again
 
 
 class Writer:
@@ -50,21 +44,11 @@ class Writer:
         except StoreUnavailable as error:
             if change.create is not None:
                 raise
-            ack = await self._send_again(change, error)
+            ack = await try_again(lambda: self._store.commit(change), error, self._store.lease_time)
         fault_point("commit.after")
         self._unconfirmed = None
         self.holds_lease = not change.release
         return ack
-
-    async def _send_again(self, change: RunCommit, error: HarnessError) -> CommitAck:
-        give_up = time.monotonic() + _PATIENCE * self._store.lease_time.total_seconds()
-        pause = _FIRST_RETRY_SECONDS
-        while time.monotonic() < give_up:
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, _LONGEST_RETRY_SECONDS)
-            with suppress(StoreUnavailable):
-                return await self._store.commit(change)
-        raise error
 
 
 def _with_input(run: StoredRun, change: RunCommit) -> StoredRun:
