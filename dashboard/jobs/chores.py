@@ -1,7 +1,6 @@
 """What must happen without anyone asking. Any number of processes may do it at once."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from functools import partial
 
 from django.utils import timezone
@@ -13,16 +12,10 @@ from dashboard.store.port import read
 from dashboard.store.sql import Sql, Transaction
 from dashboard.store.store import DjangoStore
 from dashboard.store.writer import write
-from harnessweaver.contract.clock import FakeClock
-from harnessweaver.contract.durable import Claim, RunCommit
-from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.errors import InternalError
-from harnessweaver.engine import outbox
 from harnessweaver.engine.answers import sweep_requests
-from harnessweaver.engine.progress import Progress
-from harnessweaver.engine.results import result_so_far
+from harnessweaver.engine.cancel import end_without_app
+from harnessweaver.engine.halts import session_died
 from harnessweaver.engine.runtime import Runtime
-from harnessweaver.engine.timeline import Timeline
 
 _UNPAUSED = """
     SELECT run_id, hold FROM runs_run
@@ -66,27 +59,7 @@ async def fail_orphans(store: DjangoStore) -> None:
     lease = store.lease_time.total_seconds()
     for run_id in await read(lambda sql: sql.column(_ORPHANS, lease=lease)):
         if claim := await store.acquire(run_id):
-            await store.commit(_failure(claim, timezone.now()))
-
-
-def _failure(claim: Claim, now: datetime) -> RunCommit:
-    record = claim.run.record
-    error = InternalError("The process that ran this session stopped before it ended.")
-    timeline = Timeline(record.run_id, FakeClock(now), claim.events)
-    timeline.event("status", RunStatus.FAILED)
-    result = result_so_far(claim.run, Progress.load(claim.run.progress), RunStatus.FAILED)
-    return RunCommit(
-        run_id=record.run_id,
-        fence=claim.fence,
-        at=now,
-        status=RunStatus.FAILED,
-        progress=claim.run.progress,
-        events=timeline.pending,
-        result=result.model_copy(update={"error": error.to_info(), "ended_at": now}),
-        notices=[outbox.notice(record.run_id, claim.run.app, outbox.RUN_ENDED)],
-        release=True,
-        wake=record.envelope.parent_run_id,
-    )
+            await end_without_app(store, claim, session_died(), timezone.now())
 
 
 async def delete_stale_chunks() -> None:

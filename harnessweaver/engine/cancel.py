@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from harnessweaver.contract.clock import FakeClock
 from harnessweaver.contract.durable import Claim, DurableStore, RunCommit
-from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.errors import HarnessError
 from harnessweaver.engine import outbox
-from harnessweaver.engine.halts import Cancelled
+from harnessweaver.engine.halts import Cancelled, status_after
 from harnessweaver.engine.progress import Progress
 from harnessweaver.engine.results import result_so_far
 from harnessweaver.engine.timeline import Timeline
@@ -31,27 +31,31 @@ async def cancel_run(
         if runtime is not None and claim.run.app == runtime.app:
             await runtime.go_on(claim)
         else:
-            await _end_without_app(store, claim, now)
+            await end_without_app(store, claim, Cancelled(), now)
     return was_unfinished
 
 
-async def _end_without_app(store: DurableStore, claim: Claim, now: datetime) -> None:
+async def end_without_app(
+    store: DurableStore, claim: Claim, error: HarnessError, now: datetime
+) -> None:
+    """No hook fires, since there is no spec to take them from."""
+    status = status_after(error)
     record, progress = claim.run.record, Progress.load(claim.run.progress)
     for child in progress.waiting_children:
         await cancel_run(store, child, now=now)
     progress.resume_point = None
     timeline = Timeline(record.run_id, FakeClock(now), claim.events)
-    timeline.event("status", RunStatus.CANCELLED)
-    result = result_so_far(claim.run, progress, RunStatus.CANCELLED)
+    timeline.event("status", status)
+    result = result_so_far(claim.run, progress, status)
     await store.commit(
         RunCommit(
             run_id=record.run_id,
             fence=claim.fence,
             at=now,
-            status=RunStatus.CANCELLED,
+            status=status,
             progress=progress.dump(),
             events=timeline.pending,
-            result=result.model_copy(update={"error": Cancelled().to_info(), "ended_at": now}),
+            result=result.model_copy(update={"error": error.to_info(), "ended_at": now}),
             # Whoever has the app sends it, or drops it if the app announces no ends.
             notices=[outbox.notice(record.run_id, claim.run.app, outbox.RUN_ENDED)],
             release=True,

@@ -25,6 +25,10 @@ class Released(errors.RunInterrupted):
         self.hold = hold
 
 
+def session_died() -> InternalError:
+    return InternalError("The process that ran this session stopped before it ended.")
+
+
 def status_after(error: HarnessError) -> RunStatus:
     match error:
         case Cancelled():

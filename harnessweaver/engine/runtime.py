@@ -11,14 +11,14 @@ from harnessweaver.contract.clock import Clock, SystemClock
 from harnessweaver.contract.durable import Claim, DurableStore, LeaseLost, RunCommit
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Principal
-from harnessweaver.contract.errors import HarnessError, InternalError, NotFound, SpecError
+from harnessweaver.contract.errors import HarnessError, NotFound, SpecError
 from harnessweaver.contract.governance import GovernedStore, StoredProfiles
 from harnessweaver.contract.ports import StateStore, offline
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.engine import answers, children, lifecycle
 from harnessweaver.engine.components import Components, Overrides
 from harnessweaver.engine.context import Context
-from harnessweaver.engine.halts import Released, describe
+from harnessweaver.engine.halts import Released, describe, session_died
 from harnessweaver.engine.leases import Leases
 from harnessweaver.engine.outbox import Outbox
 from harnessweaver.engine.plan import Plan
@@ -154,7 +154,7 @@ class Runtime:
         except (NotFound, SpecError) as error:
             plan, problem = self.plans.get(NO_PROFILES, None), error
         if not claim.run.resumable:
-            problem = InternalError("The process that ran this session stopped before it ended.")
+            problem = session_died()
         run = Run(self, plan, claim)
         run.halt = run.halt or problem
         return await self._drive(run)

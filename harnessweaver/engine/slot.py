@@ -77,6 +77,8 @@ class Slot:
 
     def record(self, kind: str, value: Json) -> None:
         self.run.journal.append(JournalEntry(self.place, kind, self.digest, value))
+        if kind in ("model", "tool"):
+            self.run.autosave.schedule(self.run)
 
     def part(self, name: str) -> JournalEntry | None:
         return self.run.journal.entries.get(f"{self.place}:{name}")

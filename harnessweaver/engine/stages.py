@@ -71,7 +71,11 @@ async def check_output(slot: Slot, output: Any, attempt: int, *, may_repair: boo
     run = slot.run
     if not slot.done:
         with slot:
-            verdict = await _judge_output(slot, to_json(output), attempt, may_repair=may_repair)
+            run.autosave.outputs_in_check += 1
+            try:
+                verdict = await _judge_output(slot, to_json(output), attempt, may_repair=may_repair)
+            finally:
+                run.autosave.outputs_in_check -= 1
             slot.record("output", verdict)
             if "output" in verdict and run.owes_buffered_stream:
                 publish(run, as_text(verdict["output"]), finish_reason="stop")
