@@ -13,7 +13,7 @@ from ninja.renderers import BaseRenderer
 from dashboard.api import problems
 from dashboard.api.auth import ApiKey
 from dashboard.api.jsontext import parse_json
-from dashboard.api.routes import approvals, events, runs, tasks
+from dashboard.api.routes import approvals, events, overview, runs, tasks
 from dashboard.tenancy.actors import actor_for_key, admit
 
 _DESCRIPTION = """\
@@ -76,3 +76,4 @@ api.add_router("", tasks.router)
 api.add_router("", runs.router)
 api.add_router("", events.router)
 api.add_router("", approvals.router)
+api.add_router("", overview.router)

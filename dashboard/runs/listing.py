@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, Field
 
+from dashboard.approvals.models import ANSWERED, Request
 from dashboard.runs.models import RUN_PAYLOADS, Run
 from dashboard.store.sql import Sql
 from dashboard.tenancy.access import Action, Actor, allows, visible
@@ -57,6 +58,7 @@ class RunFilter(BaseModel):
     until: Moment | None = Field(None, description="Started before. UTC without an offset.")
     parent: str | None = Field(None, description="Only the children of this run.")
     held: bool | None = Field(None, description="Held by a pause, or for review after a restore.")
+    answered: bool | None = Field(None, description="A person answered one of its requests.")
     escalation: Literal["open", "closed"] | None = None
 
     def condition(self) -> Q:
@@ -79,6 +81,9 @@ class RunFilter(BaseModel):
             found &= Q(created_at__gte=timezone.now() - parse_duration(self.within))
         if self.held is not None:
             found &= Q(hold__isnull=not self.held)
+        if self.answered is not None:
+            answers = Exists(Request.objects.filter(run=OuterRef("pk"), status__in=ANSWERED))
+            found &= Q(answers if self.answered else ~answers)
         if self.escalation:
             found &= Q(status=RunStatus.ESCALATED, closed_at__isnull=self.escalation == "open")
         if start := (self.q or "").strip():
@@ -132,16 +137,22 @@ def any_held(actor: Actor) -> bool:
     )
 
 
+def viewable_tasks(actor: Actor) -> list[str] | None:
+    """The tasks of which the actor may see everyone's runs, or None if that is all of them.
+
+    No index serves a grant such as `refund_*`, but one serves the names that it stands for.
+    """
+    if allows(actor, Action.VIEW, None):
+        return None
+    names = [permit.tasks for permit in actor.grants if permit.action == Action.VIEW]
+    if any("*" in name for name in names):
+        names = Sql().column(_TASK_NAMES, tenant=actor.tenant)
+    return [name for name in names if allows(actor, Action.VIEW, name or None)]
+
+
 def _patterns_spelt_out(actor: Actor) -> Q:
-    """No index serves a grant such as `refund_*`, but one serves the names that it stands for."""
-    has_pattern = any(
-        permit.action == Action.VIEW and "*" in permit.tasks for permit in actor.grants
-    )
-    if not has_pattern or allows(actor, Action.VIEW, None):
-        return Q()
-    names = Sql().column(_TASK_NAMES, tenant=actor.tenant)
-    allowed = [name for name in names if allows(actor, Action.VIEW, name)]
-    return Q(task__in=allowed) | Q(principal=actor.id)
+    tasks = viewable_tasks(actor)
+    return Q() if tasks is None else Q(task__in=tasks) | Q(principal=actor.id)
 
 
 def _cursor_at(run: Run) -> str:

@@ -25,5 +25,9 @@ export function localizeTimes(root, selector = "time[data-style]") {
   }
 }
 
+// The overview cuts its days on the server, which learns the zone from this.
+const zone = encodeURIComponent(exact.resolvedOptions().timeZone);
+document.cookie = `zone=${zone}; path=/; max-age=31536000; samesite=lax${location.protocol === "https:" ? "; secure" : ""}`;
+
 localizeTimes(document);
 setInterval(() => localizeTimes(document, 'time[data-style="relative"]'), 15_000);

@@ -1,0 +1,100 @@
+"""What the runs that an actor may see add up to in a period."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from pydantic import BaseModel, Field
+
+from dashboard.overview.models import Tally
+from dashboard.overview.periods import Period
+from dashboard.overview.sums import Groups, Sums, bucket_of, sum_runs, sum_tallies
+from dashboard.overview.tallying import tallied_until
+from dashboard.runs.listing import viewable_tasks
+from dashboard.runs.models import Run
+from dashboard.tenancy.access import Actor
+from harnessweaver import RunStatus
+
+_MOST_BLOCKS = 6
+_KEYS = ("bucket", "status", "cause", "cause_source")
+
+
+class Figures(BaseModel):
+    """Of the runs that started at or after `since` and before `until`."""
+
+    since: datetime
+    until: datetime
+    runs: int = 0
+    by_status: dict[RunStatus, int] = {}
+    cost_usd: float = 0
+    unpriced_runs: int = Field(default=0, description="Their cost is missing from the sum.")
+    answers: int = Field(default=0, description="Requests that a person answered.")
+    mean_wait_seconds: float | None = None
+
+    @property
+    def mean_wait(self) -> timedelta | None:
+        return None if self.mean_wait_seconds is None else timedelta(seconds=self.mean_wait_seconds)
+
+
+class Block(BaseModel):
+    cause: str | None
+    source: str | None
+    runs: int
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    total: Figures
+    buckets: list[Figures]
+    blocks: list[Block]
+
+
+def read_activity(actor: Actor, period: Period) -> Activity:
+    spans = [*pairwise(period.edges), (period.edges[0], period.edges[-1])]
+    sums = [Sums() for _ in spans]
+    statuses = [Counter[RunStatus]() for _ in spans]
+    blocks = Counter[tuple[str, str]]()
+    for groups in _read_groups(actor, period):
+        for (bucket, status, cause, source), group in groups.items():
+            for index in (bucket, -1):
+                sums[index] += group
+                statuses[index][status] += group.runs
+            if status == RunStatus.BLOCKED:
+                blocks[cause or "", source] += group.runs
+    *buckets, total = map(_figures, spans, sums, statuses)
+    frequent = sorted(blocks, key=lambda key: (-blocks[key], key))[:_MOST_BLOCKS]
+    return Activity(
+        total,
+        buckets,
+        [Block(cause=key[0] or None, source=key[1] or None, runs=blocks[key]) for key in frequent],
+    )
+
+
+def _read_groups(actor: Actor, period: Period) -> Iterator[Groups]:
+    *starts, end = period.edges
+    runs = Run.objects.filter(tenant=actor.tenant, created_at__lt=end)
+    runs = runs.annotate(bucket=bucket_of(Run, starts))
+    tallies = Tally.objects.filter(tenant=actor.tenant, created_at__gte=starts[0])
+    if (tasks := viewable_tasks(actor)) is not None:
+        own = runs.filter(principal=actor.id, created_at__gte=starts[0])
+        yield sum_runs(own.exclude(task__in=tasks), *_KEYS)
+        runs, tallies = runs.filter(task__in=tasks), tallies.filter(task__in=tasks)
+    live_since = max(tallied_until(actor.tenant) or starts[0], starts[0])
+    tallies = tallies.filter(created_at__lt=min(live_since, end))
+    yield sum_tallies(tallies.annotate(bucket=bucket_of(Tally, starts)), *_KEYS)
+    yield sum_runs(runs.filter(created_at__gte=live_since), *_KEYS)
+
+
+def _figures(span: tuple[datetime, datetime], sums: Sums, statuses: Counter[RunStatus]) -> Figures:
+    return Figures(
+        since=span[0],
+        until=span[1],
+        runs=sums.runs,
+        by_status=+statuses,
+        cost_usd=round(sums.usd, 9),
+        unpriced_runs=sums.unpriced,
+        answers=sums.answers,
+        mean_wait_seconds=round(sums.waited_seconds / sums.answers, 3) if sums.answers else None,
+    )

@@ -1,0 +1,165 @@
+"""Column charts as the template draws them: lengths in percent, and every word ready."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import NamedTuple
+
+from dashboard.overview.activity import Figures
+from dashboard.overview.links import RunLinks
+from dashboard.overview.periods import Period
+from dashboard.pages.figures import duration, usd
+from harnessweaver import RunStatus
+
+# From the bottom of a column to its top.
+_OUTCOMES = {
+    RunStatus.COMPLETED: "Completed",
+    RunStatus.CANCELLED: "Cancelled",
+    RunStatus.ESCALATED: "Escalated",
+    RunStatus.BLOCKED: "Blocked",
+    RunStatus.FAILED: "Failed",
+    RunStatus.AWAITING_APPROVAL: "Awaiting approval",
+    RunStatus.RUNNING: "Running",
+    RunStatus.PENDING: "Queued or held",
+}
+_ROUND_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 14400, 43200)
+_DAY = 86_400
+# Between two ticks of the bottom axis, by the number of columns.
+_TICK_EVERY = {7: 1, 24: 6, 30: 7}
+# In percent: one failure among a thousand runs must still show.
+_THINNEST = 1.2
+
+
+class Part(NamedTuple):
+    series: str
+    name: str
+    amount: float
+    text: str
+
+
+class Bar(NamedTuple):
+    series: str
+    y: str
+    height: str
+
+
+class Key(NamedTuple):
+    part: Part
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    title: str
+    tick: str
+    url: str
+    parts: list[Part]
+    bars: list[Bar]
+
+    @property
+    def description(self) -> str:
+        said = ", ".join(f"{part.name} {part.text}" for part in self.parts)
+        return f"{self.title}: {said or 'none'}"
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    # From the top down.
+    scale: list[str]
+    columns: list[Column]
+
+
+class Charts:
+    def __init__(self, period: Period, buckets: Sequence[Figures], links: RunLinks) -> None:
+        self._period, self._buckets, self._links = period, buckets, links
+
+    def outcomes(self) -> Chart:
+        return self._chart(outcome_parts, lambda least: math.ceil(_round_up(least)), "{:,}".format)
+
+    def spend(self) -> Chart:
+        return self._chart(_spend_parts, _round_up, _dollars)
+
+    def waits(self) -> Chart:
+        return self._chart(_wait_parts, _round_seconds, _seconds, answered="true")
+
+    def _chart(
+        self,
+        parts_of: Callable[[Figures], list[Part]],
+        round_up: Callable[[float], float],
+        say: Callable[[float], str],
+        **filters: str,
+    ) -> Chart:
+        stacks = [parts_of(bucket) for bucket in self._buckets]
+        tallest = max(sum(part.amount for part in parts) for parts in stacks)
+        step = round_up((tallest or 1) / 2)
+        columns = [
+            Column(
+                *self._names(index),
+                self._links.to(bucket.since, bucket.until, **filters),
+                parts,
+                _bars(parts, 2 * step),
+            )
+            for index, (bucket, parts) in enumerate(zip(self._buckets, stacks, strict=True))
+        ]
+        return Chart([say(2 * step), say(step), "0"], columns)
+
+    def _names(self, index: int) -> tuple[str, str]:
+        # Where a zone is a quarter of an hour off, a bucket begins that much before its name.
+        local = (self._buckets[index].since + timedelta(minutes=15)).astimezone(self._period.zone)
+        date, count = f"{local.day} {local:%b}", len(self._buckets)
+        if self._period.is_hourly:
+            title, tick = f"{local:%a} {date}, {local:%H}:00", f"{local:%H}:00"
+        else:
+            title, tick = f"{local:%A} {date}", f"{local:%a}" if count == 7 else date
+        return title, "" if (count - 1 - index) % _TICK_EVERY[count] else tick
+
+
+def outcome_parts(figures: Figures) -> list[Part]:
+    return [
+        Part(status, name, runs, f"{runs:,}")
+        for status, name in _OUTCOMES.items()
+        if (runs := figures.by_status.get(status))
+    ]
+
+
+def _spend_parts(figures: Figures) -> list[Part]:
+    spent = Part("spend", "Spend", figures.cost_usd, usd(figures.cost_usd))
+    unpriced = Part("", "Runs of unknown cost", 0, f"{figures.unpriced_runs:,}")
+    return [spent] * bool(figures.runs) + [unpriced] * bool(figures.unpriced_runs)
+
+
+def _wait_parts(figures: Figures) -> list[Part]:
+    if (wait := figures.mean_wait_seconds) is None:
+        return []
+    return [
+        Part("wait", "Average wait", wait, _seconds(wait)),
+        Part("", "Answers", 0, f"{figures.answers:,}"),
+    ]
+
+
+def _bars(parts: Sequence[Part], top: float) -> list[Bar]:
+    bars, y = [], 100.0
+    for part in parts:
+        if part.amount > 0:
+            height = max(100 * part.amount / top, _THINNEST)
+            y -= height
+            bars.append(Bar(part.series, f"{y:.2f}%", f"{height:.2f}%"))
+    return bars
+
+
+def _round_up(least: float) -> float:
+    unit = 10.0 ** math.floor(math.log10(least))
+    return next(unit * times for times in (1, 1.5, 2, 3, 4, 5, 6, 8, 10) if unit * times >= least)
+
+
+def _round_seconds(least: float) -> float:
+    return next((each for each in _ROUND_SECONDS if each >= least), math.ceil(least / _DAY) * _DAY)
+
+
+def _seconds(seconds: float) -> str:
+    return duration(seconds * 1000)
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.0f}" if amount == round(amount) else usd(amount)

@@ -1,0 +1,80 @@
+"""Keeps a busy tenant's older runs tallied, so that the overview reads only its newest.
+
+Commits tell this module nothing. It compares each half-hour's counts by status, which an index
+gives, with its tallies, and counts again where they differ. So it also follows late answers,
+retries, pruning and restores, and any number of processes may run it at once.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from itertools import groupby
+
+from django.db.models import Count, Max, Sum
+from django.utils import timezone
+
+from dashboard.database import in_database
+from dashboard.overview.models import Tally
+from dashboard.overview.periods import LONGEST, SLOT, slot_start
+from dashboard.overview.sums import slot_of_run, sum_runs
+from dashboard.runs.models import Run
+from dashboard.store.sql import transaction
+from dashboard.tenancy.models import Tenant
+from harnessweaver import RunStatus
+
+# At least this many of a tenant's newest runs are never tallied, and so never out of date.
+LIVE_RUNS = 1_000
+_PAUSE_SECONDS = 30
+_KEYS = ("task", "status", "cause", "cause_source")
+
+
+async def keep_tallies() -> None:
+    await tally_all(timezone.now())
+    await asyncio.sleep(_PAUSE_SECONDS)
+
+
+async def tally_all(now: datetime) -> None:
+    for tenant in await in_database(lambda: list(Tenant.objects.values_list("slug", flat=True))):
+        stale = await in_database(_stale_slots, tenant, now)
+        # Oldest first, so that all that precedes the newest tally is tallied too.
+        for _, slots in groupby(stale, key=datetime.date):
+            await in_database(_recount, tenant, list(slots))
+
+
+def tallied_until(tenant: str) -> datetime | None:
+    newest = Tally.objects.filter(tenant=tenant).aggregate(newest=Max("created_at"))["newest"]
+    return newest + SLOT if newest else None
+
+
+def _stale_slots(tenant: str, now: datetime) -> list[datetime]:
+    """Also drops the tallies that are no longer wanted."""
+    runs, tallies = Run.objects.filter(tenant=tenant), Tally.objects.filter(tenant=tenant)
+    since = slot_start(now - LONGEST)
+    newest = runs.filter(created_at__lte=now).order_by("-created_at")
+    last_live = newest.values_list("created_at", flat=True)[LIVE_RUNS - 1 :].first()
+    until = slot_start(last_live) if last_live else since
+    wanted = {"created_at__gte": since, "created_at__lt": until}
+    if (unwanted := tallies.exclude(**wanted)).exists():
+        unwanted.delete()
+    if until <= since:
+        return []
+    # Naming every status lets the index on it answer alone.
+    in_index = runs.filter(status__in=list(RunStatus), **wanted).annotate(slot=slot_of_run())
+    counted = set(in_index.values_list("slot", "status").annotate(Count("status")))
+    tallied = set(tallies.values_list("created_at", "status").annotate(Sum("runs")))
+    return sorted({slot for slot, *_ in counted ^ tallied})
+
+
+def _recount(tenant: str, slots: Sequence[datetime]) -> None:
+    span = {"tenant": tenant, "created_at__gte": slots[0], "created_at__lt": slots[-1] + SLOT}
+    groups = sum_runs(Run.objects.filter(**span).annotate(slot=slot_of_run()), "slot", *_KEYS)
+    fresh = [
+        Tally(tenant=tenant, created_at=slot, **dict(zip(_KEYS, key, strict=True)), **asdict(sums))
+        for (slot, *key), sums in groups.items()
+        if slot in slots
+    ]
+    with transaction() as current:
+        current.lock(f"tallies of {tenant}")
+        Tally.objects.filter(tenant=tenant, created_at__in=slots).delete()
+        Tally.objects.bulk_create(fresh)
