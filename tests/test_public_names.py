@@ -1,0 +1,32 @@
+"""A name that is listed here is promised to every later release: add, but never remove."""
+
+import importlib
+import inspect
+from pathlib import Path
+
+import harnessweaver as hw
+
+LISTED = Path(__file__).with_name("public_names.txt")
+MODULES = ("", ".errors", ".ports", ".spec", ".testing")
+
+
+def public_surface():
+    for suffix in MODULES:
+        module = importlib.import_module(f"harnessweaver{suffix}")
+        yield from (f"{module.__name__}.{name}" for name in module.__all__)
+    for owner in (hw.Harness, hw.Session, hw.RunContext):
+        for name, member in vars(owner).items():
+            if not name.startswith("_"):
+                parameters = inspect.signature(member).parameters if callable(member) else None
+                arguments = "" if parameters is None else f"({', '.join(list(parameters)[1:])})"
+                yield f"{owner.__name__}.{name}{arguments}"
+
+
+def test_the_public_names_are_the_listed_ones():
+    assert sorted(public_surface()) == LISTED.read_text().splitlines()
+
+
+def test_every_public_name_can_be_imported():
+    for suffix in MODULES:
+        module = importlib.import_module(f"harnessweaver{suffix}")
+        assert [name for name in module.__all__ if not hasattr(module, name)] == []
