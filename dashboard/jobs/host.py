@@ -148,7 +148,8 @@ def _check_model(spec: EffectiveSpec) -> None:
 
 def _log_to_stderr() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("django.request").setLevel(logging.ERROR)
+    # A filter, since loading the ASGI application sets this logger's level back.
+    logging.getLogger("django.request").addFilter(lambda record: record.levelno >= logging.ERROR)
     # They report every attempt during an outage, which the background jobs report once.
     for chatty in ("procrastinate", "psycopg"):
         logging.getLogger(chatty).setLevel(logging.CRITICAL)

@@ -1,5 +1,6 @@
 """Takes jobs from procrastinate. A job names a run; the run's own row stays the truth."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -32,6 +33,7 @@ class _Connector(procrastinate.PsycopgConnector):
 
 async def take_jobs(dispatcher: Dispatcher, name: str) -> None:
     """Raises when the database goes away. Runs in flight outlive it."""
+    logging.getLogger("asyncio").addFilter(_is_no_outage)
     connector = _Connector(kwargs=connection_options(), min_size=1, max_size=2, timeout=5)
     app = procrastinate.App(connector=connector)
 
@@ -56,6 +58,11 @@ async def take_jobs(dispatcher: Dispatcher, name: str) -> None:
                 retrying.cancel()
     # A worker whose background task fails may just return.
     raise StoreUnavailable(_RECONNECTING)
+
+
+def _is_no_outage(record: logging.LogRecord) -> bool:
+    """Procrastinate leaves it to asyncio to log each job that it couldn't mark as finished."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ConnectorException))
 
 
 async def _retry_stalled(app: procrastinate.App) -> None:
