@@ -11,6 +11,7 @@ with Site(tmp_path) as site:          # or Site(tmp_path, postgres.create_databa
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -53,7 +54,7 @@ class Process:
         """Variables given here, such as HARNESSWEAVER_FAULT, apply to this start only."""
         with self._log.open("w") as log:
             self.popen = subprocess.Popen(
-                [*COMMAND, *map(str, self._arguments)],
+                [*self._site.command, *map(str, self._arguments)],
                 env={**self._site.env, **self._env, **env},
                 cwd=self._site.folder,
                 stdin=subprocess.DEVNULL,
@@ -91,6 +92,11 @@ class Server(Process):
         self._arguments[-1] = port
         return self
 
+    @property
+    def is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", int(self._arguments[-1]))) == 0
+
     def api(self, key):
         client = httpx2.Client(
             base_url=f"{self.url}/api/v1/",
@@ -109,6 +115,8 @@ class Site:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.home = self.folder / "home"
+        # What starts its servers and workers.
+        self.command = COMMAND
         self.processes = []
         self.clients = []
         ours = ("HARNESSWEAVER_", "DJANGO_", "DATABASE_URL", "OPENAI_", "ANTHROPIC_")
