@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.plugins.decorators import ProviderDef, RunnerDef
 from harnessweaver.spec import shape
+from harnessweaver.spec.graders import check_grader
 from harnessweaver.spec.manifest import ToolManifest
 from harnessweaver.spec.model import CEL_ENGINES, Models, Observability, Selection, Task
 from harnessweaver.spec.selections import Choice, choices_in
@@ -164,10 +165,10 @@ class Checker:
                     )
         for index, grader in enumerate(spec.evals.online.graders if spec.evals.online else ()):
             with self._checking(self._at(("evals", "online", "graders", index), "")):
-                for use in [grader] if isinstance(grader, str) else grader:
-                    found = spec.definition("Evaluator", use)
+                for found in check_grader(spec, grader):
                     if isinstance(found, ProviderDef) and not found.deterministic:
-                        raise SpecError(f"An online grader must be deterministic, and {use} isn't.")
+                        message = f"An online grader must be deterministic, and {found.name} isn't."
+                        raise SpecError(message)
 
     def _manifest(self, manifest: ToolManifest) -> None:
         tool = manifest.spec

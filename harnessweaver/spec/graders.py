@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import SpecError
+from harnessweaver.plugins.decorators import Definition
 from harnessweaver.spec.model import Selection
+from harnessweaver.spec.settings import configure, settings_known_to
+from harnessweaver.support.problems import Problem, format_path
 
 if TYPE_CHECKING:
     from harnessweaver.spec.effective import EffectiveSpec
@@ -15,15 +18,17 @@ if TYPE_CHECKING:
 def grader_selections(spec: EffectiveSpec, entry: str | JsonObject) -> list[Selection]:
     if isinstance(entry, dict) and isinstance(entry.get("use"), str):
         return [Selection.model_validate(entry)]
+    if not entry:
+        raise SpecError("This grader has no name.")
     selections = []
     for use, given in ({entry: None} if isinstance(entry, str) else entry).items():
-        config = spec.definition("Evaluator", use).config
-        shorthand = getattr(config, "SHORTHAND", None)
-        fields = config.model_fields.keys() if config else set()
+        definition = spec.definition("Evaluator", use)
+        shorthand = getattr(definition.config, "SHORTHAND", None)
+        fields = settings_known_to(definition)
         # A mapping is the settings, unless none of its keys is one: then it is the lone value.
         if isinstance(given, dict) and (shorthand is None or not given or given.keys() & fields):
             settings = given
-        elif given is None:
+        elif given is None or (given is True and shorthand is None):
             settings = {}
         elif shorthand is not None:
             settings = {shorthand: given}
@@ -31,3 +36,23 @@ def grader_selections(spec: EffectiveSpec, entry: str | JsonObject) -> list[Sele
             raise SpecError(f"The grader {use} takes no lone value. Give it a mapping, or nothing.")
         selections.append(Selection.model_validate({**settings, "use": use}))
     return selections
+
+
+def check_grader(spec: EffectiveSpec, entry: str | JsonObject) -> list[Definition]:
+    """Raises SpecError for an unknown grader, or for settings that it doesn't take."""
+    return [_checked(spec, selection) for selection in grader_selections(spec, entry)]
+
+
+def _checked(spec: EffectiveSpec, selection: Selection) -> Definition:
+    definition = spec.definition("Evaluator", selection.use)
+    try:
+        configure(
+            definition,
+            selection,
+            spec.base_dir,
+            lambda path, message: Problem(message, key=format_path((selection.use, *path))),
+        )
+    except SpecError as error:
+        # Without its list of problems, so that the caller can give it a place.
+        raise SpecError(error.message.replace("\n", " ")) from None
+    return definition

@@ -46,7 +46,7 @@ class CitationsGuard:
         for stop in _SENTENCE_END.finditer(content):
             sentence, place = content[start : stop.end()], {"start": start, "end": stop.end()}
             start = stop.end()
-            cited = _cited_ids(sentence, known)
+            cited = cited_ids(sentence, known)
             if self._config.require_known and cited - known:
                 unknown.append(Finding(type="unknown_citation", **place))
                 cited &= known
@@ -74,7 +74,7 @@ class CitationsGuard:
         return len(words) >= self._config.min_words and not _HEADING.match(sentence)
 
 
-def _cited_ids(sentence: str, known: frozenset[str]) -> set[str]:
+def cited_ids(sentence: str, known: frozenset[str]) -> set[str]:
     cited: set[str] = set()
     for inside in _BRACKETS.findall(sentence):
         ids = [inside] if inside in known else [part.strip() for part in re.split("[,;]", inside)]
