@@ -19,7 +19,7 @@ from harnessweaver.contract.errors import (
     StoreUnavailable,
     ValidationFailed,
 )
-from harnessweaver.contract.evals import OnlineSample, ReplayReport
+from harnessweaver.contract.evals import OnlineSample, ReplayReport, SuiteResult
 from harnessweaver.contract.runs import RunEvent, RunResult
 from harnessweaver.contract.tools import ToolVerdict
 from harnessweaver.engine import dryrun
@@ -271,6 +271,21 @@ class Harness:
         return self.instrument(
             agent, task=task, principal=principal, tenant=tenant, adapter=adapter
         )
+
+    async def evaluate(
+        self,
+        dataset: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        task: str | None = None,
+        concurrency: int = 8,
+        live_tools: bool = False,
+    ) -> SuiteResult:
+        """Run and grade a dataset's cases. No tool with side effects runs, unless `live_tools`."""
+        from harnessweaver.evals.datasets import read_dataset
+        from harnessweaver.evals.suites import run_suite
+
+        cases = await asyncio.to_thread(read_dataset, dataset, self.spec, task)
+        return await run_suite(self._runtime, cases, concurrency=concurrency, live_tools=live_tools)
 
     async def replay(self, run_id: str) -> ReplayReport:
         """Run a recorded run again under the current spec. Nothing outside is called."""

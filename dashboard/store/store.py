@@ -9,6 +9,7 @@ from django.conf import settings
 
 from dashboard.database import in_database, uses_postgres
 from dashboard.governance import spend
+from dashboard.runs.models import Run
 from dashboard.store import answers, leases, outbox, queue, rates, reads
 from dashboard.store.commits import Commit
 from dashboard.store.controls import ControlsCache
@@ -74,6 +75,17 @@ class DjangoStore(PortMethods):
 
     async def journal(self, run_id: str) -> Sequence[JournalEntry]:
         return await read(reads.journal, run_id)
+
+    async def recorded_runs(
+        self, app: str, *, limit: int, tenant: str | None = None, task: str | None = None
+    ) -> Sequence[tuple[str, str]]:
+        runs = Run.objects.filter(app=clean_text(app), recorded=True, ended_at__isnull=False)
+        if tenant is not None:
+            runs = runs.filter(tenant=clean_text(tenant))
+        if task is not None:
+            runs = runs.filter(task=clean_text(task))
+        newest = runs.order_by("-created_at", "-run_id").values_list("run_id", "tenant")
+        return await in_database(lambda: list(newest[:limit]))
 
     async def requests(self, run_id: str) -> Sequence[StoredRequest]:
         return await read(reads.requests, run_id)

@@ -10,7 +10,7 @@ from harnessweaver.contract.envelope import Labels, Principal
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.tools import ToolVerdict
 from harnessweaver.support.problems import refusal
-from harnessweaver.support.yamlfiles import Document, read_yaml
+from harnessweaver.support.yamlfiles import read_yaml
 
 
 class Case(Frozen):
@@ -53,7 +53,7 @@ class Outcome(Frozen):
 
 class CaseFile:
     def __init__(self, path: Path) -> None:
-        self._document = _with_cases_key(read_yaml(path))
+        self._document = read_yaml(path).under("cases")
         self.cases = self._document.validate(_Contents).cases
         if not self.cases:
             raise refusal([self._document.problem(("cases",), "there is no case to test")])
@@ -94,11 +94,3 @@ def is_spec(path: Path) -> bool:
     if not isinstance(value, dict) or "cases" in value:
         return False
     return value.get("kind") == "Harness" or path.stem == "harness"
-
-
-def _with_cases_key(document: Document) -> Document:
-    """A file may be just the list."""
-    if isinstance(document.value, dict):
-        return document
-    lines = {("cases", *path): line for path, line in document.lines.items()}
-    return Document(document.name, {"cases": document.value or []}, lines)

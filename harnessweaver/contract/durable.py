@@ -211,3 +211,11 @@ class DurableStore(Protocol):
         """
 
     async def finish_notices(self, notice_ids: Sequence[str]) -> None: ...
+
+
+@runtime_checkable
+class ListsRecordings(Protocol):
+    async def recorded_runs(
+        self, app: str, *, limit: int, tenant: str | None = None, task: str | None = None
+    ) -> Sequence[tuple[str, str]]:
+        """The id and tenant of ended runs that can be replayed, newest first."""

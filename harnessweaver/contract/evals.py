@@ -6,6 +6,7 @@ from pydantic import AwareDatetime
 
 from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.enums import GuardAction, RunStatus
+from harnessweaver.contract.errors import ErrorInfo
 from harnessweaver.contract.runs import RunResult
 
 
@@ -51,12 +52,23 @@ class CaseResult(Frozen):
     id: str
     passed: bool
     grades: dict[str, Grade] = {}
+    status: RunStatus | None = None
+    output: Json = None
+    error: ErrorInfo | None = None
+    # The tools that a placeholder answered.
+    placeholders: tuple[str, ...] = ()
+    seconds: float = 0
 
 
 class SuiteResult(Frozen):
     passed: bool
     pass_rate: float
     cases: tuple[CaseResult, ...] = ()
+    suite: str | None = None
+    task: str | None = None
+    threshold: float = 1.0
+    # The ids of the cases that passed in the baseline, and fail now.
+    regressions: tuple[str, ...] = ()
 
 
 # `unknown` means that the recording can't tell; the report's `gaps` say why.

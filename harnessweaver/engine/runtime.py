@@ -65,10 +65,10 @@ class Runtime:
         self.outbox = Outbox(spec, self.components, channels, silent=rehearses_for is not None)
         self.leases = Leases(self.store)
         self.watchers = Watchers()
-        self.telemetry = Telemetry(self.app, spec.observability)
+        self.telemetry = Telemetry(self.app, spec.observability, silent=rehearses_for is not None)
         self.draining = False
         self.background: set[asyncio.Task[Any]] = set()
-        if (observability := spec.observability).configure_sdk:
+        if (observability := spec.observability).configure_sdk and rehearses_for is None:
             self.components.get(spec, "Telemetry", observability).configure(
                 service_name=observability.service_name or self.app,
                 exporter=observability.exporter,
@@ -78,14 +78,14 @@ class Runtime:
         for task in (None, *spec.tasks):
             self.plans.get(NO_PROFILES, task)
 
-    async def _profiles_of(self, tenant: str) -> StoredProfiles:
+    async def profiles_of(self, tenant: str) -> StoredProfiles:
         return (await self.governed.controls(tenant)).profiles if self.governed else NO_PROFILES
 
     async def spec_for(self, tenant: str) -> EffectiveSpec:
-        return self.plans.spec(await self._profiles_of(tenant))
+        return self.plans.spec(await self.profiles_of(tenant))
 
     async def plan_for(self, tenant: str, task: str | None) -> Plan:
-        return self.plans.get(await self._profiles_of(tenant), task)
+        return self.plans.get(await self.profiles_of(tenant), task)
 
     async def run(self, start: Start) -> RunResult:
         if (context := children.calling_context()) is not None:

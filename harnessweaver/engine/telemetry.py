@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _SCOPE = "harnessweaver"
 _PROPAGATOR = TraceContextTextMapPropagator()
 _SECONDS = [0.01 * 2**power for power in range(14)]
+_NOWHERE = (trace.NoOpTracerProvider(), metrics.NoOpMeterProvider())
 _TOKENS = [4**power for power in range(14)]
 
 _Attributes = dict[str, Any]
@@ -195,10 +196,11 @@ class _Unobserved:
 class Telemetry:
     """Opens an app's spans. Each method's result is for a `with` statement."""
 
-    def __init__(self, app: str, observability: "Observability") -> None:
+    def __init__(self, app: str, observability: "Observability", *, silent: bool = False) -> None:
         self._app = app
+        self._silent = silent
         self._capture_content = observability.capture_content
-        self._instruments = _instruments()
+        self._instruments = _instruments(silent=silent)
 
     def run(self, env: Envelope, traceparent: str | None = None) -> RunSpan:
         labels = {
@@ -207,7 +209,7 @@ class Telemetry:
             "gen_ai.agent.name": env.task,
             "harnessweaver.app": self._app,
         }
-        self._instruments = _instruments()
+        self._instruments = _instruments(silent=self._silent)
         span = RunSpan(self._instruments, env.task, labels, parent=traceparent)
         span.traceparent = traceparent or span.own_traceparent()
         span.is_child = env.parent_run_id is not None
@@ -264,7 +266,9 @@ class Telemetry:
         return span
 
 
-def _instruments() -> _Instruments:
+def _instruments(*, silent: bool) -> _Instruments:
+    if silent:
+        return _instruments_of(*_NOWHERE)
     # Looked up for each run, because an application may set up its SDK after loading a harness.
     return _instruments_of(trace.get_tracer_provider(), metrics.get_meter_provider())
 

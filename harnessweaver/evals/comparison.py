@@ -75,13 +75,21 @@ def side_by_side(original: RunResult, replayed: RunResult) -> tuple[ComparedStep
     )
 
 
+def was_cancelled_there(original: RunResult, replayed: RunResult) -> bool:
+    """Whether the replay got as far as a cancelled run did, and has nothing to go on with."""
+    if original.status != RunStatus.CANCELLED:
+        return False
+    is_stuck = replayed.status in (RunStatus.AWAITING_APPROVAL, RunStatus.FAILED)
+    return is_stuck and decisions(original)[:-1] == decisions(replayed)[:-1]
+
+
 def verdict_on(
     original: RunResult, replayed: RunResult, *, differs: bool, has_gaps: bool
 ) -> ReplayVerdict:
     before, after = _asked_at(original), _asked_at(replayed)
     if replayed.status in _STOPPED and original.status not in _STOPPED:
         return "blocked"
-    if replayed.status == RunStatus.AWAITING_APPROVAL and original.status != RunStatus.CANCELLED:
+    if replayed.status == RunStatus.AWAITING_APPROVAL:
         return "needs_approval"
     reached = {e.details.get("place") for e in replayed.trace if e.code == "side_effect"}
     reached |= {e.details.get("place") for e in replayed.trace if e.hook == HookPoint.TOOL_AFTER}

@@ -37,7 +37,10 @@ class Playback:
             place = entry.value["place"] if entry.kind == "guard" else entry.place.partition(":")[0]
             kind = "answer" if entry.kind in ("approval", "expired") else entry.kind
             self._at[kind, place].append(entry)
-        self._asides = {entry.digest: entry for entry in journal if entry.kind == "aside"}
+        self._asides: defaultdict[str, deque[JournalEntry]] = defaultdict(deque)
+        for entry in journal:
+            if entry.kind == "aside":
+                self._asides[entry.digest].append(entry)
         self._guard_entries = [entry.value for entry in journal if entry.kind == "guard"]
         self._seal = next((e.value for e in reversed(journal) if e.kind == recording.SEAL), {})
         for (kind, place), answers in self._at.items():
@@ -60,9 +63,11 @@ class Playback:
 
     def model_answer(self, run: Run, place: str | None, request: ModelRequest) -> ModelResponse:
         if place is None:
-            entry = self._asides.get(recording.question_digest(request))
-            if entry is None:
+            answers = self._asides[recording.question_digest(request)] or self._asides[""]
+            if not answers:
                 raise self._gap(run, "answer to what a guard or routing stage now asks the model")
+            # A question that is asked more often than it was gets its last answer again.
+            entry = answers.popleft() if len(answers) > 1 or not answers[0].digest else answers[0]
         elif answers := self._at["model", place]:
             entry = answers.popleft()
             self.model_answers_used += 1
@@ -73,17 +78,26 @@ class Playback:
 
     def tool_output(self, invocation: Invocation) -> Json:
         slot, call = invocation.slot, invocation.call
+        if not self.has_result(invocation):
+            self.missing_tool_results += 1
+            raise self._gap(slot.run, f"result of {call.name} with these arguments")
+        result = self._entries[slot.place].value
+        if result.get("is_error"):
+            # The run is told the exception's type, so this one goes by the same name.
+            told = result.get("output")
+            name = str(told.get("error")) if isinstance(told, dict) else "ToolError"
+            raise type(name, (ToolError,), {})("The tool failed in the recorded run.")
+        return result.get("output")
+
+    def has_result(self, invocation: Invocation) -> bool:
+        slot = invocation.slot
         entry = self._entries.get(slot.place)
-        if entry is not None and entry.digest in ("", slot.digest):
-            if entry.kind == "tool" and self._ran_with(entry.value, invocation):
-                if entry.value.get("is_error"):
-                    raise ToolError("The tool failed in the recorded run.")
-                return entry.value.get("output")
-            if entry.kind == "error" and self._at["guard", slot.place]:
-                # A guard kept the result out of the journal, and will say so again.
-                return None
-        self.missing_tool_results += 1
-        raise self._gap(slot.run, f"result of {call.name} with these arguments")
+        if entry is None or entry.digest not in ("", slot.digest):
+            return False
+        if entry.kind == "error":
+            # A guard kept the result out of the journal, and will say so again.
+            return bool(self._at["guard", slot.place])
+        return entry.kind == "tool" and self._ran_with(entry.value, invocation)
 
     @staticmethod
     def _ran_with(result: Json, invocation: Invocation) -> bool:

@@ -15,9 +15,9 @@ from harnessweaver.engine.results import read_result, require_run
 from harnessweaver.engine.runtime import Runtime
 from harnessweaver.engine.starting import Start, new_run
 from harnessweaver.engine.variables import setting
-from harnessweaver.evals.comparison import side_by_side, verdict_on
+from harnessweaver.evals.comparison import side_by_side, verdict_on, was_cancelled_there
 from harnessweaver.evals.playback import Playback
-from harnessweaver.evals.stage import rehearsal_runtime, rehearsing
+from harnessweaver.evals.stage import Stage
 from harnessweaver.spec import EffectiveSpec
 
 
@@ -48,14 +48,24 @@ class Replayer:
 
     def __init__(self, real: Runtime, spec: EffectiveSpec) -> None:
         self._clock = FakeClock()
-        self._runtime = rehearsal_runtime(real, spec, self._clock)
+        self._stage = Stage(real, spec, self._clock)
 
     async def replay(self, recording: Recording) -> ReplayReport:
         record, original = recording.run.record, recording.result
         playback = Playback(recording.journal)
         self._clock.set(record.created_at)
-        with rehearsing(playback), setting({offline: True}):
-            replayed = await self._run(recording, playback)
+        with self._stage.rehearsing(playback) as runtime, setting({offline: True}):
+            replayed = await self._run(runtime, recording, playback)
+        if was_cancelled_there(original, replayed):
+            playback.gaps.clear()
+            replayed = replayed.model_copy(
+                update={
+                    "status": original.status,
+                    "error": original.error,
+                    "approval": None,
+                    "approvals": (),
+                }
+            )
         gaps = tuple(dict.fromkeys([*playback.gaps, *_new_failures(original, replayed)]))
         steps = side_by_side(original, replayed)
         changes = tuple(
@@ -82,7 +92,7 @@ class Replayer:
             verdict=verdict_on(original, replayed, differs=differs, has_gaps=bool(gaps)),
         )
 
-    async def _run(self, recording: Recording, playback: Playback) -> RunResult:
+    async def _run(self, runtime: Runtime, recording: Recording, playback: Playback) -> RunResult:
         record = recording.run.record
         env = record.envelope
         start = Start(
@@ -90,18 +100,13 @@ class Replayer:
         )
         try:
             # The stored input is as the guards left it, which its type might no longer accept.
-            run = await new_run(self._runtime, start, checks_input=False)
+            run = await new_run(runtime, start, checks_input=False)
         except (NotFound, ValidationFailed) as error:
             playback.gaps.append(error.message)
             return RunResult(run_id=record.run_id, status=RunStatus.FAILED, error=error.to_info())
         run.env = run.env.model_copy(update={"labels": env.labels})
         playback.gaps += playback.blind_spots(run.plan)
-        result = await playback.answer_requests(self._runtime, await self._runtime.run_new(run))
-        if not result.status.is_terminal:
-            # Ended runs are forgotten; one left waiting would stay for ever.
-            await self._runtime.store.request_cancel(result.run_id)
-            await self._runtime.advance(result.run_id)
-        return result
+        return await playback.answer_requests(runtime, await runtime.run_new(run))
 
 
 def _new_failures(original: RunResult, replayed: RunResult) -> list[str]:

@@ -2,42 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import DecisionKind
-from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import NotFound, SpecError
-from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.routing import Decision, DecisionRequest
-from harnessweaver.contract.services import current_services
 from harnessweaver.engine.components import Components, Overrides
+from harnessweaver.evals.borrowing import lending
 from harnessweaver.evals.thresholds import Trial
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import Router, Selection, Stage
+from harnessweaver.spec.model import Router, Stage
 from harnessweaver.support.labelled import read_labelled
 from harnessweaver.support.problems import Problem, refusal, suggest
 from harnessweaver.support.textfiles import display_path
 
 _NO_OPTION = {"", "null", "none", "n/a", "nan", "-", "oos", "out_of_scope", "out of scope"}
-
-
-class _TuningServices:
-    context_ids: frozenset[str] = frozenset()
-
-    def __init__(self, spec: EffectiveSpec) -> None:
-        self._spec = spec
-        self.components = Components(Overrides())
-
-    def provider(self, port: str, use: str, settings: JsonObject | None = None) -> Any:
-        selection = Selection.model_validate({**(settings or {}), "use": use})
-        return self.components.get(self._spec, port, selection)
-
-    async def generate(self, request: ModelRequest) -> ModelResponse:
-        models = self._spec.models
-        name = request.model or request.alias or models.default
-        named = request.model_copy(update={"model": name and models.aliases.get(name, name)})
-        return await self.components.model(self._spec).generate(named, Envelope.new())
 
 
 def stages_up_to(router: Router, stage_id: str | None) -> list[Stage]:
@@ -58,24 +36,23 @@ async def try_stages(
     """A stage that fails stops the tuning, where a run would pass over it."""
     router = spec.routing[name]
     trials = _read_labels(path, router)
-    services = _TuningServices(spec)
-    token = current_services.set(services)
+    components = Components(Overrides())
     try:
-        deciders = [services.components.get(spec, "Decider", stage) for stage in stages]
-        for position, trial in enumerate(trials):
-            request = DecisionRequest(router=name, text=trial.text, options=router.options)
-            for stage, decider in zip(stages, deciders, strict=True):
-                choice, confidence = _answer(await decider(request), router)
-                is_tuned = stage is stages[-1]
-                if choice is not None and (is_tuned or confidence >= (stage.threshold or 0)):
-                    trials[position] = trial._replace(
-                        choice=None if choice == router.default else choice,
-                        confidence=confidence if is_tuned else 1.0,
-                    )
-                    break
+        with lending(spec, components):
+            deciders = [components.get(spec, "Decider", stage) for stage in stages]
+            for position, trial in enumerate(trials):
+                request = DecisionRequest(router=name, text=trial.text, options=router.options)
+                for stage, decider in zip(stages, deciders, strict=True):
+                    choice, confidence = _answer(await decider(request), router)
+                    is_tuned = stage is stages[-1]
+                    if choice is not None and (is_tuned or confidence >= (stage.threshold or 0)):
+                        trials[position] = trial._replace(
+                            choice=None if choice == router.default else choice,
+                            confidence=confidence if is_tuned else 1.0,
+                        )
+                        break
     finally:
-        current_services.reset(token)
-        await services.components.aclose()
+        await components.aclose()
     return trials
 
 

@@ -8,19 +8,22 @@ from harnessweaver.engine.context import current_context
 from harnessweaver.engine.rehearsal import Rehearsal, current_rehearsal
 from harnessweaver.engine.runtime import Runtime
 from harnessweaver.engine.variables import setting
+from harnessweaver.providers.builtin.stores.memory import MemoryStore
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import Selection
-
-_SCRATCH_STORE = Selection.model_validate({"use": "memory", "max_finished_runs": 200})
 
 
-def rehearsal_runtime(real: Runtime, spec: EffectiveSpec, clock: Clock) -> Runtime:
-    """It borrows the real runtime's providers, so it is never closed."""
-    store = spec.build("StateStore", _SCRATCH_STORE)
-    return Runtime(spec, clock=clock, store=store, rehearses_for=real)
+class Stage:
+    """For one run at a time. It borrows the real runtime's providers, so it is never closed."""
 
+    def __init__(self, real: Runtime, spec: EffectiveSpec, clock: Clock) -> None:
+        self._store = MemoryStore()
+        self._runtime = Runtime(spec, clock=clock, store=self._store, rehearses_for=real)
 
-@contextmanager
-def rehearsing(rehearsal: Rehearsal) -> Iterator[None]:
-    with setting({current_rehearsal: rehearsal, current_context: None}):
-        yield
+    @contextmanager
+    def rehearsing(self, rehearsal: Rehearsal) -> Iterator[Runtime]:
+        try:
+            with setting({current_rehearsal: rehearsal, current_context: None}):
+                yield self._runtime
+        finally:
+            # Or one run would use up the next one's rate limits.
+            MemoryStore.__init__(self._store)

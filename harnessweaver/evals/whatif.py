@@ -1,22 +1,26 @@
 """What a change would have done to many recorded runs."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterable
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 from harnessweaver.contract.base import Frozen
 from harnessweaver.contract.durable import DurableStore
 from harnessweaver.contract.errors import NotFound
 from harnessweaver.contract.evals import ReplayReport, ReplayVerdict
+from harnessweaver.evals.comparison import side_by_side
 from harnessweaver.evals.replay import Replayer, read_recording
 
+# `already` is a difference that the spec makes without the draft too.
+Verdict: TypeAlias = ReplayVerdict | Literal["already"]
+
 # In the order in which a summary lists them. Each follows a count, or a run's id.
-VERDICT_WORDS: dict[ReplayVerdict, str] = {
+VERDICT_WORDS: dict[Verdict, str] = {
     "blocked": "would now be blocked",
     "needs_approval": "would newly need approval",
     "needs_no_approval": "would no longer need approval",
     "changed": "would change in another way",
     "unknown": "can't be told",
+    "already": "would change even without this draft",
     "same": "would stay the same",
 }
 
@@ -26,12 +30,23 @@ class Outcome(Frozen):
 
     run_id: str
     task: str | None = None
-    verdict: ReplayVerdict
+    verdict: Verdict
     why: str | None = None
 
     @classmethod
-    def of(cls, report: ReplayReport) -> Self:
-        return cls(run_id=report.run_id, task=report.task, verdict=report.verdict, why=_why(report))
+    def of(cls, report: ReplayReport, current: ReplayReport | None = None) -> Self:
+        """`current` is the same run replayed without the draft."""
+        verdict: Verdict = report.verdict
+        if current is not None and verdict not in ("same", "unknown"):
+            # The reason given is the draft's own, even where an older change shows first.
+            own = side_by_side(current.replayed, report.replayed)
+            alike = current.replayed.output == report.replayed.output
+            alike &= not any(step.differs for step in own)
+            if current.verdict == verdict and (alike or verdict != "changed"):
+                verdict, report = "already", current
+            else:
+                report = report.model_copy(update={"steps": own})
+        return cls(run_id=report.run_id, task=report.task, verdict=verdict, why=_why(report))
 
 
 def _why(report: ReplayReport) -> str | None:
@@ -47,16 +62,16 @@ def _why(report: ReplayReport) -> str | None:
     return first.replayed
 
 
-def tally(outcomes: Iterable[Outcome]) -> dict[ReplayVerdict, list[Outcome]]:
+def tally(outcomes: Iterable[Outcome]) -> dict[Verdict, list[Outcome]]:
     """Every verdict has an entry, in the order of VERDICT_WORDS."""
-    groups: dict[ReplayVerdict, list[Outcome]] = {verdict: [] for verdict in VERDICT_WORDS}
+    groups: dict[Verdict, list[Outcome]] = {verdict: [] for verdict in VERDICT_WORDS}
     for outcome in outcomes:
         groups[outcome.verdict].append(outcome)
     return groups
 
 
-async def try_on(
-    replayer: Replayer, store: DurableStore, run_ids: Iterable[str]
+async def judge_all(
+    store: DurableStore, run_ids: Iterable[str], draft: Replayer, current: Replayer | None = None
 ) -> AsyncIterator[Outcome]:
     """One outcome for each run. A run that has been deleted since it was listed can't be told."""
     for run_id in run_ids:
@@ -65,6 +80,6 @@ async def try_on(
         except NotFound as error:
             yield Outcome(run_id=run_id, verdict="unknown", why=error.message)
         else:
-            yield Outcome.of(await replayer.replay(recording))
-        # A replay never waits for anything, and would keep a server from its other work.
-        await asyncio.sleep(0)
+            report = await draft.replay(recording)
+            before = current if report.verdict != "same" else None
+            yield Outcome.of(report, await before.replay(recording) if before else None)

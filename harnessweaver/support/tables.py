@@ -5,11 +5,11 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
-from harnessweaver.contract.base import Json
+from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.support.problems import Problem, refusal
 from harnessweaver.support.textfiles import MAX_FILE_BYTES, display_path, read_text
@@ -17,7 +17,7 @@ from harnessweaver.support.textfiles import MAX_FILE_BYTES, display_path, read_t
 # Each column that is wanted, with the headers that it may go by, best first.
 Columns: TypeAlias = Mapping[str, Sequence[str]]
 
-_MAX_TABLE_BYTES = 50 * MAX_FILE_BYTES
+MAX_TABLE_BYTES = 50 * MAX_FILE_BYTES
 _DELIMITERS = ",;\t|"
 # Exports often put a title and a date above the header.
 _HEADER_WITHIN_ROWS = 30
@@ -31,13 +31,16 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
+class Table(NamedTuple):
+    """Records with their lines. JSON has no header, and its values keep their types."""
+
+    header_line: int | None
+    records: list[tuple[int, JsonObject]]
+
+
 def read_rows(path: str | os.PathLike[str], columns: Columns) -> list[Row]:
     """The wanted columns of every row that isn't blank, as trimmed text. Null reads as ""."""
-    name = display_path(path)
-    text = read_text(path, limit=_MAX_TABLE_BYTES).rstrip("\x1a")
-    if fenced := _FENCED.fullmatch(text.rstrip()):
-        text = fenced[1]
-    is_json = re.match(r"\s*(?:\[\s*)?\{", text) or name.lower().endswith((".json", ".jsonl"))
+    name, text, is_json = _load(path)
     read = _json_rows if is_json else _csv_rows
     rows = [row for row in read(text, name, columns) if any(row.cells.values())]
     if not rows:
@@ -45,14 +48,61 @@ def read_rows(path: str | os.PathLike[str], columns: Columns) -> list[Row]:
     return rows
 
 
+def read_table(
+    path: str | os.PathLike[str], is_known: Callable[[str], bool], described: str
+) -> Table:
+    """Every column. The header is the row with the most names that are known."""
+    name, text, is_json = _load(path)
+    table = Table(None, list(_json_records(text, name)) if is_json else [])
+    if text.strip() and not is_json:
+        found = _find_header(text, lambda cells: sum(map(is_known, cells)))
+        if found is None:
+            raise _no_header(name, described)
+        headers = [cell.strip().strip("\ufeff") for cell in found.cells]
+        if repeated := next((h for h in headers if is_known(h) and headers.count(h) > 1), None):
+            raise _error(name, found.line, f"there are two {repeated} columns. Remove one")
+        for line, cells in _body(text, name, found):
+            if any(cells):
+                table.records.append((line, dict(zip(headers, cells, strict=True))))
+        table = table._replace(header_line=found.line)
+    if not table.records:
+        raise _error(name, None, "this file has no rows")
+    return table
+
+
+def _load(path: str | os.PathLike[str]) -> tuple[str, str, bool]:
+    name = display_path(path)
+    text = read_text(path, limit=MAX_TABLE_BYTES).rstrip("\x1a")
+    if fenced := _FENCED.fullmatch(text.rstrip()):
+        text = fenced[1]
+    is_json = re.match(r"\s*(?:\[\s*)?\{", text) or name.lower().endswith((".json", ".jsonl"))
+    return name, text, bool(is_json)
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    cells: list[str]
+
+
 def _csv_rows(text: str, name: str, columns: Columns) -> Iterator[Row]:
     if not text.strip():
         return
-    delimiter, header_line, header = _find_header(text, name, columns)
+    found = _find_header(text, lambda cells: len(_places(cells, columns)) == len(columns))
+    if found is None:
+        raise _no_header(name, " and ".join(_described(columns, column) for column in columns))
+    header_line, _, header = found
     places = _places(header, columns)
     for column, place in places.items():
         if list(map(_plain, header)).count(_plain(header[place])) > 1:
             raise _error(name, header_line, f"there are two {column} columns. Remove one")
+    for line, cells in _body(text, name, found):
+        yield Row(line, {column: cells[place] for column, place in places.items()})
+
+
+def _body(text: str, name: str, found: _Header) -> Iterator[tuple[int, list[str]]]:
+    """The rows under a header, each with as many cells, trimmed."""
+    header_line, delimiter, header = found
     body = "\n" * header_line + text.split("\n", header_line)[-1] * (
         text.count("\n") >= header_line
     )
@@ -66,17 +116,22 @@ def _csv_rows(text: str, name: str, columns: Columns) -> Iterator[Row]:
             )
         cells += [""] * (len(header) - len(cells))
         if list(map(_plain, cells)) != list(map(_plain, header)):
-            yield Row(line, {column: cells[place].strip() for column, place in places.items()})
+            yield line, [cell.strip() for cell in cells[: len(header)]]
 
 
-def _find_header(text: str, name: str, columns: Columns) -> tuple[str, int, list[str]]:
+def _find_header(text: str, score: Callable[[list[str]], int]) -> _Header | None:
+    """The first of the rows that score highest, if any scores."""
+    best, most = None, 0
     for number, line in enumerate(islice(io.StringIO(text), _HEADER_WITHIN_ROWS), start=1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
-            if len(_places(cells, columns)) == len(columns):
-                return delimiter, number, cells
-    wanted = " and ".join(_described(columns, column) for column in columns)
-    raise _error(name, None, f"no header was found. The first row must name the columns {wanted}")
+            if (points := score(cells)) > most:
+                best, most = _Header(number, delimiter, cells), points
+    return best
+
+
+def _no_header(name: str, wanted: str) -> SpecError:
+    return _error(name, None, f"no header was found. The first row must name the columns {wanted}")
 
 
 def _records(text: str, name: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -94,8 +149,6 @@ def _records(text: str, name: str, delimiter: str) -> Iterator[tuple[int, list[s
 
 def _json_rows(text: str, name: str, columns: Columns) -> Iterator[Row]:
     for line, record in _json_records(text, name):
-        if not isinstance(record, dict):
-            raise _error(name, line, "each record must be a JSON object")
         places, values = _places(list(record), columns), list(record.values())
         cells = {}
         for column in columns:
@@ -108,7 +161,7 @@ def _json_rows(text: str, name: str, columns: Columns) -> Iterator[Row]:
         yield Row(line, cells)
 
 
-def _json_records(text: str, name: str) -> Iterator[tuple[int, Json]]:
+def _json_records(text: str, name: str) -> Iterator[tuple[int, JsonObject]]:
     """Records one to a line, spread over several, or inside one array."""
     decoder = json.JSONDecoder()
     line, counted, position = 1, 0, 0
@@ -120,6 +173,8 @@ def _json_records(text: str, name: str) -> Iterator[tuple[int, Json]]:
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", "it is too large").removesuffix(" at")
             raise _error(name, line, f"this record is not valid JSON ({cause})") from None
+        if not isinstance(record, dict):
+            raise _error(name, line, "each record must be a JSON object")
         yield line, record
 
 

@@ -48,6 +48,14 @@ class Document:
     def with_value(self, value: Json) -> "Document":
         return replace(self, value=value)
 
+    def under(self, key: str) -> "Document":
+        """For a file that may be just the list that belongs under `key`."""
+        if isinstance(self.value, dict):
+            return self
+        lines = {(key, *path): line for path, line in self.lines.items()}
+        spellings = {(key, *path): text for path, text in self.spellings.items()}
+        return Document(self.name, {key: self.value or []}, lines, spellings)
+
     def problem(self, path: KeyPath, message: str) -> Problem:
         return Problem(message, self.name, self.line(path), format_path(path))
 

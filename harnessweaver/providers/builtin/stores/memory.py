@@ -87,6 +87,17 @@ class MemoryStore(InMemoryRuns):
     async def recording(self, run_id: str) -> Sequence[RecordedCall]:
         return sorted(self._recordings.get(run_id, {}).values(), key=lambda call: call.seq)
 
+    async def recorded_runs(
+        self, app: str, *, limit: int, tenant: str | None = None, task: str | None = None
+    ) -> Sequence[tuple[str, str]]:
+        runs = (self._rows[run_id].run for run_id in self._finished if run_id in self._recordings)
+        records = [run.record for run in runs if run.app == app]
+        return [
+            (record.run_id, record.tenant)
+            for record in sorted(records, key=lambda record: record.created_at)[::-1]
+            if tenant in (None, record.tenant) and task in (None, record.task)
+        ][:limit]
+
     async def put_sample(self, sample: OnlineSample) -> None:
         self._samples[sample.run_id] = sample
 

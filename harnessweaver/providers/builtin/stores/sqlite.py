@@ -34,6 +34,14 @@ CREATE TABLE IF NOT EXISTS recordings (
 CREATE TABLE IF NOT EXISTS samples (
     run_id TEXT PRIMARY KEY, task TEXT, at REAL NOT NULL, payload TEXT NOT NULL);
 """
+_RECORDED = """
+SELECT json_array(run_id, json_extract(payload, '$.value.tenant')) FROM runs
+WHERE run_id IN (SELECT run_id FROM recordings WHERE seq = 0)
+    AND json_extract(payload, '$.value.engine.app') = ?
+    AND (? IS NULL OR json_extract(payload, '$.value.tenant') = ?)
+    AND (? IS NULL OR json_extract(payload, '$.value.task') = ?)
+ORDER BY julianday(json_extract(payload, '$.value.created_at')) DESC, rowid DESC LIMIT ?
+"""
 
 
 class SqliteConfig(BaseModel):
@@ -99,6 +107,12 @@ class SqliteStore:
 
     async def recording(self, run_id: str) -> list[RecordedCall]:
         return await self._read(RecordedCall, "recordings WHERE run_id = ? ORDER BY seq", run_id)
+
+    async def recorded_runs(
+        self, app: str, *, limit: int, tenant: str | None = None, task: str | None = None
+    ) -> list[tuple[str, str]]:
+        found = await self._run(_RECORDED, app, tenant, tenant, task, task, limit)
+        return [(run_id, its_tenant) for run_id, its_tenant in map(json.loads, found)]
 
     async def put_sample(self, sample: OnlineSample) -> None:
         sql = "REPLACE INTO samples VALUES (?, ?, ?, ?)"

@@ -1,0 +1,46 @@
+"""Which cases passed when a suite's results were last accepted."""
+
+import json
+from pathlib import Path
+from urllib.parse import quote
+
+from harnessweaver.contract.base import Frozen
+from harnessweaver.contract.errors import SpecError
+from harnessweaver.contract.evals import SuiteResult
+from harnessweaver.support.tables import MAX_TABLE_BYTES
+from harnessweaver.support.textfiles import display_path, read_text
+
+
+class Baseline(Frozen):
+    pass_rate: float
+    # By id, whether the case passed.
+    cases: dict[str, bool]
+
+    def applied_to(self, result: SuiteResult) -> SuiteResult:
+        """A case that passed then and fails now fails the suite, whatever its threshold."""
+        lost = tuple(c.id for c in result.cases if not c.passed and self.cases.get(c.id))
+        return result.model_copy(update={"regressions": lost, "passed": result.passed and not lost})
+
+
+def baseline_path(base_dir: Path, task: str, suite: str) -> Path:
+    return base_dir / ".harness" / "baselines" / quote(f"{task}.{suite}.json", safe=" ")
+
+
+def read_baseline(path: Path) -> Baseline | None:
+    if not path.exists():
+        return None
+    try:
+        return Baseline.model_validate_json(read_text(path, limit=MAX_TABLE_BYTES))
+    except ValueError:
+        raise SpecError(
+            f"{display_path(path)} is not a baseline. Restore it, or write it afresh with "
+            "--update-baseline."
+        ) from None
+
+
+def write_baseline(path: Path, result: SuiteResult) -> None:
+    baseline = Baseline(pass_rate=result.pass_rate, cases={c.id: c.passed for c in result.cases})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(".tmp")
+    unfinished.write_text(json.dumps(baseline.model_dump(), indent=2) + "\n")
+    unfinished.replace(path)
