@@ -1,6 +1,7 @@
 """Sets Django up for a script that only named one of the plugin's providers."""
 
 import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -15,7 +16,24 @@ from django.core.exceptions import ImproperlyConfigured
 from dashboard.database import outages_as_unavailable, uses_postgres
 from harnessweaver.contract.errors import StoreUnavailable
 
+_OUR_SETTINGS = "dashboard.settings"
 _one_at_a_time = threading.Lock()
+
+
+def load_project() -> None:
+    """Set Django up on our settings, or on a project's own, which may be in the current folder."""
+    module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", _OUR_SETTINGS)
+    if module != _OUR_SETTINGS and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        django.setup()
+    except ModuleNotFoundError as error:
+        if module == _OUR_SETTINGS:
+            raise
+        raise ImproperlyConfigured(
+            f"DJANGO_SETTINGS_MODULE is {module}, and there is no module {error.name}. Start in "
+            "the project's folder, or install the project."
+        ) from None
 
 
 def set_up_django() -> None:
@@ -27,9 +45,8 @@ def set_up_django() -> None:
 @cache
 def _set_up() -> None:
     if not apps.ready:
-        os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
         try:
-            django.setup()
+            load_project()
         except ImproperlyConfigured as error:
             raise StoreUnavailable(str(error), retryable=False) from None
     home = getattr(settings, "HARNESSWEAVER_HOME", None)

@@ -1,14 +1,13 @@
 """Runs the server's management commands for the `harnessweaver` script."""
 
-import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, get_commands, load_command_class
 
+from dashboard.bootstrap import load_project
 from dashboard.database import outages_as_unavailable
 from harnessweaver.cli.main import COULD_NOT_RUN
 from harnessweaver.contract.errors import HarnessError
@@ -18,9 +17,8 @@ _INTERRUPTED = 130
 
 def run_command(name: str, arguments: Sequence[str]) -> None:
     """A CommandError means that the command couldn't run. One whose check fails exits with 1."""
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
     try:
-        django.setup()
+        load_project()
         with outages_as_unavailable():
             _execute(name, arguments)
     except (CommandError, HarnessError, ImproperlyConfigured) as error:

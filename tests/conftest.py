@@ -37,3 +37,11 @@ def postgres():
         missing("PostgreSQL", HOW_TO_GET_IT)
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture
+def site_database(request):
+    """For a Site: a new database's URL in the PostgreSQL pass, and otherwise None, for SQLite."""
+    from dashboard.database import uses_postgres
+
+    return request.getfixturevalue("postgres").create_database() if uses_postgres() else None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from django.conf import settings
 from django.urls import NoReverseMatch, reverse
 
 from dashboard.tenancy.access import Actor
@@ -38,10 +39,17 @@ SECTIONS = (
 )
 
 
+def _own_sections() -> list[Section]:
+    return [
+        Section(url_name, title, "play", starts_group=position == 0)
+        for position, (url_name, title) in enumerate(settings.HARNESSWEAVER_LINKS.items())
+    ]
+
+
 def links(actor: Actor, path: str) -> list[Link]:
     """A project's own URLs may leave a section out, and then it has no link."""
     found = []
-    for section in SECTIONS:
+    for section in (*SECTIONS, *_own_sections()):
         if section.admins_only and not actor.is_admin:
             continue
         try:

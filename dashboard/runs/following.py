@@ -17,7 +17,9 @@ from harnessweaver.errors import NotFound, StoreUnavailable
 RECHECK_SECONDS = 2.0
 
 
-async def follow(actor: Actor, run_id: str, after: int) -> AsyncGenerator[list[RunEvent], None]:
+async def follow(
+    actor: Actor, run_id: str, after: int, *, through_waits: bool = True
+) -> AsyncGenerator[list[RunEvent], None]:
     """Yields what is new, which is nothing while the run is quiet.
 
     Ends with the run, with the reader's access, or with the database: the reader then resumes.
@@ -35,7 +37,8 @@ async def follow(actor: Actor, run_id: str, after: int) -> AsyncGenerator[list[R
                 actor = current
             run, events = await in_database(events_of, actor, run_id, after)
             yield events
-            if RunStatus(run.status).is_terminal:
+            waits = run.hold or run.status == RunStatus.AWAITING_APPROVAL
+            if RunStatus(run.status).is_terminal or (waits and not through_waits):
                 return
             after = events[-1].seq if events else after
             with suppress(TimeoutError):

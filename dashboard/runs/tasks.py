@@ -1,12 +1,14 @@
 """The tasks that this process serves, and starting one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from dashboard.jobs.served import runtimes
 from dashboard.tenancy.access import Action, Actor, allows, require
-from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.envelope import Budget
 from harnessweaver.errors import NotFound, ValidationFailed
 from harnessweaver.spec.manifest import ToolManifest
 from harnessweaver.spec.model import Task
@@ -72,10 +74,12 @@ def startable_task(actor: Actor, name: str, app: str | None = None) -> ServedTas
 async def start_run(
     actor: Actor,
     task: str,
-    input: Json,
+    input: Any,
     *,
     app: str | None = None,
     idempotency_key: str | None = None,
+    budget: Budget | Mapping[str, Any] | None = None,
+    attributes: Mapping[str, Any] | None = None,
 ) -> str:
     """Returns the run's id once the run is durable."""
     return await startable_task(actor, task, app).runtime.enqueue(
@@ -83,6 +87,8 @@ async def start_run(
         input,
         principal=actor.principal,
         tenant=actor.tenant,
+        budget=budget,
+        attributes=attributes,
         # The store's keys span a tenant. One principal's must not find another's run.
         idempotency_key=f"{quote(actor.id, safe='')}/{idempotency_key}"
         if idempotency_key

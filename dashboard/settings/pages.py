@@ -25,6 +25,8 @@ TEMPLATES = [
         },
     }
 ]
+# More links for the sidebar: a title for each URL name.
+HARNESSWEAVER_LINKS: dict[str, str] = {}
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_folder("static")]
 
