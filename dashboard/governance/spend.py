@@ -1,12 +1,13 @@
 """Reserving the worst case of a model call under the daily and monthly limits, and settling it."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from django.db import transaction
 from django.db.models import Q
 
-from dashboard.governance.models import Charge, Period, SpendTotal
+from dashboard.governance.models import Charge, Period, SpendLimit, SpendTotal
+from dashboard.governance.unmetered import totals_with_runs
 from dashboard.governance.usage import Usage, current_totals, dollars, read_usage, utc_day
 from dashboard.tenancy.models import Tenant
 from harnessweaver.contract.errors import BudgetExceeded
@@ -58,6 +59,22 @@ def settle(hold: SpendHold, usd: Decimal | None, tokens: int) -> None:
             total.usd += cost
             total.tokens += tokens
             total.save()
+
+
+@transaction.atomic
+def catch_up(tenant: str, now: datetime) -> None:
+    """Before a tenant's first limit, enter what it has spent so far, for the limit to count."""
+    _lock_ledger(tenant)
+    if not SpendLimit.objects.filter(tenant__slug=tenant).exists():
+        for total in totals_with_runs(tenant, utc_day(now)):
+            total.save()
+
+
+def prune_ledger(now: datetime) -> None:
+    """Limits need only this month. The one before is kept too, and every month's totals."""
+    last_month = Period.MONTH.start(Period.MONTH.start(utc_day(now)) - timedelta(days=1))
+    Charge.objects.filter(day__lt=last_month).delete()
+    SpendTotal.objects.filter(period=Period.DAY, start__lt=last_month).delete()
 
 
 def _lock_ledger(tenant: str) -> None:

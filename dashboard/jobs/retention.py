@@ -5,9 +5,11 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from dashboard.approvals.models import Notice, Request
 from dashboard.audit.trail import COMMAND_LINE, record
+from dashboard.governance.spend import prune_ledger
 from dashboard.jobs.health import SILENCE
 from dashboard.jobs.models import Heartbeat
 from dashboard.knowledge.models import MemoryEntry
@@ -73,6 +75,7 @@ def prune_leftovers() -> None:
     """Rows that belong to no run and that nothing will read again."""
     models.RateReservation.objects.filter(expires_at__lt=Now()).delete()
     MemoryEntry.objects.filter(expires_at__lte=Now()).delete()
+    prune_ledger(timezone.now())
     Heartbeat.objects.filter(seen_at__lt=Now() - SILENCE).delete()
     if (sql := Sql()).is_postgres:
         sql.run(_NEEDLESS_JOBS, task=ADVANCE_TASK)
