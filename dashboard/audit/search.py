@@ -1,7 +1,7 @@
 """Finding entries, for administrators."""
 
 from datetime import date
-from typing import Any
+from typing import Any, Self
 
 from django import forms
 from django.db.models import Q, QuerySet
@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from dashboard.audit.models import Entry
 from dashboard.audit.trail import INSTALLATION
 from dashboard.tenancy.access import Action, Actor, require
-from harnessweaver.contract.errors import NotFound
+from harnessweaver.contract.errors import NotFound, ValidationFailed
 
 _SUBJECTS = [
     ("", "Anything"),
@@ -48,6 +48,15 @@ class SearchForm(forms.Form):
     since = _day_field("From (UTC)")
     until = _day_field("To (UTC)")
     before = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    def checked(self) -> Self:
+        """For callers that have no form to show the mistakes on."""
+        if self.is_valid():
+            return self
+        errors = [{"path": [name], "message": str(said[0])} for name, said in self.errors.items()]
+        raise ValidationFailed(
+            f"The search has mistakes in: {', '.join(self.errors)}.", errors=errors
+        )
 
     def matching(self, tenant: str) -> QuerySet[Entry]:
         """Nothing while the form has errors, rather than more than was asked for."""

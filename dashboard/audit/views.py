@@ -1,28 +1,22 @@
-from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import islice
 
-from asgiref.sync import sync_to_async
 from django.contrib import messages
 from django.http import Http404, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
 from dashboard.audit.chain import ERASURE
-from dashboard.audit.exports import CONTENT_TYPES, details_of, export_lines
+from dashboard.audit.download import download
+from dashboard.audit.exports import CONTENT_TYPES, details_of
 from dashboard.audit.models import Entry
-from dashboard.audit.reading import links_of
 from dashboard.audit.search import SearchForm, chain_for
 from dashboard.audit.trail import INSTALLATION
 from dashboard.audit.verification import stored_head, verify_stored
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
-from harnessweaver.contract.errors import ValidationFailed
 
 PAGE_SIZE = 50
-_LINES_PER_CHUNK = 500
 
 
 @signed_in
@@ -49,16 +43,7 @@ def export(request: ActorRequest, file_format: str) -> StreamingHttpResponse:
     tenant = chain_for(request.actor, request.GET.get("chain"))
     if file_format not in CONTENT_TYPES:
         raise Http404
-    form = SearchForm(request.GET)
-    if not form.is_valid():
-        raise ValidationFailed("The search has mistakes. Correct them on the audit page first.")
-    lines = export_lines(links_of(form.matching(tenant)), file_format)
-    name = f"audit-{'installation' if tenant == INSTALLATION else tenant}.{file_format}"
-    return StreamingHttpResponse(
-        _chunks(lines),
-        content_type=CONTENT_TYPES[file_format],
-        headers={"Content-Disposition": content_disposition_header(True, name)},
-    )
+    return download(tenant, SearchForm(request.GET), file_format)
 
 
 @signed_in
@@ -71,12 +56,6 @@ def verify(request: ActorRequest) -> HttpResponse:
     else:
         messages.success(request, f"The chain is intact, up to entry {verdict.head.seq:,}.")
     return redirect(reverse("audit", query={"chain": tenant}))
-
-
-async def _chunks(lines: Iterator[str]) -> AsyncIterator[str]:
-    """Under ASGI, Django would read a sync iterator to its end before sending anything."""
-    while chunk := await sync_to_async("".join)(islice(lines, _LINES_PER_CHUNK)):
-        yield chunk
 
 
 def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:

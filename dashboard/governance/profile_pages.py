@@ -14,11 +14,9 @@ from dashboard.jobs.served import runtimes
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.errors import SpecError, ValidationFailed
 
-_LONGEST_DRAFT = 200_000
-
 
 class DraftForm(forms.Form):
-    text = forms.CharField(required=False, strip=False, max_length=_LONGEST_DRAFT)
+    text = forms.CharField(required=False, strip=False, max_length=profiles.LONGEST_DRAFT)
     revision = forms.IntegerField(min_value=0)
 
     def clean_text(self) -> str:
@@ -26,8 +24,12 @@ class DraftForm(forms.Form):
 
 
 class PublishForm(forms.Form):
-    version = forms.CharField(max_length=40, help_text="Three numbers. It can never be used again.")
-    note = forms.CharField(max_length=200, required=False, help_text="What changed, and why.")
+    version = forms.CharField(
+        max_length=profiles.LONGEST_VERSION, help_text="Three numbers. It can never be used again."
+    )
+    note = forms.CharField(
+        max_length=profiles.LONGEST_NOTE, required=False, help_text="What changed, and why."
+    )
     revision = forms.IntegerField(widget=forms.HiddenInput)
 
 

@@ -14,6 +14,9 @@ from harnessweaver.plugins.versions import parse_version
 from harnessweaver.support.jsonsafe import digest_of
 from harnessweaver.support.problems import refusal
 
+LONGEST_DRAFT = 200_000
+LONGEST_VERSION = 40
+LONGEST_NOTE = 200
 _ALWAYS_THERE = (Profile.Kind.BASELINE.value, Profile.Kind.TENANT.value)
 
 
@@ -160,7 +163,7 @@ def _require_editor(actor: Actor, profile: Profile) -> None:
 
 def _require_revision(profile: Profile, revision: int) -> None:
     if profile.revision != revision:
-        raise ValidationFailed("Someone else has changed the draft since you opened this page.")
+        raise ValidationFailed("Someone else has changed the draft since you read it.")
 
 
 def _record(actor: Actor, profile: Profile, action: str, **details: object) -> None:

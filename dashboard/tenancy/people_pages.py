@@ -7,10 +7,10 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from dashboard.jobs.served import runtimes
-from dashboard.tenancy.access import Action, Actor, why_allowed
-from dashboard.tenancy.actors import ActorRequest, actor_for_principal, actor_for_user, signed_in
+from dashboard.tenancy.access import Action
+from dashboard.tenancy.actors import ActorRequest, signed_in
 from dashboard.tenancy.erasure import erase
+from dashboard.tenancy.explanation import explain, explain_principal
 from dashboard.tenancy.invitations import INVITATION_LIFETIME, invite
 from dashboard.tenancy.keys import revoke_key
 from dashboard.tenancy.managed import managed_key, managed_principal
@@ -21,17 +21,13 @@ from harnessweaver.contract.errors import ValidationFailed
 @signed_in
 @require_safe
 def own_access(request: ActorRequest) -> HttpResponse:
-    return _access_page(request, request.actor, None)
+    return _access_page(request, None)
 
 
 @signed_in
 @require_safe
 def access(request: ActorRequest, pk: int) -> HttpResponse:
-    principal = managed_principal(request.actor, pk)
-    subject = actor_for_user(principal.user, request.actor.tenant) if principal.user else None
-    if subject is None or subject.id != principal.name:
-        subject = actor_for_principal(principal)
-    return _access_page(request, subject, principal)
+    return _access_page(request, managed_principal(request.actor, pk))
 
 
 @signed_in
@@ -74,21 +70,16 @@ def erasure(request: ActorRequest, pk: int) -> HttpResponse:
     return render(request, "tenancy/erase.html", context, status=422 if problem else 200)
 
 
-def _access_page(request: ActorRequest, subject: Actor, row: Principal | None) -> HttpResponse:
-    disabled = row is not None and not (row.is_active and (not row.user or row.user.is_active))
-    served = sorted({task for runtime in runtimes().values() for task in runtime.spec.tasks})
+def _access_page(request: ActorRequest, row: Principal | None) -> HttpResponse:
     asked = request.GET.get("task", "").strip()[:200]
-    tasks = [
-        (task, [None if disabled else why_allowed(subject, action, task) for action in Action])
-        for task in ([asked] if asked else served)
-    ]
+    found = explain_principal(row, asked) if row else explain(request.actor, asked)
     context = {
         "shell": "admin/page.html" if row else "base.html",
-        "subject": subject,
+        "subject": found.subject,
         "row": row,
-        "disabled": disabled,
+        "disabled": found.disabled,
         "actions": list(Action),
         "asked": asked,
-        "tasks": tasks,
+        "tasks": [(task, list(reasons.values())) for task, reasons in found.tasks.items()],
     }
     return render(request, "tenancy/access.html", context)

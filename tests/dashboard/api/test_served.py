@@ -68,6 +68,7 @@ def test_generated_requests_get_only_documented_answers(api):
     run_id = api.post("runs", json={"task": "refund", "input": order(500)}).json()["run_id"]
     request = wait_until(lambda: api.get(f"runs/{run_id}").json()["approval"])
     real = {"run_id": run_id, "approval_id": request["approval_id"]}
+    real |= {"name": "tenant", "app": "shop"}
     schema = schemathesis.openapi.from_dict(api.get("openapi.json").json())
     checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
 
