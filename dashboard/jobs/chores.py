@@ -62,9 +62,11 @@ async def fail_orphans(store: DjangoStore) -> None:
             await end_without_app(store, claim, session_died(), timezone.now())
 
 
-async def delete_stale_chunks() -> None:
+async def delete_stale_chunks() -> int:
+    """Those of one batch of runs. Returns how many runs that was."""
     if run_ids := await read(lambda sql: sql.column(_STALE_CHUNKS)):
         await write(partial(_delete_chunks, run_ids=run_ids))
+    return len(run_ids)
 
 
 def _delete_chunks(current: Transaction, run_ids: list[str]) -> None:

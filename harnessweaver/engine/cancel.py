@@ -55,6 +55,8 @@ async def end_without_app(
             status=status,
             progress=progress.dump(),
             events=timeline.pending,
+            # No guard has seen this input, and now none will.
+            input=None if progress.admitted else (None,),
             result=result.model_copy(update={"error": error.to_info(), "ended_at": now}),
             # Whoever has the app sends it, or drops it if the app announces no ends.
             notices=[outbox.notice(record.run_id, claim.run.app, outbox.RUN_ENDED)],

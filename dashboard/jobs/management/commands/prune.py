@@ -1,10 +1,12 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from asgiref.sync import async_to_sync
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
+from dashboard.jobs.chores import delete_stale_chunks
 from dashboard.jobs.retention import expired_runs, prune_leftovers, prune_runs
 from dashboard.jobs.schema import prepare_database
 from dashboard.runs.models import Run
@@ -39,6 +41,9 @@ class Command(BaseCommand):
             )
         if not options["dry_run"]:
             prune_leftovers()
+            # A server does this every second. Scripts that have none leave it to us.
+            while async_to_sync(delete_stale_chunks)():
+                pass
             call_command("clearsessions")
 
 
