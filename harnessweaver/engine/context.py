@@ -11,7 +11,7 @@ from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.context import ContextItem
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.envelope import Envelope
-from harnessweaver.contract.hooks import EVENT_TYPES, HookEvent
+from harnessweaver.contract.hooks import EVENT_TYPES, Continue, HookEvent, InputEvent, OutputEvent
 from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import ModelProvider
 from harnessweaver.contract.routing import Decision, DecisionRequest
@@ -80,9 +80,13 @@ class Context:
         slot, call = toolcalls.slot_for(self.run, self.lane, call)
         await toolcalls.ask_ahead(slot, call, has_backend=backend is not None)
 
+    def _is_admitted(self, value: Json) -> bool:
+        """Whether this is the task's input, which passed its stage before the runner began."""
+        return self.run.stored.resumable and value == self.run.input
+
     async def check_input(self, value: Json) -> Json:
         value = to_json(value)
-        if self.run.stored.resumable and value == self.run.input:
+        if self._is_admitted(value):
             return value
         slot = self.slot("input", value)
         if not slot.done:
@@ -107,7 +111,11 @@ class Context:
         point = HookPoint(hook)
         if not isinstance(event, EVENT_TYPES[point]):
             raise TypeError(f"The hook {point} takes a {EVENT_TYPES[point].__name__}.")
+        if isinstance(event, InputEvent) and self._is_admitted(to_json(event.input)):
+            return HookResult(event, Continue())
         self.run.timeline.hook(point)
+        if isinstance(event, OutputEvent):
+            return await stages.emit_output(self.run, event)
         return await self.run.fire(point, event)
 
     def halt_on(self, result: HookResult) -> None:

@@ -12,10 +12,17 @@ from harnessweaver.contract.errors import (
     RunInterrupted,
     ValidationFailed,
 )
-from harnessweaver.contract.hooks import STAGE_HOOKS, InputEvent, OutputEvent, Retry, RunStartEvent
+from harnessweaver.contract.hooks import (
+    STAGE_HOOKS,
+    Continue,
+    InputEvent,
+    OutputEvent,
+    Retry,
+    RunStartEvent,
+)
 from harnessweaver.contract.requests import unmet
 from harnessweaver.engine import asking
-from harnessweaver.engine.bus import fire, halt_on
+from harnessweaver.engine.bus import Fired, fire, halt_on
 from harnessweaver.engine.run import Run
 from harnessweaver.engine.slot import Slot
 from harnessweaver.engine.streaming import publish
@@ -84,6 +91,21 @@ async def check_output(slot: Slot, output: Any, attempt: int, *, may_repair: boo
         raise ValidationFailed(verdict["repair"])
     run.output, run.owes_buffered_stream = verdict["output"], False
     return to_json(run.output)
+
+
+async def emit_output(run: Run, event: OutputEvent) -> Fired:
+    """The output stage for a runner that fires it itself. What passes isn't checked again."""
+    run.autosave.outputs_in_check += 1
+    try:
+        fired = await run.fire(HookPoint.OUTPUT_BEFORE, event)
+    finally:
+        run.autosave.outputs_in_check -= 1
+    if isinstance(fired.outcome, Continue):
+        output = to_json(fired.event.output)
+        if run.owes_buffered_stream:
+            publish(run, as_text(output), finish_reason="stop")
+        run.output, run.owes_buffered_stream = output, False
+    return fired
 
 
 async def _judge_output(slot: Slot, output: Json, attempt: int, *, may_repair: bool) -> Json:

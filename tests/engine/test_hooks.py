@@ -203,3 +203,37 @@ async def test_a_channel_that_fails_is_noted_and_tried_again():
         await desk.runtime.sweep()
         await asyncio.gather(*desk.runtime.background)
     assert told == [waiting.approval.approval_id] * 2
+
+
+def desk_with_an_emitting_runner(*middleware, ignores_outcomes=False):
+    @hw.runner("echo", reaches=["input.before", "output.before"])
+    class Echo:
+        async def execute(self, ctx, input, resume):
+            heard = await ctx.emit("input.before", hw.InputEvent(input=input))
+            said = await ctx.emit("output.before", hw.OutputEvent(output=heard.event.input))
+            if not ignores_outcomes:
+                ctx.halt_on(said)
+            return said.event.output
+
+    return Desk(
+        items={"middleware": middleware, "runners": [Echo]},
+        middleware=[f"desk.{each.name}" for each in middleware],
+        tasks={"refund": {"runner": "desk.echo"}},
+    )
+
+
+async def test_a_runner_that_fires_the_input_and_output_stages_itself_passes_each_once():
+    def marking(field):
+        def mark(event):
+            return hw.Continue(event.model_copy(update={field: f"{getattr(event, field)} {field}"}))
+
+        return answering(mark, f"{field}.before", field)
+
+    result = await desk_with_an_emitting_runner(marking("input"), marking("output")).run("x")
+    assert result.output == "x input output"
+
+
+async def test_a_runner_cannot_release_an_output_by_ignoring_what_emit_returned():
+    control = answering(hw.Block("No", "own"), "output.before")
+    result = await desk_with_an_emitting_runner(control, ignores_outcomes=True).run("x")
+    assert (cause(result), result.output) == ("own", None)
