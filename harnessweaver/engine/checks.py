@@ -44,12 +44,14 @@ class OutputValidation:
                 return Retry(error.message)
         task = {"name": run.env.task, "version": run.env.task_version}
         variables = {"output": output, "input": run.input, "task": task}
-        broken = [
-            rule.message or f"It breaks the validation rule {rule.id}"
-            for rule, violated in self._rules
-            # A rule that can't be evaluated counts as broken.
-            if violated.evaluate(variables) is not False
-        ]
+        broken = []
+        for rule, violated in self._rules:
+            verdict = violated.evaluate(variables)
+            if verdict is None:
+                why = f"The validation rule {rule.id} can't be evaluated, so it counts as broken"
+                broken.append(f"{why} ({rule.message})" if rule.message else why)
+            elif verdict:
+                broken.append(rule.message or f"It breaks the validation rule {rule.id}")
         if broken:
             return Retry("; ".join(broken))
         if output == event.output:

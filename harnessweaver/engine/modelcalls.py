@@ -124,7 +124,7 @@ async def _with_hooks(
     if limit := run.meter.limit_passed(run.env.budget):
         raise run.over_budget(limit)
     run.check_deadline()
-    if response.finish_reason == REFUSAL:
+    if response.finish_reason in (REFUSAL, "content_filter"):
         raise run.blocked("model", "model_refusal", "The model refused to answer.")
     return response
 

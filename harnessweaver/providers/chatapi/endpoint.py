@@ -49,7 +49,8 @@ def _is_http(url: str) -> bool:
 def require_network() -> None:
     if not network_allowed():
         raise ProviderError(
-            "Model calls are off in test mode (HARNESSWEAVER_TEST_MODE=1); use the scripted model."
+            "Model calls are off in test mode (harness_for_test, or HARNESSWEAVER_TEST_MODE=1); "
+            "use the scripted model."
         )
 
 

@@ -117,3 +117,19 @@ def test_workflow_refuses_a_broken_graph_at_load(needs, message):
         workflow(
             *({"id": name, "handler": step, "needs": wanted} for name, wanted in needs.items())
         )
+
+
+async def test_a_validation_rule_that_cannot_be_evaluated_blocks_and_says_so():
+    def desk(when):
+        rule = {"id": "sum", "when": when, "message": "Negative total"}
+        return Desk("Plain text.", validation={"rules": [rule]})
+
+    result = await desk("output.total < 0").run()
+    assert cause(result) == "validation_failed"
+    assert "rule sum can't be evaluated" in result.error.message
+    assert (await desk("task.name == 'invoice' && output.total < 0").run()).ok
+
+
+@pytest.mark.parametrize("ending", ["refusal", "content_filter"])
+async def test_an_answer_that_the_vendor_withheld_is_a_refusal(ending):
+    assert cause(await Desk({"finish_reason": ending}).run()) == "model_refusal"
