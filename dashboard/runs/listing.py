@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, F, OrderBy, OuterRef, Q, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, Field
 
 from dashboard.approvals.models import ANSWERED, Request
+from dashboard.database import uses_postgres
 from dashboard.runs.models import RUN_PAYLOADS, Run
 from dashboard.store.sql import Sql
 from dashboard.tenancy.access import Action, Actor, allows, visible
@@ -79,8 +81,11 @@ class RunFilter(BaseModel):
             found &= Q(cause__isnull=False)
         if self.within:
             found &= Q(created_at__gte=timezone.now() - parse_duration(self.within))
-        if self.held is not None:
-            found &= Q(hold__isnull=not self.held)
+        if self.held:
+            # Few runs are ever held, which SQLite only believes of a subquery.
+            found &= Q(pk__in=Run.objects.filter(hold__isnull=False).values("pk"))
+        elif self.held is not None:
+            found &= Q(hold__isnull=True)
         if self.answered is not None:
             answers = Exists(Request.objects.filter(run=OuterRef("pk"), status__in=ANSWERED))
             found &= Q(answers if self.answered else ~answers)
@@ -120,8 +125,8 @@ def list_runs(
     with_results: bool = False,
 ) -> RunPage:
     """Newest first."""
-    candidates = Run.objects.filter(_patterns_spelt_out(actor), wanted.condition())
-    runs = visible(actor, Action.VIEW, candidates).order_by("-created_at", "-run_id")
+    candidates = Run.objects.filter(_grants_spelt_out(actor, wanted.task), wanted.condition())
+    runs = visible(actor, Action.VIEW, candidates).order_by("-created_at", _id_descending())
     if cursor:
         runs = runs.filter(_older_than(cursor))
     rows = list((runs if with_results else runs.defer(*RUN_PAYLOADS))[: limit + 1])
@@ -150,7 +155,14 @@ def viewable_tasks(actor: Actor) -> list[str] | None:
     return [name for name in names if allows(actor, Action.VIEW, name or None)]
 
 
-def _patterns_spelt_out(actor: Actor) -> Q:
+def _id_descending() -> OrderBy:
+    """To spare itself any sorting, SQLite would read every run by time, whatever the filter."""
+    return (F("run_id") if uses_postgres() else Cast("run_id", TextField())).desc()
+
+
+def _grants_spelt_out(actor: Actor, task: str | None) -> Q:
+    if task:
+        return Q() if allows(actor, Action.VIEW, task) else Q(principal=actor.id)
     tasks = viewable_tasks(actor)
     return Q() if tasks is None else Q(task__in=tasks) | Q(principal=actor.id)
 

@@ -69,10 +69,14 @@ class Run(models.Model):
             models.Index(fields=["tenant", "status", "created_at"], name="run_by_status"),
             models.Index(fields=["tenant", "task", "created_at"], name="run_by_task"),
             models.Index(fields=["tenant", "principal", "created_at"], name="run_by_principal"),
-            models.Index(
-                fields=["tenant", "cause", "created_at"],
-                name="run_by_cause",
-                condition=Q(cause__isnull=False),
+            models.Index(fields=["tenant", "app", "created_at"], name="run_by_app"),
+            *(
+                models.Index(
+                    fields=["tenant", column, "created_at"],
+                    name=f"run_by_{column}",
+                    condition=Q(cause__isnull=False),
+                )
+                for column in ("cause", "cause_source")
             ),
             models.Index(
                 fields=["tenant", "created_at"],

@@ -179,10 +179,16 @@ class Migration(migrations.Migration):
                     models.Index(
                         fields=["tenant", "principal", "created_at"], name="run_by_principal"
                     ),
+                    models.Index(fields=["tenant", "app", "created_at"], name="run_by_app"),
                     models.Index(
                         condition=models.Q(("cause__isnull", False)),
                         fields=["tenant", "cause", "created_at"],
                         name="run_by_cause",
+                    ),
+                    models.Index(
+                        condition=models.Q(("cause__isnull", False)),
+                        fields=["tenant", "cause_source", "created_at"],
+                        name="run_by_cause_source",
                     ),
                     models.Index(
                         condition=models.Q(("closed_at__isnull", True), ("status", "escalated")),

@@ -1,0 +1,31 @@
+"""Tells SQLite how selective the indexes of runs are. PostgreSQL finds out by itself."""
+
+import asyncio
+
+from dashboard.database import in_database
+from dashboard.store.sql import Sql
+
+# With fewer, any plan is quick, and their spread says little about the runs to come.
+FEWEST_RUNS = 5_000
+_PAUSE_SECONDS = 600
+
+_HAS_STATISTICS = "SELECT 1 FROM sqlite_master WHERE name = 'sqlite_stat1'"
+_RUNS_THEN = "SELECT CAST(stat AS integer) FROM sqlite_stat1 WHERE idx = 'run_by_time'"
+
+
+async def keep_statistics() -> None:
+    await in_database(refresh_statistics)
+    await asyncio.sleep(_PAUSE_SECONDS)
+
+
+def refresh_statistics() -> bool:
+    """Only once the runs have doubled, since writers wait meanwhile. Says whether it did."""
+    sql = Sql()
+    if sql.is_postgres:
+        return False
+    then = sql.column(_RUNS_THEN) if sql.one(_HAS_STATISTICS) else []
+    [now] = sql.column("SELECT count(*) FROM runs_run")
+    if now < max(FEWEST_RUNS, 2 * sum(then)):
+        return False
+    sql.run("ANALYZE runs_run")
+    return True
