@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import socket
 import time
 from collections.abc import Callable, Sequence
@@ -71,6 +72,8 @@ def _run_daphne(listener: socket.socket, apps: Host, on_ready: Callable[[str], o
     application = import_string(settings.ASGI_APPLICATION)
     # Imports every view now, rather than during the first request.
     get_resolver().url_patterns  # noqa: B018
+    # All of that stays for good, and a collection that walked it would stall a request.
+    gc.freeze()
     server = Server(application, endpoints=["adopted below"], signal_handlers=False)
     server.endpoints = []
 
