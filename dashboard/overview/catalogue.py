@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
+from dashboard.approvals.wording import SIDE_EFFECTS
 from dashboard.governance.controls import read_profiles
 from dashboard.jobs.served import runtimes
 from dashboard.tenancy.access import Action, Actor, allows
@@ -74,6 +75,10 @@ class ToolEntry(BaseModel):
     scopes: tuple[str, ...]
     approval: ApprovalEntry | None
     rate_limits: list[RateEntry]
+
+    @property
+    def effect(self) -> str:
+        return SIDE_EFFECTS[self.side_effect]
 
 
 class RuleEntry(BaseModel):
@@ -168,12 +173,13 @@ def _task(
         for guard in (*getattr(spec.guardrails, stage), *getattr(task.guardrails, stage))
         if guard.enabled
     ]
+    model = task.model or spec.models.default
     return TaskEntry(
         name=name,
         version=task.version,
         description=task.description,
         runner=task.runner.use,
-        model=task.model or spec.models.default,
+        model=model and spec.models.aliases.get(model, model),
         tools=[tool for tool in task.tools if tool in offered or tool not in spec.manifests],
         approves=list(task.approvals.tools),
         guards=guards,

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from decimal import Decimal
 from typing import NamedTuple
 
+from dashboard.governance.usage import dollars
 from dashboard.overview.activity import Figures
 from dashboard.overview.links import RunLinks
 from dashboard.overview.periods import Period
@@ -162,4 +164,4 @@ def _seconds(seconds: float) -> str:
 
 
 def _dollars(amount: float) -> str:
-    return f"${amount:,.0f}" if amount == round(amount) else usd(amount)
+    return f"${amount:,.0f}" if amount == round(amount) else dollars(Decimal(f"{amount:.3g}"))
