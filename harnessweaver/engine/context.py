@@ -11,14 +11,14 @@ from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.context import ContextItem
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.envelope import Envelope
-from harnessweaver.contract.hooks import EVENT_TYPES, Continue, HookEvent, InputEvent, OutputEvent
+from harnessweaver.contract.hooks import EVENT_TYPES, Continue, HookEvent, InputEvent
 from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import ModelProvider
 from harnessweaver.contract.routing import Decision, DecisionRequest
 from harnessweaver.contract.running import HookResult, TaskDefinition, ToolBackend
 from harnessweaver.contract.runs import TraceEvent
 from harnessweaver.contract.tools import ToolCall, ToolResult, ToolSpec
-from harnessweaver.engine import bus, modelcalls, retrieval, routing, stages, toolcalls
+from harnessweaver.engine import bus, emitting, modelcalls, retrieval, routing, stages, toolcalls
 from harnessweaver.engine.journal import Lane
 from harnessweaver.engine.run import Run
 from harnessweaver.engine.session import Session
@@ -113,10 +113,7 @@ class Context:
             raise TypeError(f"The hook {point} takes a {EVENT_TYPES[point].__name__}.")
         if isinstance(event, InputEvent) and self._is_admitted(to_json(event.input)):
             return HookResult(event, Continue())
-        self.run.timeline.hook(point)
-        if isinstance(event, OutputEvent):
-            return await stages.emit_output(self.run, event)
-        return await self.run.fire(point, event)
+        return await emitting.emit(self.run, point, event)
 
     def halt_on(self, result: HookResult) -> None:
         bus.halt_on(self.run, result)

@@ -42,9 +42,11 @@ def shown(name: str) -> str:
     return name[:_LONGEST_NAME_SHOWN]
 
 
-async def assess(run: Run, call: ToolCall, rate_token: str, *, has_backend: bool) -> Assessment:
+async def assess(
+    run: Run, call: ToolCall, rate_token: str, *, has_backend: bool, tool: Tool | None = None
+) -> Assessment:
     """Raises RunBlocked. A caller that doesn't go on to make the call must `give_back`."""
-    assessment = await check_rules(run, call, has_backend=has_backend)
+    assessment = await check_rules(run, call, has_backend=has_backend, tool=tool)
     await _reserve_rate(run, assessment, rate_token)
     try:
         await _consult_judge(run, call, assessment)
@@ -54,9 +56,11 @@ async def assess(run: Run, call: ToolCall, rate_token: str, *, has_backend: bool
     return assessment
 
 
-async def check_rules(run: Run, call: ToolCall, *, has_backend: bool) -> Assessment:
-    """Steps 1 to 4, which change nothing."""
-    tool = await _look_up(run, call.name, has_backend=has_backend)
+async def check_rules(
+    run: Run, call: ToolCall, *, has_backend: bool, tool: Tool | None = None
+) -> Assessment:
+    """Steps 1 to 4, which change nothing. A `tool` that is given isn't looked up."""
+    tool = tool or await _look_up(run, call.name, has_backend=has_backend)
     if problems := tool.schema.errors(call.arguments):
         reason = f"The arguments don't fit the schema of {tool.name}: {summarize(problems)}"
         raise run.blocked(_SOURCE, "schema_invalid", reason, step=2, errors=problems[:20])

@@ -78,9 +78,7 @@ class Invocation:
         limit = run.plan.tool_output_limit(rules.max_bytes)
         output, truncated = _cut(output, limit)
         untrusted = rules.label == "untrusted"
-        private = any(access.startswith("pii") for access in self.tool.info.data_access)
-        source = f"tool:{self.tool.name}" if untrusted or private else ""
-        run.label(untrusted=untrusted, private=private, source=source)
+        run.label_result_of(self.tool.info, untrusted=untrusted)
         return await self._after(output, untrusted=untrusted, truncated=truncated)
 
     async def _after(self, output: Json, **flags: bool) -> ToolResult:

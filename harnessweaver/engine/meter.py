@@ -48,10 +48,10 @@ class Meter:
         finally:
             self._under_way[call] -= 1
 
-    def charge_model(self, usage: Usage, cost: Decimal | None) -> None:
+    def charge_model(self, usage: Usage, cost: Decimal | None, *, calls: int = 1) -> None:
         self.charge(
             Progress(
-                model_calls=1,
+                model_calls=calls,
                 input_tokens=usage.input_tokens,
                 output_tokens=usage.output_tokens,
                 cost_usd=str(cost or 0),

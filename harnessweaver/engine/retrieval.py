@@ -81,21 +81,27 @@ async def _screen(
     allowed = [
         item.model_copy(update={"untrusted": untrusted})
         for item in found
-        if _may_see(run, name, source, item)
+        if may_see(run, name, source, item)
     ]
     event = ContextEvent(source=name, query=query, items=tuple(allowed))
     guarded = (await run.through(HookPoint.CONTEXT_AFTER, event)).items
-    kept = _within_tokens([i for i in guarded if _may_see(run, name, source, i)][:limit], source)
+    kept = _within_tokens([i for i in guarded if may_see(run, name, source, i)][:limit], source)
+    take_in(run, name, kept)
+    return kept
+
+
+def take_in(run: Run, name: str, kept: Sequence[ContextItem]) -> None:
+    """Note that these items have entered the run."""
     if any(item.untrusted for item in kept):
         run.label(untrusted=True, source=f"context:{name}")
     ids = [*run.progress.context_ids, *to_json([item.id for item in kept])]
     run.progress.context_ids = tuple(dict.fromkeys(ids))
-    return kept
 
 
-def _may_see(run: Run, name: str, source: ContextSource, item: ContextItem) -> bool:
+def may_see(run: Run, name: str, source: ContextSource | None, item: ContextItem) -> bool:
     if item.acl is None:
-        allowed, reason = not source.require_acl, "It has no ACL, and the source requires one"
+        allowed = source is None or not source.require_acl
+        reason = "It has no ACL, and the source requires one"
     else:
         allowed = item.acl.allows(run.env.tenant, run.env.principal)
         reason = "Its ACL doesn't allow this tenant and principal"

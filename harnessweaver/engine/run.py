@@ -28,6 +28,7 @@ from harnessweaver.contract.governance import (
 from harnessweaver.contract.hooks import HookEvent
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
+from harnessweaver.contract.tools import ToolInfo
 from harnessweaver.engine import bus
 from harnessweaver.engine.autosave import Autosave
 from harnessweaver.engine.halts import Cancelled, Released, as_harness_error
@@ -208,6 +209,11 @@ class Run:
             )
             self.env = self.env.model_copy(update={"labels": labels})
             self.progress.labels = labels.model_dump(mode="json", exclude_defaults=True)
+
+    def label_result_of(self, tool: ToolInfo, *, untrusted: bool) -> None:
+        private = any(access.startswith("pii") for access in tool.data_access)
+        source = f"tool:{tool.name}" if untrusted or private else ""
+        self.label(untrusted=untrusted, private=private, source=source)
 
     async def redacted(self, value: Json) -> Json:
         return await redact(value, self.plan.redactors, self.env)
