@@ -41,5 +41,8 @@ def keep_answers(slot: Slot, heard: Sequence[ModelResponse]) -> None:
 
 
 def seal(run: Run) -> None:
+    # The journal leaves out a failure that ends the run, so that a retry makes the call again.
+    for failure in run.journal.failures.values():
+        keep(run, "failure", {"place": failure.place, "error": failure.value})
     guards = [[guard.stage, guard.fingerprint] for guard in run.plan.guards if guard.enforces]
     keep(run, SEAL, {"format": FORMAT_VERSION, "guards": guards})

@@ -1,7 +1,9 @@
 """Turns a recorded run into an eval case that carries its recording, with every value redacted."""
 
 import io
+import re
 from collections.abc import Sequence
+from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.durable import JournalEntry
@@ -21,8 +23,9 @@ _HEADING = """\
 # The case expects what happened. To expect something else, change its graders and `expect`,
 # and change or delete `decisions`.
 """
-# What a playback reads. The rest of a journal is for resuming.
+# These serve only to resume a run.
 _UNUSED_KINDS = ("output", "decision", "intent", "unstarted", "child_started", "submitted", SEAL)
+_PLAIN = re.compile(r"[A-Za-z][ -~]*")
 
 
 async def case_from(runtime: Runtime, recording: Recording) -> str:
@@ -86,8 +89,18 @@ def _lines(
 
 def _as_yaml(value: JsonObject) -> str:
     from ruamel.yaml import YAML
+    from ruamel.yaml.representer import SafeRepresenter
+
+    def represent_text(representer: Any, text: str) -> Any:
+        # Only double quotes keep every character as it is, and "1_000" from being a number.
+        style = None if _PLAIN.fullmatch(text) else '"'
+        return representer.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+    class Representer(SafeRepresenter):
+        yaml_representers = SafeRepresenter.yaml_representers | {str: represent_text}
 
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.Representer = Representer
     yaml.default_flow_style = False
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     # Folding a long line can change the white space in it.

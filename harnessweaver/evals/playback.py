@@ -7,7 +7,7 @@ from harnessweaver.contract.approvals import ApprovalDecision
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.contract.envelope import Envelope, Principal
-from harnessweaver.contract.errors import HarnessError, InternalError, ToolError
+from harnessweaver.contract.errors import HarnessError, InternalError, ProviderError, ToolError
 from harnessweaver.contract.guards import GuardResult
 from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import Memory, ModelProvider
@@ -41,6 +41,8 @@ class Playback:
         for entry in journal:
             if entry.kind == "aside":
                 self._asides[entry.digest].append(entry)
+        self._errors = {e.value["place"]: e.value["error"] for e in journal if e.kind == "failure"}
+        self._errors |= {entry.place: entry.value for entry in journal if entry.kind == "error"}
         self._guard_entries = [entry.value for entry in journal if entry.kind == "guard"]
         self._seal = next((e.value for e in reversed(journal) if e.kind == recording.SEAL), {})
         for (kind, place), answers in self._at.items():
@@ -58,6 +60,14 @@ class Playback:
         self.gaps.append(message)
         return run.stop(InternalError(message, code=NOT_RECORDED))
 
+    def _failure_or_gap(self, run: Run, place: str, what: str) -> HarnessError:
+        """A provider that failed fails again. What a control did is for the controls to decide."""
+        error = self._errors.get(place, {})
+        if error.get("code") == "provider_error":
+            details = error.get("details", {}) | {"retryable": False}
+            return ProviderError(error["message"], **details)
+        return self._gap(run, what)
+
     def model(self, run: Run, place: str | None) -> ModelProvider:
         return _RecordedModel(self, run, place)
 
@@ -73,7 +83,7 @@ class Playback:
             self.model_answers_used += 1
             self.changed_requests += entry.digest not in ("", enclosing_slot.get().digest)
         else:
-            raise self._gap(run, f"model answer for step {place}")
+            raise self._failure_or_gap(run, place, f"model answer for step {place}")
         return ModelResponse.model_validate(entry.value)
 
     def tool_output(self, invocation: Invocation) -> Json:
@@ -107,9 +117,8 @@ class Playback:
     def recall(self, slot: Slot, kind: str) -> Json:
         entry = self._entries.get(slot.place)
         if entry is None or entry.kind != kind or entry.digest not in ("", slot.digest):
-            raise self._gap(
-                slot.run, f"answer to the {_NAMES.get(kind, kind)} at step {slot.place}"
-            )
+            what = f"answer to the {_NAMES.get(kind, kind)} at step {slot.place}"
+            raise self._failure_or_gap(slot.run, slot.place, what)
         return entry.value
 
     def memory(self, run: Run) -> Memory:

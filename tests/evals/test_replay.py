@@ -2,6 +2,8 @@ import pytest
 
 import harnessweaver as hw
 from harnessweaver.errors import NotFound
+from harnessweaver.evals.replay import Replayer
+from harnessweaver.evals.whatif import judge_all
 from harnessweaver.providers.builtin.stores.sqlite import SqliteConfig, SqliteStore
 from harnessweaver.testing import FakeTool, tool_call
 from tests.support.desk import SECOND, Desk, cause, handled_by, refund_tool
@@ -162,3 +164,32 @@ async def test_a_run_that_was_not_recorded_names_the_setting():
     desk = Desk({"fail": "down"}, refund=refund_tool())
     with pytest.raises(NotFound, match=r"state\.record: true"):
         await desk.harness.replay((await desk.run()).run_id)
+
+
+async def test_a_run_that_was_cancelled_while_it_waited_stays_the_same():
+    desk = recorded(tool_call("email"), tool_call("refund", usd=500))
+    cancelled = await desk.harness.cancel((await desk.run()).run_id)
+    assert (await replay(desk, cancelled)).verdict == "same"
+    asks = {"default_effect": "require_approval"}
+    assert (await replay(desk, cancelled, policy=asks)).verdict == "needs_approval"
+
+
+async def test_a_tool_fails_again_with_the_same_error():
+    def broken(**arguments):
+        raise KeyError
+
+    async def handler(s, input):
+        return await s.tool("look")
+
+    desk = recorded(tools=[FakeTool("look", broken)], tasks=handled_by(handler, tools=["look"]))
+    report = await replay(desk, await desk.run())
+    assert (report.verdict, report.replayed.output) == ("same", report.original.output)
+
+
+async def test_replays_do_not_use_up_each_other_s_rate_limits():
+    refund = refund_tool(rate_limit={"per_tenant": "1/h"})
+    desk = recorded(tool_call("refund", usd=5), "Done.", refund=refund)
+    run_ids = [(await desk.run()).run_id] * 2 + ["run_gone"]
+    replayer = Replayer(desk.runtime, desk.runtime.spec)
+    verdicts = [outcome.verdict async for outcome in judge_all(desk.store, run_ids, replayer)]
+    assert verdicts == ["same", "same", "unknown"]

@@ -8,6 +8,7 @@ from pydantic import field_validator, model_validator
 
 from harnessweaver import EvalSample, Grade, provider
 from harnessweaver.contract.base import Frozen, Json, JsonObject
+from harnessweaver.errors import SpecError
 from harnessweaver.providers.builtin.graders.base import (
     MISSING,
     OutputGrader,
@@ -180,7 +181,11 @@ class SchemaValidConfig(Frozen):
 
     @field_validator("json_schema", mode="before")
     @classmethod
-    def _read_lone_true(cls, given: Any) -> Any:
+    def _compiles(cls, given: Any) -> Any:
+        try:
+            Schema(given if isinstance(given, dict) else {})
+        except SpecError as error:
+            raise ValueError(error.message) from None
         return None if given is True else given
 
 
