@@ -13,7 +13,17 @@ from ninja.renderers import BaseRenderer
 from dashboard.api import problems
 from dashboard.api.auth import ApiKey
 from dashboard.api.jsontext import parse_json
-from dashboard.api.routes import approvals, audit, controls, events, overview, profiles, runs, tasks
+from dashboard.api.routes import (
+    approvals,
+    audit,
+    controls,
+    evals,
+    events,
+    overview,
+    profiles,
+    runs,
+    tasks,
+)
 from dashboard.tenancy.actors import actor_for_key, admit
 
 _DESCRIPTION = """\
@@ -80,3 +90,4 @@ api.add_router("", overview.router)
 api.add_router("", controls.router)
 api.add_router("", profiles.router)
 api.add_router("", audit.router)
+api.add_router("", evals.router)

@@ -42,7 +42,7 @@ def index(request: ActorRequest) -> HttpResponse:
             return redirect("profile", added.name)
         except ValidationFailed as error:
             problem = error.message
-    rows = [_about(request, profile) for profile in listed]
+    rows = [about(request, profile) for profile in listed]
     return _page(request, "profiles", {"rows": rows}, problem)
 
 
@@ -65,7 +65,7 @@ def draft(request: ActorRequest, name: str) -> HttpResponse:
     candidate = profiles.draft_version(profile)
     problems = [] if problem else problems_with(candidate)
     context = {
-        **_about(request, profile),
+        **about(request, profile),
         "text": request.POST.get("text", profile.draft),
         # Problems in other files have line numbers too, which mean nothing in this editor.
         "problems": [(p, p.line if p.file == str(candidate) else None) for p in problems],
@@ -90,7 +90,7 @@ def publish(request: ActorRequest, name: str) -> HttpResponse:
             messages.success(request, f"Published {published}.")
             return redirect("profile-versions", name)
     context = {
-        **_about(request, profile),
+        **about(request, profile),
         "form": form,
         "lines": compare(latest.text if latest else "", profile.draft),
         "problems": [] if problem else [(p, None) for p in problems_with(candidate)],
@@ -103,7 +103,7 @@ def publish(request: ActorRequest, name: str) -> HttpResponse:
 def versions(request: ActorRequest, name: str) -> HttpResponse:
     profile = profiles.find_profile(request.actor, name)
     history = profile.history()
-    context = {**_about(request, profile), "history": history}
+    context = {**about(request, profile), "history": history}
     if history:
         shown = profiles.find_version(profile, request.GET.get("version", history[0].version))
         against = profiles.find_version(profile, request.GET.get("against", shown.version))
@@ -123,7 +123,7 @@ def roll_back(request: ActorRequest, name: str) -> HttpResponse:
     return redirect("profile-versions", name)
 
 
-def _about(request: ActorRequest, profile: Profile) -> dict[str, Any]:
+def about(request: ActorRequest, profile: Profile) -> dict[str, Any]:
     latest, editable = profile.latest(), profiles.may_edit(request.actor, profile)
     return {
         "profile": profile,

@@ -97,24 +97,26 @@ class Charts:
         step = round_up((tallest or 1) / 2)
         columns = [
             Column(
-                *self._names(index),
+                *bucket_names(self._period, index),
                 self._links.to(bucket.since, bucket.until, **filters),
                 parts,
-                _bars(parts, 2 * step),
+                stacked(parts, 2 * step),
             )
             for index, (bucket, parts) in enumerate(zip(self._buckets, stacks, strict=True))
         ]
         return Chart([say(2 * step), say(step), "0"], columns)
 
-    def _names(self, index: int) -> tuple[str, str]:
-        # Where a zone is a quarter of an hour off, a bucket begins that much before its name.
-        local = (self._buckets[index].since + timedelta(minutes=15)).astimezone(self._period.zone)
-        date, count = f"{local.day} {local:%b}", len(self._buckets)
-        if self._period.is_hourly:
-            title, tick = f"{local:%a} {date}, {local:%H}:00", f"{local:%H}:00"
-        else:
-            title, tick = f"{local:%A} {date}", f"{local:%a}" if count == 7 else date
-        return title, "" if (count - 1 - index) % _TICK_EVERY[count] else tick
+
+def bucket_names(period: Period, index: int) -> tuple[str, str]:
+    """A column's title, and its tick if it has one."""
+    # Where a zone is a quarter of an hour off, a bucket begins that much before its name.
+    local = (period.edges[index] + timedelta(minutes=15)).astimezone(period.zone)
+    date, count = f"{local.day} {local:%b}", len(period.edges) - 1
+    if period.is_hourly:
+        title, tick = f"{local:%a} {date}, {local:%H}:00", f"{local:%H}:00"
+    else:
+        title, tick = f"{local:%A} {date}", f"{local:%a}" if count == 7 else date
+    return title, "" if (count - 1 - index) % _TICK_EVERY[count] else tick
 
 
 def outcome_parts(figures: Figures) -> list[Part]:
@@ -140,7 +142,7 @@ def _wait_parts(figures: Figures) -> list[Part]:
     ]
 
 
-def _bars(parts: Sequence[Part], top: float) -> list[Bar]:
+def stacked(parts: Sequence[Part], top: float) -> list[Bar]:
     bars, y = [], 100.0
     for part in parts:
         if part.amount > 0:

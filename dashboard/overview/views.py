@@ -1,4 +1,4 @@
-from datetime import UTC
+from datetime import UTC, datetime
 from urllib.parse import unquote
 
 from django.http import HttpResponse
@@ -28,22 +28,26 @@ from harnessweaver.errors import NotFound, ValidationFailed
 _REQUESTS_SHOWN = 4
 
 
-@require_safe
-@signed_in
-def home(request: ActorRequest) -> HttpResponse:
-    actor, now = request.actor, timezone.now()
+def period_asked(request: ActorRequest, now: datetime) -> Period:
     within = request.GET.get("within") or "7d"
     if within not in TITLES:
         raise ValidationFailed(f"The filter “within” is wrong. Use {', '.join(TITLES)}.")
     # times.js leaves the browser's zone here.
     zone = zone_named(unquote(request.COOKIES.get("zone", ""))) or UTC
-    period = period_up_to(now, within, zone)
+    return period_up_to(now, within, zone)
+
+
+@require_safe
+@signed_in
+def home(request: ActorRequest) -> HttpResponse:
+    actor, now = request.actor, timezone.now()
+    period = period_asked(request, now)
     overview = read_overview(actor, period, now)
     waiting = list_requests(actor, mine=True, limit=_REQUESTS_SHOWN).items
     context = {
         "overview": overview,
         "periods": TITLES,
-        "within": within,
+        "within": period.within,
         "span": TITLES[period.within],
         "waiting": show(actor.tenant, waiting),
         "is_new": not overview.total.runs and not list_runs(actor, RunFilter(), limit=1).runs,

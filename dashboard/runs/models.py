@@ -163,10 +163,15 @@ class Sample(models.Model):
     tenant = models.TextField()
     task = models.TextField(blank=True)
     at = models.DateTimeField()
+    # Equal for samples that passed the same graders and set off the same shadow guards, so that
+    # they can be counted without being read.
+    shape = models.BigIntegerField()
     payload = models.TextField()
 
     class Meta:
-        indexes = [models.Index(fields=["tenant", "task", "at"], name="sample_by_task")]
+        indexes = [
+            models.Index(fields=["tenant", "at", "task", "shape", "id"], name="sample_by_time")
+        ]
 
     def __str__(self) -> str:
         return self.run_id

@@ -1,5 +1,7 @@
 """Online evals' samples, one for each run."""
 
+import hashlib
+
 from dashboard.runs.models import Sample
 from dashboard.store import payloads, rows
 from dashboard.store.sql import Transaction
@@ -12,9 +14,17 @@ def put(current: Transaction, sample: OnlineSample) -> None:
         "tenant": rows.text(sample.tenant),
         "task": rows.text(sample.task),
         "at": current.moment(sample.at),
+        "shape": _shape_of(sample),
         "payload": payloads.pack(sample),
     }
     current.insert("runs_sample", row, replace_on="run_id")
+
+
+def _shape_of(sample: OnlineSample) -> int:
+    grades = sorted((name, grade.passed) for name, grade in sample.grades.items())
+    fired = sorted({firing.guard for firing in sample.guards if firing.shadow})
+    digest = hashlib.sha256(payloads.dump([grades, fired]).encode()).digest()
+    return int.from_bytes(digest[:8], signed=True)
 
 
 def oldest_first(task: str | None) -> list[OnlineSample]:

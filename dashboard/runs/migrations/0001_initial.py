@@ -231,10 +231,15 @@ class Migration(migrations.Migration):
                 ("tenant", models.TextField()),
                 ("task", models.TextField(blank=True)),
                 ("at", models.DateTimeField()),
+                ("shape", models.BigIntegerField()),
                 ("payload", models.TextField()),
             ],
             options={
-                "indexes": [models.Index(fields=["tenant", "task", "at"], name="sample_by_task")],
+                "indexes": [
+                    models.Index(
+                        fields=["tenant", "at", "task", "shape", "id"], name="sample_by_time"
+                    )
+                ],
             },
         ),
     ]

@@ -1,0 +1,116 @@
+"""Replays stored runs inside a server, under the current spec and under a draft."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from dashboard.database import in_database
+from dashboard.evals.wording import Verdict, subject_of
+from dashboard.governance.controls import read_profiles, with_version
+from dashboard.governance.models import ProfileVersion
+from dashboard.jobs.served import runtime_for
+from dashboard.runs.errors import WrongState
+from dashboard.store import shared_store
+from harnessweaver import HookPoint, RunResult
+from harnessweaver.contract.errors import NotFound, SpecError
+from harnessweaver.contract.evals import ReplayReport
+from harnessweaver.contract.governance import StoredProfiles
+from harnessweaver.engine.runtime import Runtime
+from harnessweaver.evals.replay import Recording, Replayer, read_recording
+from harnessweaver.evals.whatif import Outcome
+from harnessweaver.spec import EffectiveSpec
+
+# A handler's own code runs in a replay, and may wait for something that never comes.
+LONGEST_REPLAY_SECONDS = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    report: ReplayReport
+    verdict: Verdict
+    why: str | None
+    line: int | None
+    drifted: bool
+
+
+async def recording_of(run_id: str) -> Recording:
+    try:
+        return await read_recording(shared_store(), run_id)
+    except NotFound as error:
+        raise WrongState(error.message) from None
+
+
+def runtime_of(recording: Recording) -> Runtime:
+    if (runtime := runtime_for(recording.run.app)) is None:
+        raise WrongState(
+            f"The app {recording.run.app} isn't loaded here. Name its spec in `harnessweaver serve`."
+        )
+    return runtime
+
+
+@contextmanager
+def loading(runtime: Runtime) -> Iterator[None]:
+    try:
+        yield
+    except SpecError as error:
+        raise WrongState(f"The app {runtime.app} doesn't load. {error.message}") from None
+
+
+class Bench:
+    """Replays one run at a time. Raises WrongState for a run that it can't replay."""
+
+    def __init__(self, draft: ProfileVersion | None = None) -> None:
+        self._draft = draft
+        self._published: dict[str, StoredProfiles] = {}
+        self._loaded: dict[tuple[str, StoredProfiles], tuple[EffectiveSpec, Replayer]] = {}
+
+    async def examine(self, run_id: str) -> Finding:
+        recording = await recording_of(run_id)
+        tenant = recording.run.record.tenant
+        if tenant not in self._published:
+            self._published[tenant] = await in_database(read_profiles, tenant)
+        published, draft = self._published[tenant], self._draft
+        stored = with_version(published, draft) if draft else published
+        spec, report = await self._replay(recording, stored)
+        current = None
+        if draft and report.verdict != "same":
+            _, current = await self._replay(recording, published)
+        outcome = Outcome.of(report, current)
+        origin = spec.origin(subject_of(outcome.why)) if outcome.why else None
+        return Finding(
+            report,
+            verdict="same_end" if _ends_alike(outcome, report) else outcome.verdict,
+            why=outcome.why,
+            line=origin.line if origin and origin.file == str(draft) else None,
+            drifted=current is not None and current.verdict not in ("same", "unknown"),
+        )
+
+    async def _replay(
+        self, recording: Recording, stored: StoredProfiles
+    ) -> tuple[EffectiveSpec, ReplayReport]:
+        runtime = runtime_of(recording)
+        if (runtime.app, stored) not in self._loaded:
+            with loading(runtime):
+                spec = await asyncio.to_thread(runtime.plans.spec, stored)
+                self._loaded[runtime.app, stored] = spec, Replayer(runtime, spec)
+        spec, replayer = self._loaded[runtime.app, stored]
+        try:
+            async with asyncio.timeout(LONGEST_REPLAY_SECONDS):
+                return spec, await replayer.replay(recording)
+        except TimeoutError:
+            raise WrongState(
+                f"The replay was given up after {LONGEST_REPLAY_SECONDS:g} seconds."
+            ) from None
+
+
+def _ends_alike(outcome: Outcome, report: ReplayReport) -> bool:
+    if outcome.verdict != "changed" or report.changed_requests:
+        return False
+    same_calls = _calls(report.original) == _calls(report.replayed)
+    return report.same_status and report.same_output and same_calls
+
+
+def _calls(result: RunResult) -> set[tuple[str, str]]:
+    ran = (event.details for event in result.trace if event.hook == HookPoint.TOOL_AFTER)
+    return {(details["place"], details["tool"]) for details in ran if "place" in details}

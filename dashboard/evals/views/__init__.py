@@ -1,0 +1,1 @@
+"""The pages. They translate; the services that they call check access."""

@@ -1,0 +1,62 @@
+"""Verdicts and replayed decisions, as the pages say them."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from django.utils.text import Truncator
+
+from dashboard.runs.timeline.wording import control_named
+from harnessweaver.contract.base import Json
+from harnessweaver.evals import whatif
+from harnessweaver.evals.whatif import VERDICT_WORDS
+
+# `same_end`: other controls decide, to the same effect, as when a second rule asks for an approval
+# that was needed anyway.
+Verdict: TypeAlias = whatif.Verdict | Literal["same_end"]
+
+_NO_LONGER = "No longer: "
+_GIST_LENGTH = 90
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    # These follow a count of runs.
+    words: str
+    badge: str
+    tone: str
+    icon: str
+
+
+LOOKS: dict[Verdict, Look] = {
+    "blocked": Look(VERDICT_WORDS["blocked"], "Blocked", "danger", "block"),
+    "needs_approval": Look(VERDICT_WORDS["needs_approval"], "Needs approval", "warn", "clock"),
+    "needs_no_approval": Look(VERDICT_WORDS["needs_no_approval"], "No approval", "info", "play"),
+    "unknown": Look(VERDICT_WORDS["unknown"], "Can't be told", "violet", "question"),
+    "changed": Look(VERDICT_WORDS["changed"], "Changed", "accent", "route"),
+    "same_end": Look("would end the same, by other decisions", "Same end", "neutral", "route"),
+    "already": Look(VERDICT_WORDS["already"], "Not this draft", "neutral", "info"),
+    "same": Look(VERDICT_WORDS["same"], "The same", "ok", "check-circle"),
+}
+
+
+def subject_of(decision: str) -> str:
+    """`policy.rules[cap] blocks` is about `policy.rules[cap]`."""
+    return decision.partition(" ")[0]
+
+
+def in_plain_words(decision: str) -> str:
+    """`policy.rules[cap] blocks` reads "The policy rule “cap” blocks"."""
+    rest = decision.removeprefix(_NO_LONGER)
+    subject = subject_of(rest)
+    named = control_named(subject)
+    if named == f"“{subject}”":
+        return decision
+    said = named + rest.removeprefix(subject)
+    return _NO_LONGER + said if rest != decision else said[0].upper() + said[1:]
+
+
+def gist_of(input: Json) -> str:
+    """Enough of a run's input to tell it from its neighbours in a list."""
+    values = input.values() if isinstance(input, dict) else [input]
+    plain = (str(value) for value in values if isinstance(value, str | int | float) and value != "")
+    return Truncator(" · ".join(plain)[: 4 * _GIST_LENGTH]).chars(_GIST_LENGTH)
