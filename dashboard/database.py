@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from django import db
 from django.conf import settings
@@ -49,14 +49,21 @@ def on_own_connection(call: Callable[[], _Result]) -> _Result:
     elif _thread.used_at < max(time.monotonic() - _TRUSTED_SECONDS, _latest_outage):
         _close_if_broken()
     try:
+        return call()
+    except Exception as error:
+        _reraise(error)
+    finally:
+        _thread.used_at = time.monotonic()
+
+
+def _reraise(error: Exception) -> NoReturn:
+    try:
         with outages_as_unavailable():
-            return call()
+            raise error
     except StoreUnavailable:
         with suppress(db.Error):
             db.connection.close()
         raise
-    finally:
-        _thread.used_at = time.monotonic()
 
 
 def uses_postgres() -> bool:

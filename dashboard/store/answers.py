@@ -2,48 +2,50 @@
 
 from collections.abc import Sequence
 
-from dashboard.store import leases, outbox, payloads, queue, rows
+from dashboard.store import leases, outbox, queue, reads, rows
 from dashboard.store.hints import Change
 from dashboard.store.sql import Transaction, assignments
 from harnessweaver.contract.base import JsonObject
-from harnessweaver.contract.durable import Notice, SavedRequest
+from harnessweaver.contract.durable import Notice, Revision, SavedRequest
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
 
 RUNTIME_ACTOR = "(runtime)"
 
-# Locks the run's row and only then the request's, as the run's own commits do.
-_OPEN_REQUEST = """
-    SELECT (
-        SELECT payload FROM approvals_request
-        WHERE approval_id = :approval_id AND run_id = :run_id AND status = 'pending'
-    )
-    FROM runs_run WHERE run_id = :run_id {for_update}
-"""
+# Whoever writes a run's requests locks the run's row first.
+_LOCK = "SELECT 1 FROM runs_run WHERE run_id = :run_id {for_update}"
 
 
-def save_request(
-    current: Transaction, updated: StoredRequest, notices: Sequence[Notice], lease: float | None
+def revise_request(
+    current: Transaction,
+    run_id: str,
+    approval_id: str,
+    revise: Revision,
+    *,
+    notices: Sequence[Notice] = (),
+    acquire_for: str | None,
+    lease: float,
 ) -> SavedRequest:
-    """With a `lease`, in seconds, the caller takes the run where it is free."""
-    run_id = updated.request.run_id
-    found = current.one(_OPEN_REQUEST, run_id=run_id, approval_id=updated.request.approval_id)
-    if found is None or found[0] is None:
-        return SavedRequest(saved=False)
+    current.send(_LOCK, run_id=run_id)
+    requests = {each.request.approval_id: each for each in reads.requests(current, run_id)}
+    stored = requests.get(approval_id)
+    if stored is None or not stored.is_open or (updated := revise(stored)) is None:
+        return SavedRequest(saved=False, request=stored)
+    requests[approval_id] = updated
     row = rows.request_row(current, updated)
-    replace = f"""
-        UPDATE approvals_request SET {assignments(tuple(row)[2:])}
-        WHERE approval_id = :approval_id AND status = 'pending' AND revision = :previous
-    """
-    if not current.run(replace, **row, previous=updated.revision - 1):
-        return SavedRequest(saved=False)
-    _audit(current, payloads.read_model(StoredRequest, found[0]), updated)
+    changes = assignments(tuple(row)[2:])
+    current.send(f"UPDATE approvals_request SET {changes} WHERE approval_id = :approval_id", **row)
+    _audit(current, stored, updated)
     outbox.post(current, notices, due_at=updated.request.requested_at)
-    current.announce(Change(row["tenant"], run_id, requests_changed=True))
-    if updated.is_open:
-        return SavedRequest(saved=True)
-    # Where the lease can't be had, the run is held or has a holder, and needs no job either.
-    queue.wake(current, run_id, queue=lease is None)
-    return SavedRequest(True, None if lease is None else leases.acquire(current, run_id, lease))
+    claim = None
+    if (acquires := acquire_for == updated.app) and not updated.is_open:
+        claim = leases.wake_and_acquire(current, run_id, lease, list(requests.values()))
+    current.announce(
+        Change(row["tenant"], run_id, requests_changed=True, status_changed=claim is not None)
+    )
+    if claim is None and not updated.is_open:
+        # Where the lease can't be had, the run is held or has a holder, and needs no job either.
+        queue.wake(current, run_id, queue=not acquires)
+    return SavedRequest(True, claim, updated)
 
 
 def _audit(current: Transaction, before: StoredRequest, after: StoredRequest) -> None:

@@ -1,9 +1,10 @@
 """Writes one RunCommit. The usual one is a fenced UPDATE and a row each of events and entries."""
 
-import hashlib
+from functools import cache
 from typing import Any, NamedTuple
 
 from dashboard.store import outbox, payloads, queue, reads, rows, samples
+from dashboard.store.drivers import Reply
 from dashboard.store.hints import Change
 from dashboard.store.sql import Transaction, assignments, insertion
 from dashboard.store.steps import Step
@@ -17,17 +18,23 @@ from harnessweaver.contract.durable import (
     StoredRun,
 )
 from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.runs import RunRecord
 
 # Long enough for a reader of the stream to finish.
 CHUNK_SECONDS = 60
 
 _STATE = "tenant, app, status, hold, resumable, commits, wakeups, cancel_requested"
 _FENCED = f"""
-    UPDATE runs_run SET
-        commits = commits + 1, last_commit = :mark, progress = :progress, updated_at = :at,
-        lease_until = {{now}} + :lease
-    WHERE run_id = :run_id AND fence = :fence AND lease_until IS NOT NULL AND last_commit <> :mark
+    UPDATE runs_run SET commits = commits + 1, CHANGES
+    WHERE run_id = :run_id AND fence = :fence AND lease_until IS NOT NULL
+        AND last_commit <> :last_commit
     RETURNING {_STATE}
+"""
+_MOVE = """
+    UPDATE runs_run SET
+        status = :status, hold = :hold,
+        queued_at = CASE WHEN :ready THEN COALESCE(queued_at, {now}) END
+    WHERE run_id = :run_id
 """
 # A holder that goes on must still hold the lease, or it would start a tool beside its successor.
 _REPEATED = """
@@ -41,16 +48,17 @@ _CLAIM_KEY = """
     INSERT INTO runs_idempotencykey (digest, run_id) VALUES (:digest, :run_id)
     ON CONFLICT (digest) DO UPDATE SET run_id = runs_idempotencykey.run_id RETURNING run_id
 """
-_EXPIRE_CHUNKS = f"""
-    chunks_until = CASE WHEN EXISTS (
-        SELECT 1 FROM runs_eventbatch WHERE run_id = :run_id AND chunks
+# `:id` is the run's id again: PostgreSQL gives a parameter one type, and an INSERT another.
+_CHUNKS_UNTIL = f"""
+    CASE WHEN :streams OR EXISTS (
+        SELECT 1 FROM runs_eventbatch WHERE run_id = :id AND chunks
     ) THEN {{now}} + {CHUNK_SECONDS} END
 """
-_NEXT_POSITION = "SELECT count(*) FROM approvals_request WHERE run_id = :run_id"
+_POSITION = "(SELECT count(*) FROM approvals_request WHERE run_id = :id)"
 
 
 class _State(NamedTuple):
-    """The run's row as the commit found it."""
+    """The run's row after the statement that checks the fence."""
 
     tenant: str
     app: str
@@ -76,18 +84,6 @@ class Commit:
             for chunks in (False, True)
             if (events := [event for event in change.events if (event.type == "chunk") == chunks])
         ]
-        self._mark = self._fingerprint()
-
-    def _fingerprint(self) -> str:
-        """Tells a commit that is sent again, its answer having been lost, from the next one."""
-        change = self._change
-        parts = (
-            (change.fence, change.at, change.status, change.release, change.hold, change.wake),
-            (self._progress, self._entries, self._batches, change.input, change.profiles),
-            (change.requests, change.notices, change.delivered, change.result, change.sample),
-            change.create is None,
-        )
-        return hashlib.blake2b(payloads.dump(parts).encode(), digest_size=8).hexdigest()
 
     def as_step(self) -> Step | None:
         """None unless it only adds to a run that goes on running."""
@@ -99,14 +95,20 @@ class Commit:
         goes_on = change.status == RunStatus.RUNNING and change.profiles is None
         if not goes_on or any(map(any, extras)) or len(self._batches) > 1:
             return None
-        head = (change.run_id, change.fence, self._lease, self._mark, change.at)
-        return Step(*head, self._progress, self._entries, *next(iter(self._batches), ()))
+        head = (change.run_id, change.fence, self._lease, change.mark, change.at, self._progress)
+        resumes = any(event.type == "status" for event in change.events)
+        return Step(*head, self._entries, resumes, *next(iter(self._batches), ()))
 
     def __call__(self, current: Transaction) -> CommitAck:
         change = self._change
-        row = self._create(current, change.create) if change.create else self._fence(current)
+        ends = change.status.is_terminal
+        written = self._create(current, change.create) if change.create else self._fence(current)
+        known = reads.ask_requests(current, change.run_id) if ends else None
+        row = written.first()
         if row is None:
             return self._acknowledge_again(current)
+        if change.create is not None:
+            self._claim_key(current, change.create.record)
         state = _State(*row)
         woken = (
             change.status == RunStatus.AWAITING_APPROVAL and change.seen_wakeups != state.wakeups
@@ -114,8 +116,10 @@ class Commit:
         status = RunStatus.PENDING if woken else change.status
         hold = None if state.cancel_requested else change.hold
         self._append(current, state)
-        moved = self._update_run(current, state, status, hold)
-        requests_changed = self._write_requests(current)
+        if moved := not ends and (status, hold) != (state.status, state.hold):
+            ready = _is_ready(status, hold)
+            current.send(_MOVE, run_id=change.run_id, status=status.value, hold=hold, ready=ready)
+        requests_changed = self._write_requests(current, known)
         outbox.post(current, change.notices, change.at + NOTICE_GRACE)
         outbox.finish(current, change.delivered)
         if change.sample is not None:
@@ -125,48 +129,62 @@ class Commit:
         queued = bool(change.release and state.resumable and _is_ready(status, hold))
         if queued:
             queue.defer(current, state.app, change.run_id)
-        moved = moved or change.create is not None
+        moved = moved or ends or change.create is not None
         current.announce(Change(state.tenant, change.run_id, requests_changed, moved, queued))
         return CommitAck(cancel_requested=bool(state.cancel_requested), woken=woken)
 
-    def _fence(self, current: Transaction) -> Any:
-        change = self._change
-        return current.one(
-            _FENCED,
-            run_id=change.run_id,
-            fence=change.fence,
-            mark=self._mark,
-            progress=self._progress,
-            at=current.moment(change.at),
-            lease=self._lease,
-        )
+    def _fence(self, current: Transaction) -> Reply:
+        values, computed = self._columns(current)
+        statement = _fenced_update(tuple(values), **computed)
+        return self._send(current, statement, {**values, "fence": self._change.fence})
 
-    def _create(self, current: Transaction, run: StoredRun) -> Any:
-        """None if the run exists."""
-        change, record = self._change, run.record
+    def _create(self, current: Transaction, run: StoredRun) -> Reply:
+        """No row if the run exists."""
+        change = self._change
         if change.fence != FIRST_FENCE:
             raise LeaseLost(f"Run {change.run_id} can only be created with the first fence.")
-        row = rows.run_row(current, run) | {
-            "status": change.status.value if _is_ready(change.status, None) else "pending",
-            "updated_at": current.moment(change.at),
-            "fence": FIRST_FENCE,
-            "last_commit": self._mark,
-            "progress": self._progress,
-        }
-        statement = insertion(
-            "runs_run", tuple(row), queued_at="{now}", lease_until="{now} + :lease"
+        values, computed = self._columns(current)
+        status = change.status.value if _is_ready(change.status, None) else "pending"
+        row = {**rows.run_row(current, run), "status": status, "fence": FIRST_FENCE, **values}
+        if not change.status.is_terminal:
+            computed["queued_at"] = "{now}"
+        statement = insertion("runs_run", tuple(row), **computed)
+        return self._send(
+            current, f"{statement} ON CONFLICT (run_id) DO NOTHING RETURNING {_STATE}", row
         )
-        created = current.one(
-            f"{statement} ON CONFLICT (run_id) DO NOTHING RETURNING {_STATE}",
-            **row,
-            lease=self._lease,
-        )
-        if created and (key := record.envelope.idempotency_key) is not None:
-            owner = claim_key(current, record.tenant, record.task, key, change.run_id)
-            if owner != change.run_id:
-                current.run("DELETE FROM runs_run WHERE run_id = :run_id", run_id=change.run_id)
-                raise DuplicateRun("This idempotency key belongs to another run.", run_id=owner)
-        return created
+
+    def _send(self, current: Transaction, statement: str, values: dict[str, Any]) -> Reply:
+        streams = any(chunks for _, chunks, _ in self._batches)
+        run_id = self._change.run_id
+        given = {"run_id": run_id, "id": run_id, "lease": self._lease, "streams": streams}
+        return current.send(statement, **given | values)
+
+    def _columns(self, current: Transaction) -> tuple[dict[str, Any], dict[str, str]]:
+        """What is set whatever the row held before: by value, and by SQL."""
+        change, at = self._change, current.moment(self._change.at)
+        values: dict[str, Any] = {"last_commit": change.mark, "progress": self._progress}
+        values["updated_at"] = at
+        computed = {"lease_until": "NULL" if change.release else "{now} + :lease"}
+        if change.input is not None:
+            values["input"] = payloads.dump(change.input[0])
+        if change.profiles is not None:
+            values["profiles"] = payloads.dump(change.profiles)
+        if change.result is not None:
+            values |= rows.result_columns(change.result)
+        if change.status.is_terminal:
+            values |= {"status": change.status.value, "ended_at": at, "recorded": change.recorded}
+            values |= {"journal_kept": change.keep_journal, "hold": None, "queued_at": None}
+            if not change.keep_content:
+                computed["chunks_until"] = _CHUNKS_UNTIL
+        return values, computed
+
+    def _claim_key(self, current: Transaction, record: RunRecord) -> None:
+        if (key := record.envelope.idempotency_key) is None:
+            return
+        owner = claim_key(current, record.tenant, record.task, key, record.run_id)
+        if owner != record.run_id:
+            current.send("DELETE FROM runs_run WHERE run_id = :run_id", run_id=record.run_id)
+            raise DuplicateRun("This idempotency key belongs to another run.", run_id=owner)
 
     def _acknowledge_again(self, current: Transaction) -> CommitAck:
         change = self._change
@@ -174,7 +192,7 @@ class Commit:
             _REPEATED,
             run_id=change.run_id,
             fence=change.fence,
-            mark=self._mark,
+            mark=change.mark,
             released=change.release,
             lease=self._lease,
         )
@@ -195,56 +213,32 @@ class Commit:
             entries = {"run_id": run_id, "number": state.commits, "payload": self._entries}
             current.insert("runs_journalbatch", entries)
         if self._change.status.is_terminal and not self._change.keep_journal:
-            current.run("DELETE FROM runs_journalbatch WHERE run_id = :run_id", run_id=run_id)
+            current.send("DELETE FROM runs_journalbatch WHERE run_id = :run_id", run_id=run_id)
 
-    def _update_run(
-        self, current: Transaction, state: _State, status: RunStatus, hold: str | None
-    ) -> bool:
-        """Write the columns that change only now and then. True if the status or hold did."""
+    def _write_requests(self, current: Transaction, to_close: Reply | None) -> bool:
         change = self._change
-        columns: dict[str, Any] = {}
-        computed = []
-        if moved := (status, hold) != (state.status, state.hold):
-            columns |= {"status": status.value, "hold": hold}
-            since = "COALESCE(queued_at, {now})" if _is_ready(status, hold) else "NULL"
-            computed.append(f"queued_at = {since}")
-        if change.release:
-            columns["lease_until"] = None
-        if change.input is not None:
-            columns["input"] = payloads.dump(change.input[0])
-        if change.profiles is not None:
-            columns["profiles"] = payloads.dump(change.profiles)
-        if change.result is not None:
-            columns |= rows.result_columns(change.result)
-        if status.is_terminal:
-            columns["ended_at"] = current.moment(change.at)
-            columns["journal_kept"] = change.keep_journal
-            columns["recorded"] = change.recorded
-            if not change.keep_content:
-                computed.append(_EXPIRE_CHUNKS)
-        if columns:
-            changes = ", ".join([assignments(tuple(columns)), *computed])
-            statement = f"UPDATE runs_run SET {changes} WHERE run_id = :run_id"
-            current.run(statement, run_id=change.run_id, **columns)
-        return moved
-
-    def _write_requests(self, current: Transaction) -> bool:
-        change = self._change
-        if change.requests:
-            (known,) = current.one(_NEXT_POSITION, run_id=change.run_id)
-            for position, request in enumerate(change.requests, known):
-                row = rows.request_row(current, request)
-                statement = insertion("approvals_request", tuple(row), "approval_id", position=":n")
-                current.run(statement, **row, n=position)
-        changed = bool(change.requests)
-        if change.status.is_terminal:
-            for request in reads.requests(current, change.run_id):
+        written = {request.request.approval_id: request for request in change.requests}
+        changed = bool(written)
+        if to_close is not None:
+            earlier = {each.request.approval_id: each for each in reads.as_requests(to_close)}
+            for approval_id, request in (earlier | written).items():
                 closed = request.closed(change.at, keep_content=change.keep_content)
-                if closed != request:
-                    row = rows.request_row(current, closed)
-                    current.insert("approvals_request", row, replace_on="approval_id")
+                if closed is not request:
+                    written[approval_id] = closed
                     changed = changed or request.is_open
+        for request in written.values():
+            row = rows.request_row(current, request)
+            statement = insertion(
+                "approvals_request", tuple(row), "approval_id", position=_POSITION
+            )
+            current.send(statement, **row, id=change.run_id)
         return changed
+
+
+@cache
+def _fenced_update(columns: tuple[str, ...], **computed: str) -> str:
+    changes = [assignments(columns), *(f"{name} = {sql}" for name, sql in computed.items())]
+    return _FENCED.replace("CHANGES", ", ".join(changes))
 
 
 def claim_key(current: Transaction, tenant: str, task: str | None, key: str, run_id: str) -> str:

@@ -1,17 +1,25 @@
 """Taking and keeping the right to write a run."""
 
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-from dashboard.store import payloads, reads
+from dashboard.store import payloads, queue, reads
+from dashboard.store.drivers import Reply
 from dashboard.store.sql import Transaction
 from harnessweaver.contract.durable import Claim
+from harnessweaver.contract.requests import StoredRequest
 
 _FREE = "(lease_until IS NULL OR lease_until <= {now})"
+_TAKE = "fence = fence + 1, lease_until = {now} + :lease"
+_CLAIMED = f"fence, wakeups, cancel_requested, {', '.join(payloads.RUN_COLUMNS)}"
 _ACQUIRE = f"""
-    UPDATE runs_run SET fence = fence + 1, lease_until = {{now}} + :lease
-    WHERE run_id = :run_id AND queued_at IS NOT NULL AND {_FREE}
-    RETURNING fence, wakeups, cancel_requested, {", ".join(payloads.RUN_COLUMNS)}
+    UPDATE runs_run SET {_TAKE}
+    WHERE run_id = :run_id AND queued_at IS NOT NULL AND {_FREE} RETURNING {_CLAIMED}
+"""
+_WAKE_AND_ACQUIRE = f"""
+    UPDATE runs_run SET {queue.WAKING}, {_TAKE}
+    WHERE run_id = :run_id AND {queue.UNFINISHED} AND hold IS NULL AND {_FREE}
+    RETURNING {_CLAIMED}
 """
 _RENEW = """
     UPDATE runs_run SET lease_until = {now} + :lease
@@ -35,15 +43,30 @@ _RUNNING = """
 def acquire(current: Transaction, run_id: str, lease: float) -> Claim | None:
     if (row := current.one(_ACQUIRE, run_id=run_id, lease=lease)) is None:
         return None
+    journal, events = reads.ask_journal(current, run_id), reads.ask_events(current, run_id, 0)
+    return _claim(row, journal, events, reads.requests(current, run_id))
+
+
+def wake_and_acquire(
+    current: Transaction, run_id: str, lease: float, requests: Sequence[StoredRequest]
+) -> Claim | None:
+    """None, with nothing changed, if the run is held or has a holder."""
+    taken = current.send(_WAKE_AND_ACQUIRE, run_id=run_id, lease=lease)
+    journal, events = reads.ask_journal(current, run_id), reads.ask_events(current, run_id, 0)
+    return None if (row := taken.first()) is None else _claim(row, journal, events, requests)
+
+
+def _claim(row: Any, journal: Reply, events: Reply, requests: Sequence[StoredRequest]) -> Claim:
     fence, wakeups, cancel_requested, *columns = row
+    run = payloads.read_run(*columns)
     return Claim(
-        run=payloads.read_run(*columns),
+        run=run,
         fence=fence,
         wakeups=wakeups,
         cancel_requested=bool(cancel_requested),
-        journal=reads.journal(current, run_id),
-        requests=reads.requests(current, run_id),
-        events=reads.events_after(current, run_id, 0),
+        journal=payloads.read_entries(journal.column()),
+        requests=requests,
+        events=payloads.read_events(run.record.run_id, events.column(), 0),
     )
 
 
@@ -60,9 +83,12 @@ def renew(
     current: Transaction, fences: Mapping[str, int], lease: float
 ) -> dict[str, Literal["lost", "cancel"]]:
     news: dict[str, Literal["lost", "cancel"]] = {}
-    for run_id, fence in sorted(fences.items()):
-        row = current.one(_RENEW, run_id=run_id, fence=fence, lease=lease)
-        if row is None:
+    replies = {
+        run_id: current.send(_RENEW, run_id=run_id, fence=fence, lease=lease)
+        for run_id, fence in sorted(fences.items())
+    }
+    for run_id, reply in replies.items():
+        if (row := reply.first()) is None:
             news[run_id] = "lost"
         elif row[0]:
             news[run_id] = "cancel"

@@ -42,4 +42,4 @@ def claim(current: Transaction, notices: list[tuple[int, Notice]], now: datetime
 
 def finish(current: Transaction, notice_ids: Sequence[str]) -> None:
     for notice_id in sorted(notice_ids):
-        current.run("DELETE FROM approvals_notice WHERE notice_id = :id", id=notice_id)
+        current.send("DELETE FROM approvals_notice WHERE notice_id = :id", id=notice_id)

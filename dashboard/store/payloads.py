@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import pydantic_core
 from pydantic import BaseModel
 
-from harnessweaver.contract.base import Json
+from harnessweaver.contract.base import Json, JsonObject, unchecked
 from harnessweaver.contract.durable import FORMAT_VERSION, JournalEntry, StoredRun
+from harnessweaver.contract.enums import Band, HookPoint, TraceKind
 from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.runs import RunEvent, RunRecord, TraceEvent
 from harnessweaver.support.jsonsafe import to_json
@@ -32,9 +33,15 @@ RUN_COLUMNS = (
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-# A trace event is written as its values in this order, without the empty ones at the end.
-_TRACE_FIELDS = ("details", "hook", "kind", "source", "code", "reason", "band", "outcome")
-_USUAL = {"kind": "hook", "source": "runtime"}
+# A trace event's hook is written as its place here, so new ones go at the end.
+_HOOKS = (
+    None,
+    HookPoint.MODEL_BEFORE,
+    HookPoint.MODEL_AFTER,
+    HookPoint.TOOL_BEFORE,
+    HookPoint.TOOL_AFTER,
+)
+_HOOK_NUMBERS = {hook: number for number, hook in enumerate(_HOOKS)}
 # Keys of details that nearly every step repeats. Any other key is written after a dot.
 _SHORT_KEYS = {
     "arguments": "a",
@@ -51,6 +58,9 @@ _SHORT_KEYS = {
     "tools": "ts",
 }
 _LONG_KEYS = {short: key for key, short in _SHORT_KEYS.items()}
+_NO_FIELDS = dict.fromkeys(RunEvent.model_fields)
+_trace_event = unchecked(TraceEvent)
+_run_event = unchecked(RunEvent)
 
 
 def dump(value: Json) -> str:
@@ -138,7 +148,7 @@ def read_events(run_id: str, batches: Iterable[str], after: int) -> list[RunEven
         for seq, offset, *body in rows:
             if seq > after:
                 at = _EPOCH + (start + offset) * _MICROSECOND
-                events[seq] = RunEvent(run_id=run_id, seq=seq, at=at, **_fields(body, at))
+                events[seq] = _event({"run_id": run_id, "seq": seq, "at": at}, *body)
     return [events[seq] for seq in sorted(events)]
 
 
@@ -151,10 +161,10 @@ def _body(event: RunEvent) -> list[Any]:
     body = [
         trace.seq,
         {_SHORT_KEYS.get(key) or f".{key}": value for key, value in trace.details.items()},
-        trace.hook,
-        None if trace.kind == _USUAL["kind"] else trace.kind,
-        None if trace.source == _USUAL["source"] else trace.source,
+        _HOOK_NUMBERS.get(trace.hook, trace.hook),
+        None if trace.kind == TraceKind.HOOK else trace.kind,
         trace.code,
+        None if trace.source == "runtime" else trace.source,
         trace.reason,
         trace.band,
         trace.outcome,
@@ -164,12 +174,21 @@ def _body(event: RunEvent) -> list[Any]:
     return body
 
 
-def _fields(body: list[Any], at: datetime) -> dict[str, Any]:
-    first, *values = body
+def _event(head: JsonObject, first: Any, *rest: Any) -> RunEvent:
     if isinstance(first, dict):
-        return first
-    named = zip(_TRACE_FIELDS, values, strict=False)
-    given = {name: value for name, value in named if value is not None}
-    details = given["details"].items()
-    given["details"] = {_LONG_KEYS.get(key) or key[1:]: value for key, value in details}
-    return {"type": "trace", "trace": TraceEvent(seq=first, at=at, **{**_USUAL, **given})}
+        return RunEvent(**head, **first)
+    details, hook, kind, code, source, reason, band, outcome = (*rest, *[None] * (8 - len(rest)))
+    trace = {
+        "seq": first,
+        "at": head["at"],
+        "kind": TraceKind.HOOK if kind is None else TraceKind(kind),
+        "source": "runtime" if source is None else source,
+        "hook": _HOOKS[hook] if isinstance(hook, int) else HookPoint(hook),
+        "band": band and Band(band),
+        "outcome": outcome,
+        "modified": False,
+        "reason": reason,
+        "code": code,
+        "details": {_LONG_KEYS.get(key) or key[1:]: value for key, value in details.items()},
+    }
+    return _run_event({**_NO_FIELDS, **head, "type": "trace", "trace": _trace_event(trace)})

@@ -10,19 +10,18 @@ from harnessweaver.support.jsonsafe import digest_of
 RESTORED = "restored"
 ADVANCE_TASK = "harnessweaver.advance"
 
-_UNFINISHED = "status IN ('pending', 'running', 'awaiting_approval')"
+UNFINISHED = "status IN ('pending', 'running', 'awaiting_approval')"
 # Plain columns only: SQLite 3.40 gets `IS NULL` wrong in a RETURNING clause.
 _READY = "tenant, app, resumable, queued_at, lease_until"
-_WAKE = f"""
-    UPDATE runs_run SET
-        wakeups = wakeups + 1,
-        status = CASE status WHEN 'awaiting_approval' THEN 'pending' ELSE status END,
-        queued_at = CASE WHEN hold IS NULL THEN COALESCE(queued_at, {{now}}) END
-    WHERE run_id = :run_id AND {_UNFINISHED} RETURNING {_READY}
+WAKING = """
+    wakeups = wakeups + 1,
+    status = CASE status WHEN 'awaiting_approval' THEN 'pending' ELSE status END,
+    queued_at = CASE WHEN hold IS NULL THEN COALESCE(queued_at, {now}) END
 """
+_WAKE = f"UPDATE runs_run SET {WAKING} WHERE run_id = :run_id AND {UNFINISHED} RETURNING {_READY}"
 _FLAG_CANCEL = f"""
     UPDATE runs_run SET cancel_requested = TRUE, hold = NULL
-    WHERE run_id = :run_id AND {_UNFINISHED}
+    WHERE run_id = :run_id AND {UNFINISHED}
 """
 _REOPEN = f"""
     UPDATE runs_run SET
@@ -86,7 +85,7 @@ def queue_name(app: str) -> str:
 def defer(current: Transaction, app: str, run_id: str) -> None:
     """On SQLite the run's own row is its place in the queue."""
     if current.is_postgres:
-        current.run(_DEFER, queue=queue_name(app), task=ADVANCE_TASK, app=app, run_id=run_id)
+        current.send(_DEFER, queue=queue_name(app), task=ADVANCE_TASK, app=app, run_id=run_id)
 
 
 def wake(current: Transaction, run_id: str, *, queue: bool = True) -> bool:

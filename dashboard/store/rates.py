@@ -26,15 +26,15 @@ def reserve(
     token = digest_of(token)
     for limit in limits:
         key = digest_of(limit.key)
-        current.run(_FORGET, key=key, now=current.moment(now))
+        current.send(_FORGET, key=key, now=current.moment(now))
         taken, own = current.one(_TAKEN, key=key, token=token)
         if not own and taken >= limit.count:
             return limit
     for limit in limits:
         expires_at = current.moment(now + limit.window)
-        current.run(_RESERVE, token=token, key=digest_of(limit.key), expires_at=expires_at)
+        current.send(_RESERVE, token=token, key=digest_of(limit.key), expires_at=expires_at)
     return None
 
 
 def release(current: Transaction, token: str) -> None:
-    current.run("DELETE FROM runs_ratereservation WHERE token = :token", token=digest_of(token))
+    current.send("DELETE FROM runs_ratereservation WHERE token = :token", token=digest_of(token))

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from dashboard.store import payloads
+from dashboard.store.drivers import Reply
 from dashboard.store.sql import Sql
 from harnessweaver.contract.durable import JournalEntry, StoredRun
 from harnessweaver.contract.requests import StoredRequest
@@ -22,22 +23,33 @@ def run(sql: Sql, run_id: str) -> StoredRun | None:
 
 
 def events_after(sql: Sql, run_id: str, seq: int) -> list[RunEvent]:
-    batches = sql.column(_EVENTS, run_id=run_id, seq=max(min(seq, _LARGEST_SEQ), -1))
-    return payloads.read_events(run_id, batches, seq)
+    return payloads.read_events(run_id, ask_events(sql, run_id, seq).column(), seq)
 
 
 def journal(sql: Sql, run_id: str) -> list[JournalEntry]:
-    return payloads.read_entries(sql.column(_JOURNAL, run_id=run_id))
+    return payloads.read_entries(ask_journal(sql, run_id).column())
 
 
 def requests(sql: Sql, run_id: str) -> list[StoredRequest]:
-    return _requests(sql.column(_REQUESTS, run_id=run_id))
+    return as_requests(ask_requests(sql, run_id))
 
 
 def due_requests(sql: Sql, now: datetime, app: str | None) -> list[StoredRequest]:
     statement = _DUE.format("" if app is None else "AND app = :app")
-    return _requests(sql.column(statement, now=sql.moment(now), app=app))
+    return as_requests(sql.send(statement, now=sql.moment(now), app=app))
 
 
-def _requests(rows: list[str]) -> list[StoredRequest]:
-    return [payloads.read_model(StoredRequest, payload) for payload in rows]
+def ask_events(sql: Sql, run_id: str, seq: int) -> Reply:
+    return sql.send(_EVENTS, run_id=run_id, seq=max(min(seq, _LARGEST_SEQ), -1))
+
+
+def ask_journal(sql: Sql, run_id: str) -> Reply:
+    return sql.send(_JOURNAL, run_id=run_id)
+
+
+def ask_requests(sql: Sql, run_id: str) -> Reply:
+    return sql.send(_REQUESTS, run_id=run_id)
+
+
+def as_requests(reply: Reply) -> list[StoredRequest]:
+    return [payloads.read_model(StoredRequest, payload) for payload in reply.column()]

@@ -1,9 +1,5 @@
-"""Hand-written SQL on Django's connection. Building a query with the ORM costs more than a commit.
+"""Hand-written SQL on Django's connection. Building an ORM query costs more than a commit."""
 
-Statements use `:name` parameters, and the few words below where the databases differ.
-"""
-
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,20 +9,11 @@ from typing import Any
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.transaction import atomic
 
-from dashboard.audit import trail
+from dashboard.audit import appending
+from dashboard.store.drivers import CursorDriver, Driver, Reply
 from dashboard.store.hints import CHANNEL, KEPT_HINTS, Change, write_hints
 
-_WORDS = {
-    "sqlite": {"now": "((julianday('now') - 2440587.5) * 86400)", "for_update": ""},
-    "postgresql": {"now": "date_part('epoch', clock_timestamp())", "for_update": "FOR UPDATE"},
-}
-_PARAMETER = re.compile(r"(?<!:):(\w+)")
-
-
-@cache
-def _in_dialect(statement: str, vendor: str) -> str:
-    statement = statement.format_map(_WORDS[vendor])
-    return statement if vendor == "sqlite" else _PARAMETER.sub(r"%(\1)s", statement)
+_ADD_HINT = "INSERT INTO runs_changehint (payload) VALUES (:hint) RETURNING id"
 
 
 @cache
@@ -48,41 +35,32 @@ def assignments(columns: tuple[str, ...]) -> str:
 
 
 class Sql:
-    """This thread's connection. Outside `transaction()` every statement stands alone."""
+    """By default on this thread's connection. Outside a transaction each statement stands alone."""
 
-    def __init__(self) -> None:
-        wrapper = connections[DEFAULT_DB_ALIAS]
-        wrapper.ensure_connection()
-        self._vendor = wrapper.vendor
-        self.is_postgres = wrapper.vendor == "postgresql"
-        self.connection: Any = wrapper.connection
-        self._cursor: Any
-        if self.is_postgres:
-            import psycopg
+    def __init__(self, driver: Driver | None = None) -> None:
+        self._driver = driver or CursorDriver(connections[DEFAULT_DB_ALIAS])
+        self.is_postgres = self._driver.is_postgres
 
-            # Django's own cursors paste the values in, so nothing could be prepared.
-            self._cursor = psycopg.Cursor(self.connection)
-        else:
-            self._cursor = self.connection.cursor()
+    def send(self, statement: str, /, **values: Any) -> Reply:
+        """Without waiting for it: it has run by the time this reply or a later one is read."""
+        return self._driver.send(statement, values)
 
     def run(self, statement: str, /, **values: Any) -> int:
         """How many rows it changed."""
-        self._cursor.execute(_in_dialect(statement, self._vendor), values)
-        return int(self._cursor.rowcount)
+        return self._driver.send(statement, values).count()
 
     def all(self, statement: str, /, **values: Any) -> list[Any]:
-        self._cursor.execute(_in_dialect(statement, self._vendor), values)
-        return self._cursor.fetchall()  # type: ignore[no-any-return]
+        return self._driver.send(statement, values).rows()
 
     def one(self, statement: str, /, **values: Any) -> Any:
         """The first row, or None."""
-        return next(iter(self.all(statement, **values)), None)
+        return self._driver.send(statement, values).first()
 
     def column(self, statement: str, /, **values: Any) -> list[Any]:
-        return [row[0] for row in self.all(statement, **values)]
+        return self._driver.send(statement, values).column()
 
     def insert(self, table: str, row: Mapping[str, Any], *, replace_on: str | None = None) -> None:
-        self.run(insertion(table, tuple(row), replace_on), **row)
+        self._driver.send(insertion(table, tuple(row), replace_on), row)
 
     def moment(self, at: datetime | None) -> datetime | str | None:
         """A time as Django stores it."""
@@ -94,8 +72,8 @@ class Sql:
 class Transaction(Sql):
     """Audit rows and hints are written last, since each takes a lock that others queue for."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, driver: Driver | None = None) -> None:
+        super().__init__(driver)
         self._changes: list[Change] = []
         self._audits: list[tuple[str, str, str, str, Mapping[str, object]]] = []
 
@@ -110,18 +88,16 @@ class Transaction(Sql):
     def lock(self, name: str) -> None:
         """Take turns with other transactions, as SQLite's always do."""
         if self.is_postgres:
-            self.run("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
+            self.send("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
 
     def finish(self) -> None:
         for entry in sorted(self._audits, key=lambda entry: entry[0]):
-            trail.record(*entry)
+            appending.append(self, *entry)
         for hint in write_hints(self._changes):
             if self.is_postgres:
-                self.run("SELECT pg_notify(:channel, :hint)", channel=CHANNEL, hint=hint)
-                continue
-            self.run("INSERT INTO runs_changehint (payload) VALUES (:hint)", hint=hint)
-            if (newest := self._cursor.lastrowid) % KEPT_HINTS == 0:
-                self.run("DELETE FROM runs_changehint WHERE id <= :old", old=newest - KEPT_HINTS)
+                self.send("SELECT pg_notify(:channel, :hint)", channel=CHANNEL, hint=hint)
+            elif (newest := self.one(_ADD_HINT, hint=hint)[0]) % KEPT_HINTS == 0:
+                self.send("DELETE FROM runs_changehint WHERE id <= :old", old=newest - KEPT_HINTS)
 
 
 @contextmanager

@@ -15,15 +15,17 @@ _WRITE = """
     WITH fenced AS (
         UPDATE runs_run run SET
             commits = commits + 1, last_commit = step.mark, progress = step.progress,
-            updated_at = step.at, lease_until = {now} + step.lease
+            status = 'running', updated_at = step.at, lease_until = {now} + step.lease
         FROM json_to_recordset(CAST(:steps AS json)) AS step(
             run_id text, fence int, lease float, mark text, at timestamptz, progress text,
-            entries text, last_seq int, chunks bool, events text
+            entries text, resumes bool, last_seq int, chunks bool, events text
         )
         WHERE run.run_id = step.run_id AND run.fence = step.fence AND lease_until IS NOT NULL
-            AND last_commit <> step.mark AND status || '' = 'running' AND hold IS NULL
+            AND last_commit <> step.mark AND hold IS NULL
+            AND (status || '' = 'running' OR step.resumes AND status || '' = 'pending')
         RETURNING step.*, commits, cancel_requested,
-            CAST(json_build_array(json_build_array(tenant, run.run_id)) AS text) AS hint
+            CAST(json_build_array(json_build_array(tenant, run.run_id, 0, resumes)) AS text)
+                AS hint
     ), new_events AS (
         INSERT INTO runs_eventbatch (run_id, last_seq, chunks, payload)
         SELECT run_id, last_seq, chunks, events FROM fenced WHERE events <> ''
@@ -50,6 +52,8 @@ class Step(NamedTuple):
     at: datetime
     progress: str
     entries: str
+    # It says that the run's status has changed, so the run may have been pending until now.
+    resumes: bool
     last_seq: int = 0
     chunks: bool = False
     events: str = ""

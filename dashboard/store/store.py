@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Literal
 
 from django.conf import settings
@@ -22,6 +23,7 @@ from harnessweaver.contract.durable import (
     JournalEntry,
     Notice,
     RateLimit,
+    Revision,
     RunCommit,
     SavedRequest,
     StoredRun,
@@ -93,11 +95,30 @@ class DjangoStore(PortMethods):
     async def save_request(
         self, updated: StoredRequest, *, notices: Sequence[Notice] = (), acquire: bool = False
     ) -> SavedRequest:
-        lease = self._lease if acquire else None
-        return await write(
-            lambda current: answers.save_request(current, updated, notices, lease),
-            updated.request.run_id,
+        request = updated.request
+        save = partial(
+            answers.revise_request,
+            run_id=request.run_id,
+            approval_id=request.approval_id,
+            revise=lambda stored: updated if stored.revision == updated.revision - 1 else None,
+            notices=notices,
+            acquire_for=updated.app if acquire else None,
+            lease=self._lease,
         )
+        return await write(save, request.run_id)
+
+    async def revise_request(
+        self, run_id: str, approval_id: str, revise: Revision, *, acquire_for: str | None = None
+    ) -> SavedRequest:
+        save = partial(
+            answers.revise_request,
+            run_id=clean_text(run_id),
+            approval_id=approval_id,
+            revise=revise,
+            acquire_for=acquire_for,
+            lease=self._lease,
+        )
+        return await write(save, run_id)
 
     async def due_requests(self, now: datetime, app: str | None = None) -> Sequence[StoredRequest]:
         return await read(reads.due_requests, now, app)

@@ -15,7 +15,8 @@ from django import db
 from django.conf import settings
 
 from dashboard.database import on_own_connection
-from dashboard.store.sql import Operation, Sql, Transaction, transaction
+from dashboard.store.drivers import CursorDriver, Driver
+from dashboard.store.sql import Operation, Sql, Transaction
 from dashboard.store.steps import Step, write_steps
 from harnessweaver.contract.durable import DuplicateRun, LeaseLost
 from harnessweaver.contract.errors import StoreUnavailable
@@ -49,7 +50,7 @@ class _Writer:
     def reset(self) -> None:
         self._waiting: SimpleQueue[_Write] = SimpleQueue()
         self._unstarted = threading.Lock()
-        self._configured: object = object()
+        self._driver: Driver | None = None
 
     def submit(self, write: _Write) -> None:
         self._waiting.put(write)
@@ -57,6 +58,7 @@ class _Writer:
             threading.Thread(target=self._work, name="store-writer", daemon=True).start()
 
     def _work(self) -> None:
+        self._wrapper = on_own_connection(lambda: db.connections[db.DEFAULT_DB_ALIAS])
         while True:
             group = [self._waiting.get()]
             while len(group) < _LARGEST_GROUP and not self._waiting.empty():
@@ -86,32 +88,51 @@ class _Writer:
         _report([write for write in group if write.is_done])
 
     def _apply_steps(self, group: list[_Write]) -> None:
-        sql = Sql()
-        self._configure(sql)
-        acks = write_steps(sql, [write.step for write in group if write.step])
+        acks = write_steps(Sql(self._connected()), [write.step for write in group if write.step])
         for write in group:
             if write.run_id in acks:
                 write.finish(acks[write.run_id])
 
     def _apply(self, group: list[_Write]) -> None:
-        if db.connection.connection is not self._configured:
-            self._configure(Sql())
-        with transaction() as current:
+        """Operations must not open an `atomic` block: Django isn't told of this transaction."""
+        driver = self._connected()
+        current = Transaction(driver)
+        try:
+            current.send("BEGIN" if driver.is_postgres else "BEGIN IMMEDIATE")
             for write in group:
                 try:
                     write.finish(write.operation(current))
                 except _REFUSALS as refusal:
                     write.finish(error=refusal)
+            current.finish()
+            current.run("COMMIT")
+        except BaseException:
+            try:
+                driver.roll_back()
+            except self._wrapper.Database.Error:
+                self._wrapper.close()
+            raise
 
-    def _configure(self, sql: Sql) -> None:
-        if sql.is_postgres and sql.connection is not self._configured:
-            # A process that freezes inside a transaction must not keep its rows locked.
-            patience = max(round(settings.HARNESSWEAVER_LEASE_SECONDS * 500), 2_000)
-            sql.run(f"SET idle_in_transaction_session_timeout = {patience}")
-            # Every statement here goes by key, and a plan made while a table is small is kept.
-            for method in ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"):
-                sql.run(f"SET {method} = off")
-        self._configured = sql.connection
+    def _connected(self) -> Driver:
+        if self._driver is None or self._driver.connection is not self._wrapper.connection:
+            self._driver = _driver_on(self._wrapper)
+        return self._driver
+
+
+def _driver_on(wrapper: Any) -> Driver:
+    plain = CursorDriver(wrapper)
+    if not plain.is_postgres:
+        return plain
+    from dashboard.store.pipeline import PipelineDriver
+
+    # A process that freezes inside a transaction must not keep its rows locked.
+    patience = max(round(settings.HARNESSWEAVER_LEASE_SECONDS * 500), 2_000)
+    plain.send(f"SET idle_in_transaction_session_timeout = {patience}", {})
+    # Every statement here goes by key, so one plan serves, even one made while a table is small.
+    plain.send("SET plan_cache_mode = force_generic_plan", {})
+    for method in ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"):
+        plain.send(f"SET {method} = off", {})
+    return PipelineDriver(plain.connection)
 
 
 def _would_fail_alone(error: BaseException) -> bool:

@@ -5,10 +5,11 @@ one to its wake-up count and, if it is `awaiting_approval`, makes it `pending` a
 Leases run on the store's own time; every other time comes from the run's clock.
 """
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.enums import RunStatus
@@ -124,6 +125,8 @@ class RunCommit:
     recorded: bool = False
     # A parent run to wake in the same transaction.
     wake: str | None = None
+    # Tells a commit that is sent again, its answer having been lost, from the next one.
+    mark: str = field(default_factory=lambda: os.urandom(8).hex(), init=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +140,12 @@ class CommitAck:
 class SavedRequest:
     saved: bool
     claim: Claim | None = None
+    # From `revise_request`: the request as it was saved or else as it was found, if it exists.
+    request: StoredRequest | None = None
+
+
+# Gives an open request's next revision, or None to leave it. It may be called on any thread.
+Revision: TypeAlias = Callable[[StoredRequest], StoredRequest | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +195,11 @@ class DurableStore(Protocol):
         is no longer open, the run's wake-up. With `acquire`, the caller then gets the run's
         lease where it is free, instead of the run being queued.
         """
+
+    async def revise_request(
+        self, run_id: str, approval_id: str, revise: Revision, *, acquire_for: str | None = None
+    ) -> SavedRequest:
+        """Read a request and `save_request` its revision, acquiring a run of that app."""
 
     async def due_requests(self, now: datetime, app: str | None = None) -> Sequence[StoredRequest]:
         """Some of the requests whose `due_at` is at or before `now`, earliest first."""

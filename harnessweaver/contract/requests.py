@@ -125,13 +125,13 @@ class StoredRequest(Frozen):
         return min((moment for moment in moments if moment), default=None)
 
     def closed(self, at: datetime, *, keep_content: bool) -> Self:
-        """The request as it is kept once its run has ended."""
+        """The request as it is kept once its run has ended: itself, if that changes nothing."""
         changes: JsonObject = {}
         if self.is_open:
             changes.update(
                 status=RequestStatus.WITHDRAWN, resolved_at=at, revision=self.revision + 1
             )
-        if not keep_content:
+        if not keep_content and self._holds_content():
             changes["output"] = None
             changes["votes"] = tuple(
                 vote.model_copy(update={"edited_args": vote.redacted_args, "result": None})
@@ -140,4 +140,12 @@ class StoredRequest(Frozen):
             if self.request.call is not None:
                 call = self.request.call.model_copy(update={"arguments": self.redacted_args or {}})
                 changes["request"] = self.request.model_copy(update={"call": call})
-        return self.model_copy(update=changes)
+        return self.model_copy(update=changes) if changes else self
+
+    def _holds_content(self) -> bool:
+        call = self.request.call
+        return (
+            self.output is not None
+            or (call is not None and call.arguments != (self.redacted_args or {}))
+            or any(v.edited_args != v.redacted_args or v.result is not None for v in self.votes)
+        )

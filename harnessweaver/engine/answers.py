@@ -9,7 +9,13 @@ from harnessweaver.contract.approvals import ANSWERS, Answer, ApprovalDecision
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.durable import Claim, DurableStore
 from harnessweaver.contract.envelope import Principal
-from harnessweaver.contract.errors import AlreadyAnswered, NotFound, PolicyDenied, ValidationFailed
+from harnessweaver.contract.errors import (
+    AlreadyAnswered,
+    HarnessError,
+    NotFound,
+    PolicyDenied,
+    ValidationFailed,
+)
 from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote, unmet
 from harnessweaver.engine import edits, outbox
 from harnessweaver.engine.faults import fault_point
@@ -18,6 +24,9 @@ from harnessweaver.support.jsonsafe import clean_text, to_json
 
 if TYPE_CHECKING:
     from harnessweaver.engine.runtime import Runtime
+
+# Edited arguments once they are checked, and the same redacted.
+_Edit = tuple[JsonObject | None, JsonObject | None]
 
 CLOSES_AS: dict[Answer, RequestStatus] = {
     "approve": RequestStatus.APPROVED,
@@ -52,21 +61,31 @@ async def save_answer(
     separate_duties: bool = False,
     acquire: bool = False,
 ) -> tuple[StoredRequest, Claim | None]:
+    edit: _Edit | None = None if decision.edited_args is not None else (None, None)
+
+    def answered(stored: StoredRequest) -> StoredRequest | None:
+        if edit is None or _is_due(stored, now) or _refusal(stored, decision, separate_duties):
+            return None
+        vote = _vote(stored, decision, now, edit, separate_duties=separate_duties)
+        return _with_vote(stored, vote, one_vote_closes=isinstance(store, PortStore))
+
+    approval_id, app = decision.approval_id, runtime.app if runtime and acquire else None
+    fault_point("answer.before")
     # Whoever loses a race reads the request again, and learns what the winner did.
     while True:
-        stored = await _find(store, run_id, decision.approval_id)
-        if stored.due_at is not None and stored.due_at <= now:
-            await pass_time(store, stored, now)
-            continue
-        _check(stored, decision, separate_duties=separate_duties)
-        vote = await _vote(stored, decision, now, runtime, separate_duties=separate_duties)
-        updated = _with_vote(stored, vote, one_vote_closes=isinstance(store, PortStore))
-        is_ours = runtime is not None and runtime.app == stored.app
-        fault_point("answer.before")
-        outcome = await store.save_request(updated, acquire=acquire and is_ours)
+        outcome = await store.revise_request(run_id, approval_id, answered, acquire_for=app)
+        if (stored := outcome.request) is None:
+            message = f"Run {run_id!r} has no open request {approval_id!r}."
+            raise NotFound(message, approval_id=approval_id)
         if outcome.saved:
             fault_point("answer.after")
-            return updated, outcome.claim
+            return stored, outcome.claim
+        if _is_due(stored, now):
+            await pass_time(store, stored, now)
+        elif refusal := _refusal(stored, decision, separate_duties):
+            raise refusal
+        elif decision.edited_args is not None:
+            edit = await edits.checked(stored, decision.edited_args, runtime)
 
 
 def why_not(
@@ -117,36 +136,36 @@ async def pass_time(
     return updated if (await store.save_request(updated, notices=notices)).saved else None
 
 
-async def _find(store: DurableStore, run_id: str, approval_id: str) -> StoredRequest:
-    for stored in await store.requests(run_id):
-        if stored.request.approval_id == approval_id:
-            return stored
-    raise NotFound(f"Run {run_id!r} has no open request {approval_id!r}.", approval_id=approval_id)
+def _is_due(stored: StoredRequest, now: datetime) -> bool:
+    return stored.due_at is not None and stored.due_at <= now
 
 
-def _check(stored: StoredRequest, decision: ApprovalDecision, *, separate_duties: bool) -> None:
+def _refusal(
+    stored: StoredRequest, decision: ApprovalDecision, separate_duties: bool
+) -> HarnessError | None:
     if not stored.is_open:
         unanswered = stored.status in (RequestStatus.EXPIRED, RequestStatus.WITHDRAWN)
         by = None if unanswered else stored.votes[-1].approver.id
         message = f"This request is already {stored.status}{f', by {by}' if by else ''}."
-        raise AlreadyAnswered(message, status=stored.status.value, answered_by=by)
+        return AlreadyAnswered(message, status=stored.status.value, answered_by=by)
     answer = decision.decision
     reason = why_not(stored, decision.approver, separate_duties=separate_duties, decision=answer)
     if reason is not None:
-        raise PolicyDenied(reason, approver_role=stored.request.approver_role)
+        return PolicyDenied(reason, approver_role=stored.request.approver_role)
     if answer not in (suitable := ANSWERS[stored.request.kind]):
         message = f"This request can't be answered with {answer}. Use {', '.join(suitable)}."
-        raise ValidationFailed(message, errors=[{"path": ["decision"], "message": message}])
+        return ValidationFailed(message, errors=[{"path": ["decision"], "message": message}])
     if (answer == "edit") != (decision.edited_args is not None):
         message = "The decision edit needs edited_args, and no other decision takes them."
-        raise ValidationFailed(message, errors=[{"path": ["edited_args"], "message": message}])
+        return ValidationFailed(message, errors=[{"path": ["edited_args"], "message": message}])
+    return None
 
 
-async def _vote(
+def _vote(
     stored: StoredRequest,
     decision: ApprovalDecision,
     now: datetime,
-    runtime: Runtime | None,
+    edit: _Edit,
     *,
     separate_duties: bool,
 ) -> Vote:
@@ -157,9 +176,7 @@ async def _vote(
     if separate_duties and not stored.allow_self and approver.id == stored.requested_by:
         # Their edit may carry over to a request for a role, where it must not count.
         roles = set()
-    edited = redacted = None
-    if decision.edited_args is not None:
-        edited, redacted = await edits.checked(stored, decision.edited_args, runtime)
+    edited, redacted = edit
     return Vote(
         approver=approver,
         decision=decision.decision,

@@ -19,6 +19,7 @@ from harnessweaver.contract.durable import (
     LeaseLost,
     Notice,
     RateLimit,
+    Revision,
     RunCommit,
     SavedRequest,
     StoredRun,
@@ -212,6 +213,16 @@ class InMemoryRuns:
             return SavedRequest(saved=True)
         row.wake()
         return SavedRequest(saved=True, claim=row.take_lease() if acquire else None)
+
+    async def revise_request(
+        self, run_id: str, approval_id: str, revise: Revision, *, acquire_for: str | None = None
+    ) -> SavedRequest:
+        requests = await self.requests(run_id)
+        stored = next((each for each in requests if each.request.approval_id == approval_id), None)
+        if stored is None or not stored.is_open or (updated := revise(stored)) is None:
+            return SavedRequest(saved=False, request=stored)
+        outcome = await self.save_request(updated, acquire=acquire_for == updated.app)
+        return replace(outcome, request=updated if outcome.saved else stored)
 
     async def due_requests(self, now: datetime, app: str | None = None) -> Sequence[StoredRequest]:
         due = [

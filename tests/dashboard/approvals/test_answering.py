@@ -228,7 +228,7 @@ def test_an_outage_is_a_503_page(desk, fiona, monkeypatch):
         raise StoreUnavailable("The database is unavailable.")
 
     [asked] = desk.ask()
-    monkeypatch.setattr(type(desk.runtime.store), "save_request", down)
+    monkeypatch.setattr(type(desk.runtime.store), "revise_request", down)
     response = answer(fiona, asked, "approve")
     assert (response.status_code, status(asked)) == (503, "pending")
     assert "The database isn't answering" in response.text

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -15,6 +16,7 @@ from dashboard.audit.erasure import erase_from_chain
 from dashboard.audit.models import Chain, Entry
 from dashboard.audit.trail import record
 from dashboard.audit.verification import stored_head, verify_stored
+from dashboard.store.drivers import CursorDriver
 from tests.support.people import outsider, owner, superuser
 
 pytestmark = pytest.mark.django_db
@@ -61,9 +63,11 @@ def test_each_tenant_has_a_chain_of_its_own(monkeypatch):
     ]
 
 
-def test_an_entry_costs_three_statements(django_assert_num_queries):
-    with django_assert_num_queries(3):
+def test_an_entry_costs_three_statements():
+    with patch.object(CursorDriver, "send", autospec=True, side_effect=CursorDriver.send) as send:
         fill(count=1)
+
+    assert send.call_count == 3
 
 
 @pytest.mark.parametrize(
