@@ -129,9 +129,13 @@ class Harness:
                 # The status first: events that are committed with it are then read for certain.
                 is_held_here = runtime.leases.task_of(run_id) is not None
                 run = None if is_held_here else await require_run(runtime.store, run_id)
-                for event in await runtime.store.events_after(run_id, seq):
+                events = await runtime.store.events_after(run_id, seq)
+                for event in events:
                     seq = event.seq
                     yield event
+                if events and run is not None:
+                    # The reader may have answered a request meanwhile, so that status is stale.
+                    continue
                 going = (RunStatus.PENDING, RunStatus.RUNNING)
                 if run is not None and (run.record.status not in going or run.hold):
                     return

@@ -3,7 +3,7 @@ from pydantic import BaseModel
 
 import harnessweaver as hw
 from harnessweaver.errors import NotFound, RunBlocked, RunEscalated, ToolError, ValidationFailed
-from harnessweaver.testing import output
+from harnessweaver.testing import output, tool_call
 from tests.support.desk import Desk, cause, handled_by, notes, refund_tool
 
 HELLO = [hw.Message.user("Hello")]
@@ -122,3 +122,14 @@ async def test_content_is_on_the_timeline_only_when_captured_and_then_redacted()
         trace = str((await desk.run("A question from ann@example.com")).trace)
         assert ("A question from [EMAIL]" in trace, "An answer" in trace) == (capture, capture)
         assert "ann@" not in trace
+
+
+async def test_a_reader_who_approves_from_inside_the_stream_sees_the_run_end():
+    desk = Desk(tool_call("refund", usd=250), "Done.")
+    waiting, statuses = await desk.run(), []
+    async for event in desk.harness.stream(waiting.run_id):
+        if event.type == "approval":
+            await desk.answer(waiting)
+        elif event.type == "status":
+            statuses.append(event.status)
+    assert statuses[-1] == "completed"
