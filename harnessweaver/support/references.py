@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,10 +23,16 @@ def import_reference(reference: str, base_dir: Path | None = None) -> Any:
         raise SpecError(
             f"{reference!r} is not a reference. Write module:attribute, as in desk.tools:pay."
         )
-    module = import_app_module(match[1], base_dir or Path.cwd())
+    folder = base_dir or Path.cwd()
+    module = import_app_module(match[1], folder)
     try:
         return functools.reduce(getattr, match[2].split("."), module)
     except AttributeError:
+        if match[1] in sys.stdlib_module_names and (folder / f"{match[1]}.py").exists():
+            raise SpecError(
+                f"{reference!r} can't be imported: Python has its own {match[1]!r}. "
+                f"Rename {match[1]}.py, or move it into a package."
+            ) from None
         public = (name for name in vars(module) if not name.startswith("_"))
         raise SpecError(
             f"{reference!r} can't be imported: the module {match[1]} has no attribute "

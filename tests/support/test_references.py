@@ -38,6 +38,8 @@ def test_an_app_s_file_never_displaces_the_standard_library(tmp_path):
 
     write_files(tmp_path, {"json.py": "dumps = None"})
     assert import_reference("json:dumps", tmp_path) is json.dumps
+    with pytest.raises(SpecError, match=r"Python has its own 'json'\. Rename json\.py"):
+        import_reference("json:Ticket", tmp_path)
 
 
 @pytest.mark.parametrize(
