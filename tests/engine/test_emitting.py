@@ -3,6 +3,8 @@
 import pytest
 
 import harnessweaver as hw
+from harnessweaver.contract.governance import TenantControls
+from harnessweaver.providers.builtin.stores.memory import MemoryStore
 from tests.support.desk import Desk, cause
 
 REQUEST = hw.ModelRequest(messages=[hw.Message.user("Hi")])
@@ -86,3 +88,14 @@ async def test_context_that_the_principal_may_not_see_is_dropped():
     ]
     _, (event,) = await emitting([("context.after", hw.ContextEvent(source="own", items=items))])
     assert [item.id for item in event.items] == ["open"]
+
+
+async def test_spend_limits_stop_it_before_its_first_call():
+    class Limited(MemoryStore):
+        reserve_spend = settle_spend = pytest.fail
+
+        async def controls(self, tenant):
+            return TenantControls(has_spend_limits=True)
+
+    result, passed = await emitting(MODEL_CALL, store=Limited())
+    assert (cause(result), passed) == ("budget_exceeded", [])
