@@ -155,7 +155,7 @@ def _side_by_side(report: ReplayReport) -> list[str]:
 def _summary(outcomes: list[Outcome]) -> list[str]:
     lines = [f"Recorded runs replayed: {len(outcomes)}"]
     for verdict, group in tally(outcomes).items():
-        if group or verdict not in ("changed", "already"):
+        if group or verdict not in ("changed", "same_end", "already"):
             lines.append(f"{len(group):>6} {VERDICT_WORDS[verdict]}")
         listed = [] if verdict == "same" else group
         lines += [f"         {each.run_id}  {each.why}" for each in listed[:_RUNS_SHOWN]]

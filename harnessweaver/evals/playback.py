@@ -44,7 +44,9 @@ class Playback:
         self._errors = {e.value["place"]: e.value["error"] for e in journal if e.kind == "failure"}
         self._errors |= {entry.place: entry.value for entry in journal if entry.kind == "error"}
         self._guard_entries = [entry.value for entry in journal if entry.kind == "guard"]
-        self._seal = next((e.value for e in reversed(journal) if e.kind == recording.SEAL), {})
+        self._seal: Json = next(
+            (e.value for e in reversed(journal) if e.kind == recording.SEAL), {}
+        )
         for (kind, place), answers in self._at.items():
             # Where answers were heard apart, the call's result is what middleware made of them.
             if kind == "model" and len(answers) > 1 and answers[-1].place == place:

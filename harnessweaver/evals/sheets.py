@@ -22,6 +22,7 @@ _SYNONYMS = {
     "case_id": "id",
 }
 _SUITE_KEYS = ("suite", "task")
+_TOTALS = ("total", "totals", "sum", "grand total")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -100,6 +101,10 @@ def _case_in(
         except ValueError as error:
             column = ".".join(filter(None, (key, field)))
             raise refusal([Problem(str(error), name, line, column)]) from None
+    is_total = str(case.get("id")).casefold().strip(":") in _TOTALS
+    if (is_total and not case.keys() & {"expect", "graders"}) or case.keys() <= {"id"}:
+        message = "this looks like a total or a note, not a case. Remove it, or give it graders"
+        raise refusal([Problem(message, name, line)])
     if roles := case.pop("roles", None):
         who = case.get("principal", {})
         case["principal"] = (who if isinstance(who, dict) else {"id": who}) | {"roles": roles}

@@ -5,13 +5,16 @@ from typing import Literal, Self, TypeAlias
 
 from harnessweaver.contract.base import Frozen
 from harnessweaver.contract.durable import DurableStore
+from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.errors import NotFound
 from harnessweaver.contract.evals import ReplayReport, ReplayVerdict
+from harnessweaver.contract.runs import RunResult
 from harnessweaver.evals.comparison import side_by_side
 from harnessweaver.evals.replay import Replayer, read_recording
 
-# `already` is a difference that the spec makes without the draft too.
-Verdict: TypeAlias = ReplayVerdict | Literal["already"]
+# `same_end`: other controls decide, to the same effect, as when a second rule asks for an approval
+# that was needed anyway. `already` is a difference that the spec makes without the draft too.
+Verdict: TypeAlias = ReplayVerdict | Literal["same_end", "already"]
 
 # In the order in which a summary lists them. Each follows a count, or a run's id.
 VERDICT_WORDS: dict[Verdict, str] = {
@@ -20,6 +23,7 @@ VERDICT_WORDS: dict[Verdict, str] = {
     "needs_no_approval": "would no longer need approval",
     "changed": "would change in another way",
     "unknown": "can't be told",
+    "same_end": "would end the same, by other decisions",
     "already": "would change even without this draft",
     "same": "would stay the same",
 }
@@ -46,7 +50,19 @@ class Outcome(Frozen):
                 verdict, report = "already", current
             else:
                 report = report.model_copy(update={"steps": own})
+        if verdict == "changed" and _ends_alike(report):
+            verdict = "same_end"
         return cls(run_id=report.run_id, task=report.task, verdict=verdict, why=_why(report))
+
+
+def _ends_alike(report: ReplayReport) -> bool:
+    same_calls = _calls(report.original) == _calls(report.replayed)
+    return report.same_status and report.same_output and same_calls and not report.changed_requests
+
+
+def _calls(result: RunResult) -> set[tuple[str, str]]:
+    ran = (event.details for event in result.trace if event.hook == HookPoint.TOOL_AFTER)
+    return {(details["place"], details["tool"]) for details in ran if "place" in details}
 
 
 def _why(report: ReplayReport) -> str | None:

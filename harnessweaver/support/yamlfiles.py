@@ -95,6 +95,7 @@ class _Node(NamedTuple):
     text: str | None = None
     weight: int = 1
     height: int = 0
+    is_quoted: bool = False
 
 
 class _Composer:
@@ -131,6 +132,7 @@ class _Composer:
             text = clean_text(event.value)
             is_text = tag in ("str", "!") or (bool(event.style) and not tag)
             node = _Node(text if is_text else _scalar(text), line, text, 1 + len(text) // 20)
+            node = node._replace(is_quoted=is_text)
         else:
             self._check_depth(depth + 1, line)
             children = list(self._children(depth + 1))
@@ -173,8 +175,9 @@ class _Composer:
                     key.line, f"the key {key.text!r} is repeated: it is also on line {first}"
                 )
             own[key.text] = value._replace(line=key.line)
-        if (merge := own.pop("<<", None)) is None:
+        if not any(key.text == "<<" and not key.is_quoted for key in children[::2]):
             return own
+        merge = own.pop("<<")
         for source in merge.content if isinstance(merge.content, list) else [merge]:
             if not isinstance(source.content, dict):
                 raise self._error(merge.line, "<< takes a mapping or a list of mappings")

@@ -94,6 +94,7 @@ def test_a_file_without_a_task_takes_the_one_that_lists_it(read):
         ("chat.csv", "id,text\na,x\n", r"no input column"),
         ("chat.csv", "input,Input\na,x\n", r"two input columns"),
         ("chat.csv", "id,input\n", r"no rows"),
+        ("chat.csv", "id,input\na,5\nTotal,5\n", r"chat.csv:3: this looks like a total"),
         ("a.csv", CSV.replace("1.5", '"1,5"'), r"a.csv:2: input.usd: '1,5' is not a plain number"),
         ("a.csv", "task,input\norder,hello\n", r"a.csv:2: input: this is not JSON"),
         ("a.csv", "task,input\nchat,a\norder,{}\n", r"a.csv:3: this task is not the first row's"),

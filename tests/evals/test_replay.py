@@ -3,7 +3,7 @@ import pytest
 import harnessweaver as hw
 from harnessweaver.errors import NotFound
 from harnessweaver.evals.replay import Replayer
-from harnessweaver.evals.whatif import judge_all
+from harnessweaver.evals.whatif import Outcome, judge_all
 from harnessweaver.providers.builtin.stores.sqlite import SqliteConfig, SqliteStore
 from harnessweaver.testing import FakeTool, tool_call
 from tests.support.desk import SECOND, Desk, cause, handled_by, refund_tool
@@ -193,3 +193,10 @@ async def test_replays_do_not_use_up_each_other_s_rate_limits():
     replayer = Replayer(desk.runtime, desk.runtime.spec)
     verdicts = [outcome.verdict async for outcome in judge_all(desk.store, run_ids, replayer)]
     assert verdicts == ["same", "same", "unknown"]
+
+
+async def test_a_second_reason_to_ask_the_same_person_ends_the_same():
+    desk = recorded(tool_call("refund", usd=500), "Done.")
+    done = await desk.answer(await desk.run())
+    report = await replay(desk, done, policy=rule("require_approval", approver_role="finance"))
+    assert (report.verdict, Outcome.of(report).verdict) == ("changed", "same_end")

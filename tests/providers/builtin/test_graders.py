@@ -45,6 +45,8 @@ async def graded(spec, entry, model=None, **sample):
         ({"numeric_close": -1}, None, "It is -$1", True),
         ("contains", ["a", "b"], "b, a", "a"),
         ({"contains": "Müller"}, None, INVOICE, "müller"),
+        ("contains", "cafe\u0301", "A caf\u00e9", "A cafe"),
+        ("exact", "cafe\u0301", "caf\u00e9", "cafe"),
         ({"contains": 30}, None, "in 30 days", "in 3 days"),
         ({"contains": {"value": "SORRY", "case_sensitive": False}}, None, "Sorry!", "No."),
         ({"contains": {"any": ["a", "b"], "none": "z"}}, None, "b", "b z"),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, Field
@@ -65,6 +66,11 @@ def expected_at(sample: EvalSample, path: str | None) -> Json:
     if sample.expect is None:
         return MISSING
     return value_at(sample.expect, path) if isinstance(sample.expect, dict) else sample.expect
+
+
+def comparable(text: str, *, ignore_case: bool) -> str:
+    """An accent may be typed as part of its letter or after it."""
+    return unicodedata.normalize("NFC", text.casefold() if ignore_case else text)
 
 
 def parsed(value: Json) -> Json:

@@ -4,7 +4,7 @@ import json
 from typing import ClassVar
 
 from harnessweaver import EvalSample, Grade, provider
-from harnessweaver.contract.base import Frozen, Json
+from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.providers.builtin.asking import ask_about
 from harnessweaver.providers.builtin.graders.base import OutputGrader, named
 
@@ -15,7 +15,7 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 _AGREES = "The output says the same as the expected answer or, without one, answers the input."
-_VERDICTS = {"pass": 1.0, "true": 1.0, "yes": 1.0, "fail": 0.0, "false": 0.0, "no": 0.0}
+_VERDICTS: JsonObject = {"pass": 1.0, "true": 1.0, "yes": 1.0, "fail": 0.0, "false": 0.0, "no": 0.0}
 
 
 class LlmJudgeConfig(Frozen):

@@ -1,6 +1,7 @@
 """Graders that look for something in the output's text."""
 
 import json
+from functools import partial
 from typing import Any, ClassVar
 
 from pydantic import field_validator, model_validator
@@ -11,6 +12,7 @@ from harnessweaver.providers.builtin.graders.base import (
     MISSING,
     OutputGrader,
     Texts,
+    comparable,
     named,
     nothing_expected,
     share_of,
@@ -71,7 +73,7 @@ class Contains(OutputGrader):
 
     async def grade_output(self, sample: EvalSample) -> Grade:
         config, found = self._config, value_at(sample.output, self._config.field)
-        fold = str.casefold if config.folds_case else str
+        fold = partial(comparable, ignore_case=config.folds_case)
         texts = [fold(text) for text in _texts_of(found)]
 
         def holds(wanted: str) -> bool:

@@ -13,6 +13,7 @@ from harnessweaver.providers.builtin.graders.base import (
     MISSING,
     OutputGrader,
     Texts,
+    comparable,
     expected_at,
     named,
     nothing_expected,
@@ -39,8 +40,8 @@ def _same(left: Json, right: Json, *, ignore_case: bool) -> bool:
         return len(left) == len(right) and all(
             _same(*pair, ignore_case=ignore_case) for pair in zip(left, right, strict=True)
         )
-    if ignore_case and isinstance(left, str) and isinstance(right, str):
-        return left.casefold() == right.casefold()
+    if isinstance(left, str) and isinstance(right, str):
+        return len({comparable(text, ignore_case=ignore_case) for text in (left, right)}) == 1
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
