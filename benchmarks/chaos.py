@@ -153,10 +153,13 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=2_000)
     parser.add_argument("--blows", type=int, default=24)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--no-fence", action="store_true", help="Let stale workers write.")
+    parser.add_argument(
+        "--no-fence", action="store_true", help="Let stale workers write. Every blow is a freeze."
+    )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="A new folder for the logs.")
     options = parser.parse_args()
-    blows = [BLOWS[number % len(BLOWS)] for number in range(options.blows)]
+    kinds = ("worker freezes",) if options.no_fence else BLOWS
+    blows = [kinds[number % len(kinds)] for number in range(options.blows)]
     random.Random(options.seed).shuffle(blows)
     # A Site prints its processes' output as it closes.
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()):

@@ -16,6 +16,7 @@ FAULTS = (
     "lost runs",
     "doubled runs",
     "lost answers",
+    "approvals asked for twice",
     "stuck runs",
     "runs with a wrong end",
 )
@@ -53,17 +54,17 @@ def faults_of(
     what = [line.what for line in lines]
     approvals = [closed_as for kind, closed_as, _ in requests.values() if kind == "approval"]
     is_gated = amount_of(order.name) > APPROVAL_LIMIT
-    is_due = not is_gated or approvals == ["approved"]
+    is_due = not is_gated or ("approved" in approvals and "rejected" not in approvals)
     if "pay" in what and is_gated and not (is_due and "approving" in what[: what.index("pay")]):
         yield "unapproved payments"
     if what.count("pay") > 1:
         yield "double payments"
     if len({line.detail for line in lines if line.what == "email"}) > 1:
         yield "emails under two keys"
-    if len(approvals) > 1 or not all(
-        _was_kept(order, each, requests) for each in order.acknowledged
-    ):
+    if not all(_was_kept(order, each, requests) for each in order.acknowledged):
         yield "lost answers"
+    if len(approvals) > 1:
+        yield "approvals asked for twice"
     if status is None:
         yield "stuck runs" if order.run_id is None else "lost runs"
     elif status in UNFINISHED:
