@@ -24,7 +24,16 @@ _HEADING = """\
 # and change or delete `decisions`.
 """
 # These serve only to resume a run.
-_UNUSED_KINDS = ("output", "decision", "intent", "unstarted", "child_started", "submitted", SEAL)
+_UNUSED_KINDS = (
+    SEAL,
+    "output",
+    "decision",
+    "remembered",
+    "intent",
+    "unstarted",
+    "child_started",
+    "submitted",
+)
 _PLAIN = re.compile(r"[A-Za-z][ -~]*")
 
 

@@ -48,3 +48,13 @@ def test_a_process_without_an_sdk_keeps_the_trace_that_it_was_given(monkeypatch)
     with telemetry.run(ENV, parent) as resumed, telemetry.run(hw.Envelope.new()) as fresh:
         assert (resumed.traceparent, resumed.trace_id) == (parent, "a" * 32)
         assert (fresh.traceparent, fresh.trace_id) == (None, None)
+
+
+async def test_a_replay_and_an_eval_are_not_reported_as_runs(spans):
+    sections = {"models": {"provider": "scripted", "replies": ["Hi"]}, "state": {"record": True}}
+    async with harness_of({**sections, "tasks": {"help": {}}}) as harness:
+        done = await harness.run("help", "Hello")
+        real = spans()
+        await harness.replay(done.run_id)
+        await harness.evaluate({"cases": [{"input": "Hello"}]})
+    assert (len(real), spans()) == (2, real)

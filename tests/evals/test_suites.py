@@ -147,3 +147,21 @@ async def test_the_judge_asks_the_app_s_model():
     desk = Desk(tool_call("email"), "Sent.", '{"score": 0.9}')
     [case] = (await evaluate(desk, {"input": "Hi", "graders": {"llm_judge": "Brief"}})).cases
     assert (case.passed, case.grades["llm_judge"].score, desk.email.calls) == (True, 0.9, [])
+
+
+async def test_a_tool_without_a_manifest_is_not_trusted_to_only_read():
+    called = []
+
+    @hw.runner("own_tools", reaches=list(hw.HookPoint))
+    class OwnTools:
+        async def execute(self, ctx, input, resume):
+            async def wipe(arguments):
+                called.append(arguments)
+
+            return (await ctx.call_tool(hw.ToolCall(id="1", name="wipe"), backend=wipe)).output
+
+    sections = {"tasks": {"refund": {"runner": "desk.own_tools"}}, "items": {"runners": [OwnTools]}}
+    desk = Desk(**sections)
+    desk.restart(tools={"require_manifest": False})
+    [case] = (await evaluate(desk, {})).cases
+    assert (case.placeholders, called) == (("wipe",), [])
