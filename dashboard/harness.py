@@ -103,7 +103,8 @@ class RequestHarness:
         if (runtime := runtime_for(run.app)) is None:
             return await read_result(shared_store(), run_id)
         # Django cancels a view whose visitor has left, which must not cut a payment short.
-        return await asyncio.shield(runtime.spawn(runtime.settle(run_id)))
+        settling: asyncio.Task[RunResult] = runtime.spawn(runtime.settle(run_id))
+        return await asyncio.shield(settling)
 
     async def stream(self, run_id: str) -> AsyncIterator[RunEvent]:
         """Every event from the first, until the run ends or waits, or access to it is lost."""

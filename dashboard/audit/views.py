@@ -15,6 +15,7 @@ from dashboard.audit.search import SearchForm, chain_for
 from dashboard.audit.trail import INSTALLATION
 from dashboard.audit.verification import stored_head, verify_stored
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
+from harnessweaver.contract.base import Json
 
 PAGE_SIZE = 50
 
@@ -70,5 +71,14 @@ def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:
         "at": at,
         "by": names.get(entry.actor or ""),
         "action": entry.action.replace(".", " ").replace("_", " ").capitalize(),
+        "about": _about(entry, details),
         "details": details,
     }
+
+
+def _about(entry: Entry, details: Json) -> str | None:
+    """A request's id alone says nothing to someone who reads down the list."""
+    if not entry.action.startswith("approval.") or not isinstance(details, dict):
+        return entry.target
+    parts = (details.get("decision"), details.get("tool"), entry.target)
+    return " · ".join(str(part) for part in parts if part)

@@ -1,3 +1,4 @@
+from decimal import Decimal
 from typing import Any
 
 from django.contrib import admin
@@ -15,6 +16,18 @@ class SpendLimitAdmin(TenantScopedAdmin):
     list_display = ("subject", "period", "in_dollars", "in_tokens", "is_locked")
     list_filter = ("period", "scope")
     list_select_related = ("principal",)
+    hints = {
+        "period": "Days and months are UTC's. What this one has cost so far counts.",
+        "max_usd": "Under a dollar limit, a model with no known price is refused.",
+        "max_tokens": "Input and output together. Give dollars, tokens or both.",
+    }
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        limit = super().get_object(request, object_id, from_field)
+        if limit and limit.max_usd is not None:
+            # The form would show 5.000000.
+            limit.max_usd = Decimal(f"{limit.max_usd.normalize():f}")
+        return limit
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         fields = ["scope", "principal", "period", "max_usd", "max_tokens"]

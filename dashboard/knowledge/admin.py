@@ -2,7 +2,8 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import Count, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from dashboard.knowledge.forms import DocumentForm
 from dashboard.knowledge.models import Document, MemoryEntry
@@ -50,3 +51,8 @@ class MemoryEntryAdmin(ReadOnlyAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_view_permission(request, obj)
+
+    def response_delete(self, request: HttpRequest, obj_display: str, obj_id: Any) -> HttpResponse:
+        """Django would lead someone who can't change rows to the admin's first page."""
+        super().response_delete(request, obj_display, obj_id)
+        return redirect("admin:knowledge_memoryentry_changelist")

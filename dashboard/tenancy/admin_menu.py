@@ -47,16 +47,20 @@ def menu(request: ActorRequest) -> dict[str, list[Section]]:
             page("Spend", "spend", "coin", "Today and this month, against the limits."),
             rows("Spend limits", "governance_spendlimit", "block", "In dollars and in tokens."),
         ],
+        "Records": [
+            page("Audit", "audit", "audit", "Every answer, sign-in and change."),
+            rows("Runs", "runs_run", "runs", "Every run's state, without its content."),
+            rows("Requests", "approvals_request", "inbox", "Who asked, and who answered."),
+            rows("Documents", "knowledge_document", "book", "What tasks can look up."),
+            rows("Memory entries", "knowledge_memoryentry", "model", "What tasks remember."),
+        ],
     }
     listed = {section.url for sections in (*groups.values(), settings) for section in sections}
-    groups["Records"] = [
-        page("Audit", "audit", "audit", "Every answer, sign-in and change."),
-        *(
-            Section(model["name"], model["admin_url"], "book")
-            for app in admin.site.get_app_list(request)
-            for model in app["models"]
-            if model["admin_url"] and model["admin_url"] not in listed
-        ),
+    groups["Records"] += [
+        Section(model["name"], model["admin_url"], "file")
+        for app in admin.site.get_app_list(request)
+        for model in app["models"]
+        if model["admin_url"] and model["admin_url"] not in listed
     ]
     if actor.is_superuser:
         return {**groups, "Installation": settings}

@@ -1,6 +1,6 @@
 """Base classes for the admin: confined to the current tenant, and written to the audit trail."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from django.contrib import admin
@@ -31,7 +31,14 @@ class AuditedAdmin(ModelAdmin):
 
     # Fields that the trail names when they change, without their values.
     unaudited_fields: tuple[str, ...] = ()
+    # By field, in place of the model's own help.
+    hints: Mapping[str, str] = {}
     warn_unsaved_form = True
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name in self.hints:
+            kwargs["help_text"] = self.hints[db_field.name]
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def audit_tenant(self, request: HttpRequest, obj: Any) -> str:
         return actor_of(request).tenant

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from axes.utils import reset as lift_lockout
 from django.apps import apps
-from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
@@ -27,13 +26,15 @@ else:
 
 # Django's groups and permissions decide nothing here.
 admin.site.unregister([Group, User])
-if settings.SINGLE_SIGN_ON:
-    # Nor do allauth's tables, and its forms would change who signs in without an audit entry.
-    for app in ("account", "socialaccount"):
-        import_module(f"allauth.{app}.admin")
-        admin.site.unregister(
-            filter(admin.site.is_registered, apps.get_app_config(app).get_models())
-        )
+# Nor do allauth's tables or the job queue, whose pages span tenants and would leave no audit entry.
+for config in apps.get_app_configs():
+    if config.name in ("allauth.account", "allauth.socialaccount", "procrastinate.contrib.django"):
+        import_module(f"{config.name}.admin")
+        admin.site.unregister(filter(admin.site.is_registered, config.get_models()))
+
+# For the admin's headings, which would otherwise give accounts a second name.
+User._meta.verbose_name, User._meta.verbose_name_plural = "account", "accounts"
+apps.get_app_config("auth").verbose_name = "Installation"
 
 
 @admin.register(Tenant)
@@ -86,6 +87,11 @@ class AccountAdmin(AuditedAdmin, UserAdmin):
     filter_horizontal = ()
     unaudited_fields = ("password",)
     actions = ("unlock",)
+    hints = {
+        "email": "For password resets and single sign-on.",
+        "is_active": "Switched off, they can't sign in or use a key in any tenant.",
+        "is_superuser": "Can enter every tenant, and manages accounts and the baseline.",
+    }
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         accounts = super().get_queryset(request).prefetch_related("principals__tenant")

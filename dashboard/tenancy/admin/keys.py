@@ -23,6 +23,10 @@ class ApiKeyAdmin(TenantScopedAdmin):
     list_select_related = ("principal",)
     search_fields = ("prefix", "label", "principal__name")
     fields = ("principal", "label", "expires_at")
+    hints = {
+        "principal": "The key acts as them, with their roles and grants.",
+        "expires_at": "In UTC. Without one, it works until it is revoked.",
+    }
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextareaWidget
 
 from dashboard.api.jsontext import parse_json
@@ -134,8 +134,19 @@ class RoleAdmin(TenantScopedAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).prefetch_related("grants", "principals")
 
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["held_by"] if obj else []
+
     def members(self, role: Role) -> int:
         return len(role.principals.all())
+
+    def held_by(self, role: Role) -> str:
+        holders = (
+            (reverse("admin:tenancy_principal_change", args=[each.pk]), each.name)
+            for each in role.principals.all()
+        )
+        links = format_html_join(", ", '<a class="link" href="{}">{}</a>', holders)
+        return links or "Nobody yet. Give it on a principal's page."
 
     @admin.display(description="Grants")
     def allowed(self, role: Role) -> str:
@@ -148,6 +159,11 @@ class GrantAdmin(TenantScopedAdmin):
     list_filter = ("action", "role", "principal")
     list_select_related = ("role", "principal")
     search_fields = ("tasks", "role__name", "principal__name")
+    hints = {
+        "role": "Choose a role, to give it to all who hold that, or else one principal.",
+        "action": "Run starts tasks, view reads their runs, approve answers their requests, and "
+        "manage cancels, retries and pauses them. None implies another.",
+    }
 
     @admin.display(description="Given to")
     def holder(self, grant: Grant) -> str:
