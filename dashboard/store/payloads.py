@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import pydantic_core
 from pydantic import BaseModel
 
+from dashboard.store.shorthand import shorten, spell_out
 from harnessweaver.contract.base import Json, JsonObject, unchecked
 from harnessweaver.contract.durable import FORMAT_VERSION, JournalEntry, StoredRun
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
@@ -33,31 +34,6 @@ RUN_COLUMNS = (
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-# A trace event's hook is written as its place here, so new ones go at the end.
-_HOOKS = (
-    None,
-    HookPoint.MODEL_BEFORE,
-    HookPoint.MODEL_AFTER,
-    HookPoint.TOOL_BEFORE,
-    HookPoint.TOOL_AFTER,
-)
-_HOOK_NUMBERS = {hook: number for number, hook in enumerate(_HOOKS)}
-# Keys of details that nearly every step repeats. Any other key is written after a dot.
-_SHORT_KEYS = {
-    "arguments": "a",
-    "cost_usd": "c",
-    "duration_ms": "d",
-    "finish_reason": "f",
-    "input_tokens": "i",
-    "key": "k",
-    "model": "m",
-    "output_tokens": "o",
-    "place": "p",
-    "outcome": "r",
-    "tool": "t",
-    "tools": "ts",
-}
-_LONG_KEYS = {short: key for key, short in _SHORT_KEYS.items()}
 _NO_FIELDS = dict.fromkeys(RunEvent.model_fields)
 _trace_event = unchecked(TraceEvent)
 _run_event = unchecked(RunEvent)
@@ -75,7 +51,7 @@ def pack(*values: Json) -> str:
 
 
 def unpack(payload: str) -> list[Any]:
-    packed: list[Any] = json.loads(payload)
+    packed: list[Any] = json.loads(spell_out(payload))
     version, *values = packed
     if version > FORMAT_VERSION:
         raise InternalError(
@@ -127,7 +103,7 @@ def read_run(*columns: Any) -> StoredRun:
 
 
 def write_entries(entries: Sequence[JournalEntry]) -> str:
-    return pack(*[(entry.place, entry.kind, entry.digest, entry.value) for entry in entries])
+    return shorten(pack(*[(each.place, each.kind, each.digest, each.value) for each in entries]))
 
 
 def read_entries(batches: Iterable[str]) -> list[JournalEntry]:
@@ -138,7 +114,7 @@ def write_events(events: Sequence[RunEvent]) -> str:
     """Times are microseconds after the first event's, which is given in full."""
     start = events[0].at
     rows = [(event.seq, (event.at - start) // _MICROSECOND, *_body(event)) for event in events]
-    return pack((start - _EPOCH) // _MICROSECOND, *rows)
+    return shorten(pack((start - _EPOCH) // _MICROSECOND, *rows))
 
 
 def read_events(run_id: str, batches: Iterable[str], after: int) -> list[RunEvent]:
@@ -160,8 +136,8 @@ def _body(event: RunEvent) -> list[Any]:
         return [{part: value for part in parts if (value := getattr(event, part)) is not None}]
     body = [
         trace.seq,
-        {_SHORT_KEYS.get(key) or f".{key}": value for key, value in trace.details.items()},
-        _HOOK_NUMBERS.get(trace.hook, trace.hook),
+        trace.details,
+        trace.hook,
         None if trace.kind == TraceKind.HOOK else trace.kind,
         trace.code,
         None if trace.source == "runtime" else trace.source,
@@ -183,12 +159,12 @@ def _event(head: JsonObject, first: Any, *rest: Any) -> RunEvent:
         "at": head["at"],
         "kind": TraceKind.HOOK if kind is None else TraceKind(kind),
         "source": "runtime" if source is None else source,
-        "hook": _HOOKS[hook] if isinstance(hook, int) else HookPoint(hook),
+        "hook": hook and HookPoint(hook),
         "band": band and Band(band),
         "outcome": outcome,
         "modified": False,
         "reason": reason,
         "code": code,
-        "details": {_LONG_KEYS.get(key) or key[1:]: value for key, value in details.items()},
+        "details": details,
     }
     return _run_event({**_NO_FIELDS, **head, "type": "trace", "trace": _trace_event(trace)})

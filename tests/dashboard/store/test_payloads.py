@@ -3,12 +3,13 @@ from datetime import UTC, datetime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboard.store import hints, payloads
+from dashboard.store import hints, payloads, shorthand
+from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.contract.enums import Band, HookPoint, RunStatus, TraceKind
 from harnessweaver.contract.runs import RunEvent, TraceEvent
 
 moments = st.datetimes(datetime(1960, 1, 1), datetime(2900, 1, 1), timezones=st.just(UTC))  # noqa: DTZ001
-keys = st.sampled_from(["place", "p", ".p", "tools", ""]) | st.text(max_size=3)
+keys = st.sampled_from(["place", "tools", ""]) | st.text(max_size=3)
 words = st.none() | st.text(max_size=5)
 
 
@@ -35,6 +36,14 @@ def events(draw, seq):
 @given(st.tuples(events(1), events(2), events(3)))
 def test_events_survive_packing(batch):
     assert payloads.read_events("run_1", [payloads.write_events(batch)], 0) == list(batch)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.lists(st.sampled_from([*shorthand._PHRASES, *map(chr, range(32))])).map("".join))
+def test_text_that_looks_like_shorthand_survives(text):
+    entries = [JournalEntry("#0", "model", text, {"text": text, text: None})]
+
+    assert payloads.read_entries([payloads.write_entries(entries)]) == entries
 
 
 def test_hints_fit_in_a_notification():
