@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from dashboard.governance.controls import read_controls
 from dashboard.governance.models import Charge, SpendLimit, SpendTotal
-from dashboard.governance.spend import HOLD_LIFETIME, reserve, settle
+from dashboard.governance.spend import HOLD_LIFETIME, prune_ledger, reserve, settle
 from dashboard.governance.usage import read_usage
 from dashboard.tenancy.enrolment import add_principal
 from harnessweaver.contract.governance import SpendHold
@@ -117,3 +117,12 @@ def test_pages_warn_from_eighty_percent():
     assert "80% of the" in admin.get(reverse("admin:index")).text
     assert "$8.00 of $10.00" in admin.get(reverse("spend")).text
     assert "is used" not in member.get(reverse("access")).text
+
+
+def test_pruning_the_ledger_changes_no_limits_use():
+    limit(max_usd=5)
+    for days_ago in (58, 57, 0):
+        spend(at=NOON - timedelta(days=days_ago))
+    prune_ledger(NOON)
+    assert sorted(f"{charge.day:%d %b}" for charge in Charge.objects.all()) == ["01 Feb", "30 Mar"]
+    assert used() == (1, 100)
