@@ -7,7 +7,7 @@ from typing import Any
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.errors import HarnessError
+from harnessweaver.contract.errors import HarnessError, ValidationFailed
 from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import offline
 from harnessweaver.contract.runs import RunResult
@@ -119,7 +119,21 @@ async def _execute(run: Run, context: Context) -> None:
     run.check_not_halted()
     is_checked = run.output is not NOT_CHECKED and to_json(returned) == run.output
     if not run.awaited and not is_checked:
-        await context.check_output(returned, may_repair=False)
+        await _release(context, returned)
+
+
+async def _release(context: Context, output: Any, attempt: int = 0) -> None:
+    """The output stage, for a runner that left it to us. Only a model's own words are repaired."""
+    source = context.run.answers.get(output) if isinstance(output, str) else None
+    try:
+        await context.check_output(output, attempt=attempt, may_repair=source is not None)
+    except ValidationFailed as rejection:
+        if source is None:
+            raise
+        request, response = source
+        messages = (*request.messages, *response.repair_turn(rejection.message))
+        repaired = await context.generate(request.model_copy(update={"messages": messages}))
+        await _release(context, repaired.text, attempt + 1)
 
 
 @asynccontextmanager

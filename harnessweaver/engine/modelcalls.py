@@ -74,6 +74,8 @@ async def generate(
     if response.tool_calls:
         offered = {tool.name for tool in request.tools}
         run.unoffered.update((c.id, c.name) for c in response.tool_calls if c.name not in offered)
+    elif provider is None and not request.tools:
+        run.answers[response.text] = (request, response)
     return response
 
 

@@ -127,7 +127,7 @@ class PortStore(InMemoryRuns):
         record = await self.port.get_run(run_id)
         if record is None:
             return None
-        run = StoredRun(record, **({"app": self._app, "spec_digest": ""} | record.engine))
+        run = replace(StoredRun(record, self._app, spec_digest=""), **record.engine)
         if checkpoint is None or record.status.is_terminal:
             return Row(run)
         state = checkpoint.resume

@@ -26,6 +26,7 @@ from harnessweaver.contract.governance import (
     paused_tool,
 )
 from harnessweaver.contract.hooks import HookEvent
+from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.tools import ToolInfo
@@ -82,6 +83,8 @@ class Run:
         # Strings that an output guard kept from the reader, with what may be stored instead.
         self.withheld: dict[str, str] = {}
         self.owes_buffered_stream = False
+        # Plain answers by their text, so that one which a handler returns can be repaired.
+        self.answers: dict[str, tuple[ModelRequest, ModelResponse]] = {}
         # Once set, no further call starts, whatever a handler does with the exception.
         self.halt: HarnessError | None = Cancelled() if claim.cancel_requested else None
         self.alarm: asyncio.Timeout | None = None
@@ -184,7 +187,7 @@ class Run:
         """Put one of the runtime's own blocks on the timeline, and return it for raising."""
         about = self.plan.about(source)
         hook = HookPoint.TOOL_BEFORE if "step" in details else None
-        said = {"outcome": "block", "hook": hook, "code": code, "reason": reason}
+        said: JsonObject = {"outcome": "block", "hook": hook, "code": code, "reason": reason}
         self.timeline.add(TraceKind.OUTCOME, source, details, band=about.get("band"), **said)
         return RunBlocked(reason, code=code, **about, **details)
 
@@ -291,7 +294,13 @@ class Run:
         outcome: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
         task = asyncio.create_task(_report_to(outcome, work))
         self._protected.add(task)
-        task.add_done_callback(lambda _: (self._protected.discard(task), outcome.cancel()))
+
+        def forget(_: object) -> None:
+            self._protected.discard(task)
+            # Does nothing unless the task was interrupted before it could report.
+            outcome.cancel()
+
+        task.add_done_callback(forget)
         return await outcome
 
     async def close(self, *, patience: float | None) -> None:

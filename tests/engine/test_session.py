@@ -133,3 +133,14 @@ async def test_a_reader_who_approves_from_inside_the_stream_sees_the_run_end():
         elif event.type == "status":
             statuses.append(event.status)
     assert statuses[-1] == "completed"
+
+
+@pytest.mark.parametrize(("suffix", "released"), [("", "Short."), ("!", None)])
+async def test_only_a_model_s_own_words_are_repaired(suffix, released):
+    async def handler(s, input):
+        return await s.generate(messages=HELLO) + suffix
+
+    validation = {"rules": [{"when": "size(output) > 9", "message": "Too long"}]}
+    desk = Desk("Far too long.", "Short.", tasks=handled_by(handler), validation=validation)
+    result = await desk.run()
+    assert (result.output, cause(result)) == (released, None if released else "validation_failed")
