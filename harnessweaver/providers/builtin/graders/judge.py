@@ -4,7 +4,7 @@ import json
 from typing import ClassVar
 
 from harnessweaver import EvalSample, Grade, provider
-from harnessweaver.contract.base import Frozen, Json, JsonObject
+from harnessweaver.contract.base import Frozen, Json
 from harnessweaver.providers.builtin.asking import ask_about
 from harnessweaver.providers.builtin.graders.base import OutputGrader, named
 
@@ -15,7 +15,7 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 _AGREES = "The output says the same as the expected answer or, without one, answers the input."
-_VERDICTS: JsonObject = {"pass": 1.0, "true": 1.0, "yes": 1.0, "fail": 0.0, "false": 0.0, "no": 0.0}
+_VERDICTS = {"pass": 1.0, "true": 1.0, "yes": 1.0, "fail": 0.0, "false": 0.0, "no": 0.0}
 
 
 class LlmJudgeConfig(Frozen):
@@ -55,7 +55,7 @@ class LlmJudge(OutputGrader):
 
 def _as_score(value: Json) -> float | None:
     try:
-        score = float(_VERDICTS.get(str(value).lower(), value))
-    except (TypeError, ValueError, OverflowError):
+        score = float(_VERDICTS.get(str(value).lower(), str(value)))
+    except ValueError:
         return None
     return score if 0 <= score <= 1 else None
