@@ -1,6 +1,6 @@
 """Column types that behave alike on SQLite and PostgreSQL."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -18,4 +18,9 @@ class IdField(_TextField):
     """
 
     def db_type(self, connection: BaseDatabaseWrapper) -> str:
-        return 'character varying COLLATE "C"' if connection.vendor == "postgresql" else "text"
+        return "character varying" if connection.vendor == "postgresql" else "text"
+
+    def db_parameters(self, connection: BaseDatabaseWrapper) -> dict[str, Any]:
+        # Not part of the type, which `bulk_create` casts to an array of.
+        collation = "C" if connection.vendor == "postgresql" else None
+        return {**super().db_parameters(connection), "collation": collation}
