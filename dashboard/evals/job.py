@@ -31,7 +31,7 @@ MOST_ATTEMPTS = 5
 # How long a trial is left to a server that has all of its apps.
 _PATIENCE = timedelta(seconds=30)
 _SAVE_SECONDS = 0.25
-# A replay never waits for anything. After each, the server's other work gets this share of its time.
+# A replay never waits for anything, so each is followed by a rest of this share of its time.
 _REST = 0.5
 
 

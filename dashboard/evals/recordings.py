@@ -1,7 +1,7 @@
 """What people do with one run's recording. Each function checks access.
 
-A recording holds what no page shows: tools' results, and answers that a guard held back. So its
-text leaves only for those who manage the run's task, and each time is audited.
+A recording holds what a run's page may not show, such as tools' results. So its text leaves only
+for those who manage the run's task, and each time is audited.
 """
 
 from pydantic import Field
@@ -11,7 +11,6 @@ from dashboard.database import in_database
 from dashboard.evals.replaying import Bench, Finding, loading, recording_of, runtime_of
 from dashboard.evals.summary import may_see
 from dashboard.evals.trials import find_trial, tried_version
-from dashboard.evals.wording import Verdict
 from dashboard.governance.models import ProfileVersion
 from dashboard.runs.listing import find_run
 from dashboard.runs.models import Run
@@ -21,6 +20,7 @@ from harnessweaver.contract.base import Frozen, Json
 from harnessweaver.contract.errors import NotFound
 from harnessweaver.contract.evals import ComparedStep
 from harnessweaver.evals.incidents import case_from
+from harnessweaver.evals.whatif import Verdict
 
 
 class Ending(Frozen):

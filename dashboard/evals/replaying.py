@@ -6,19 +6,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dashboard.database import in_database
-from dashboard.evals.wording import Verdict, subject_of
+from dashboard.evals.wording import subject_of
 from dashboard.governance.controls import read_profiles, with_version
 from dashboard.governance.models import ProfileVersion
 from dashboard.jobs.served import runtime_for
 from dashboard.runs.errors import WrongState
 from dashboard.store import shared_store
-from harnessweaver import HookPoint, RunResult
 from harnessweaver.contract.errors import NotFound, SpecError
 from harnessweaver.contract.evals import ReplayReport
 from harnessweaver.contract.governance import StoredProfiles
 from harnessweaver.engine.runtime import Runtime
 from harnessweaver.evals.replay import Recording, Replayer, read_recording
-from harnessweaver.evals.whatif import Outcome
+from harnessweaver.evals.whatif import Outcome, Verdict
 from harnessweaver.spec import EffectiveSpec
 
 # A handler's own code runs in a replay, and may wait for something that never comes.
@@ -44,7 +43,8 @@ async def recording_of(run_id: str) -> Recording:
 def runtime_of(recording: Recording) -> Runtime:
     if (runtime := runtime_for(recording.run.app)) is None:
         raise WrongState(
-            f"The app {recording.run.app} isn't loaded here. Name its spec in `harnessweaver serve`."
+            f"The app {recording.run.app} isn't loaded here. "
+            "Name its spec in `harnessweaver serve`."
         )
     return runtime
 
@@ -80,7 +80,7 @@ class Bench:
         origin = spec.origin(subject_of(outcome.why)) if outcome.why else None
         return Finding(
             report,
-            verdict="same_end" if _ends_alike(outcome, report) else outcome.verdict,
+            verdict=outcome.verdict,
             why=outcome.why,
             line=origin.line if origin and origin.file == str(draft) else None,
             drifted=current is not None and current.verdict not in ("same", "unknown"),
@@ -102,15 +102,3 @@ class Bench:
             raise WrongState(
                 f"The replay was given up after {LONGEST_REPLAY_SECONDS:g} seconds."
             ) from None
-
-
-def _ends_alike(outcome: Outcome, report: ReplayReport) -> bool:
-    if outcome.verdict != "changed" or report.changed_requests:
-        return False
-    same_calls = _calls(report.original) == _calls(report.replayed)
-    return report.same_status and report.same_output and same_calls
-
-
-def _calls(result: RunResult) -> set[tuple[str, str]]:
-    ran = (event.details for event in result.trace if event.hook == HookPoint.TOOL_AFTER)
-    return {(details["place"], details["tool"]) for details in ran if "place" in details}

@@ -8,9 +8,10 @@ from pydantic import AwareDatetime, Field
 
 from dashboard.evals.models import Trial
 from dashboard.evals.trials import basis_of
-from dashboard.evals.wording import LOOKS, Verdict
+from dashboard.evals.wording import LOOKS
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.base import Frozen
+from harnessweaver.evals.whatif import Verdict
 
 _EFFECTS: tuple[Verdict, ...] = ("blocked", "needs_approval", "needs_no_approval", "changed")
 

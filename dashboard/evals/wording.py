@@ -1,18 +1,12 @@
 """Verdicts and replayed decisions, as the pages say them."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 from django.utils.text import Truncator
 
 from dashboard.runs.timeline.wording import control_named
 from harnessweaver.contract.base import Json
-from harnessweaver.evals import whatif
-from harnessweaver.evals.whatif import VERDICT_WORDS
-
-# `same_end`: other controls decide, to the same effect, as when a second rule asks for an approval
-# that was needed anyway.
-Verdict: TypeAlias = whatif.Verdict | Literal["same_end"]
+from harnessweaver.evals.whatif import VERDICT_WORDS, Verdict
 
 _NO_LONGER = "No longer: "
 _GIST_LENGTH = 90
@@ -33,7 +27,7 @@ LOOKS: dict[Verdict, Look] = {
     "needs_no_approval": Look(VERDICT_WORDS["needs_no_approval"], "No approval", "info", "play"),
     "unknown": Look(VERDICT_WORDS["unknown"], "Can't be told", "violet", "question"),
     "changed": Look(VERDICT_WORDS["changed"], "Changed", "accent", "route"),
-    "same_end": Look("would end the same, by other decisions", "Same end", "neutral", "route"),
+    "same_end": Look(VERDICT_WORDS["same_end"], "Same end", "neutral", "route"),
     "already": Look(VERDICT_WORDS["already"], "Not this draft", "neutral", "info"),
     "same": Look(VERDICT_WORDS["same"], "The same", "ok", "check-circle"),
 }

@@ -12,16 +12,19 @@ from dashboard.evals.recordings import may_read_recording
 from dashboard.evals.summary import summarize
 from dashboard.evals.trials import latest_trial
 from dashboard.governance.models import Profile
+from dashboard.runs.timeline.wording import control_title
 from dashboard.tenancy.access import Actor
+from harnessweaver.evals.whatif import Verdict
 
 register = template.Library()
 
+register.filter("control_title", control_title)
 register.filter("in_plain_words", wording.in_plain_words)
 register.filter("may_read_recording", may_read_recording)
 
 
 @register.filter
-def look(verdict: wording.Verdict) -> wording.Look:
+def look(verdict: Verdict) -> wording.Look:
     return wording.LOOKS[verdict]
 
 

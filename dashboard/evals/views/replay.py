@@ -16,7 +16,7 @@ from dashboard.runs.errors import WrongState
 from dashboard.runs.listing import find_run
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Actor
-from dashboard.tenancy.actors import ActorRequest, signed_in
+from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
 
 
 @require_safe
@@ -31,7 +31,7 @@ def compared(actor: Actor, run: Run, draft: ProfileVersion | None = None) -> dic
     is_ours = run.tenant == actor.tenant
     context = {
         "run": run,
-        "draft": draft,
+        "starter": display_names(run.tenant, [run.principal])[run.principal],
         "is_ours": is_ours,
         "input": run.stored().record.input if is_ours else None,
     }

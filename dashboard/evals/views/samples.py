@@ -38,7 +38,7 @@ def evals(request: ActorRequest) -> HttpResponse:
     tasks = [
         {
             "of": each,
-            "url": _samples_url(period.edges[0], task=each.task),
+            "url": _samples_url(period.edges[0], None, task=each.task),
             "graders": [_panel(period, each.task, rate) for rate in each.graders],
             "guards": [
                 _panel(period, each.task, rate, is_guard=True) for rate in each.shadow_guards
@@ -70,7 +70,7 @@ def _panel(period: Period, task: str, rate: Rate, *, is_guard: bool = False) -> 
         )
         columns.append(Column(*bucket_names(period, index), url, parts, stacked(parts, top)))
     chart = Chart([f"{top}%", f"{top // 2}%", "0"], columns)
-    return Panel(rate, chart, _samples_url(edges[0], task=task, **narrow))
+    return Panel(rate, chart, _samples_url(edges[0], None, task=task, **narrow))
 
 
 def _parts(share: Share, *, is_guard: bool) -> list[Part]:
@@ -84,7 +84,7 @@ def _parts(share: Share, *, is_guard: bool) -> list[Part]:
     return [Part("completed", "Passed", amount, said), failed]
 
 
-def _samples_url(since: datetime, until: datetime | None = None, **filters: str) -> str:
+def _samples_url(since: datetime, until: datetime | None, /, **filters: str) -> str:
     moments = {"since": since, "until": until}
     query = {name: f"{at:%Y-%m-%dT%H:%MZ}" for name, at in moments.items() if at}
     return reverse("eval-samples", query=query | filters)

@@ -95,7 +95,7 @@ def _listed(request: ActorRequest, trial: TrialView) -> dict[str, Any]:
     runs = [run for run in trial.runs if run.verdict == verdict] if verdict else _differing(trial)
     runs = [run for run in runs if not why or run.why == why]
     page = Paginator(runs, _PAGE_SIZE).get_page(request.GET.get("page"))
-    gists = _gists(request.actor, page.object_list)
+    gists = _gists(request.actor, list(page))
     return {
         "page": page,
         "rows": [(run, gists.get(run.run_id)) for run in page],
