@@ -22,6 +22,7 @@ PAGE_SIZE = 50
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_MOST_TO_SORT = 5_000
 _LAST_CHARACTER = "\U0010ffff"
 # Hops along the index from name to name, where DISTINCT would read every run.
 _TASK_NAMES = """
@@ -125,8 +126,10 @@ def list_runs(
     with_results: bool = False,
 ) -> RunPage:
     """Newest first."""
-    candidates = Run.objects.filter(_grants_spelt_out(actor, wanted.task), wanted.condition())
-    runs = visible(actor, Action.VIEW, candidates).order_by("-created_at", _id_descending())
+    granted = _grants_spelt_out(actor, wanted.task)
+    # Not also through `visible`: told the same thing twice, PostgreSQL expects too few runs.
+    runs = Run.objects.filter(granted, wanted.condition(), tenant=actor.tenant)
+    runs = runs.order_by("-created_at", _id_descending(actor.tenant, granted))
     if cursor:
         runs = runs.filter(_older_than(cursor))
     rows = list((runs if with_results else runs.defer(*RUN_PAYLOADS))[: limit + 1])
@@ -155,9 +158,16 @@ def viewable_tasks(actor: Actor) -> list[str] | None:
     return [name for name in names if allows(actor, Action.VIEW, name or None)]
 
 
-def _id_descending() -> OrderBy:
-    """To spare itself any sorting, SQLite would read every run by time, whatever the filter."""
-    return (F("run_id") if uses_postgres() else Cast("run_id", TextField())).desc()
+def _id_descending(tenant: str, granted: Q) -> OrderBy:
+    """To spare itself any sorting, SQLite would read every run by time, whatever the filter.
+
+    No index has the order of a cast, so with one it picks by the filters. That is the worse plan
+    only for grants that cover many runs, all of which it would then sort.
+    """
+    covered = Run.objects.filter(granted, tenant=tenant)
+    if uses_postgres() or (granted and covered[_MOST_TO_SORT:].exists()):
+        return F("run_id").desc()
+    return Cast("run_id", TextField()).desc()
 
 
 def _grants_spelt_out(actor: Actor, task: str | None) -> Q:
