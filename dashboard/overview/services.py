@@ -4,7 +4,6 @@ from datetime import UTC, datetime, time, timedelta
 
 from pydantic import BaseModel, Field
 
-from dashboard.approvals.waiting import waiting_for
 from dashboard.governance import models as governance
 from dashboard.governance.usage import Usage, read_usage, utc_day
 from dashboard.jobs.health import worker_health
@@ -54,7 +53,6 @@ class Overview(BaseModel):
     buckets: list[Figures]
     blocks: list[Block] = Field(description="The most frequent, in order.")
     limits: list[Limit] = Field(description="The spend limits that are nearest to being reached.")
-    waiting_for_me: int
     workers: Workers
 
 
@@ -68,7 +66,6 @@ def read_overview(actor: Actor, period: Period, now: datetime) -> Overview:
         buckets=activity.buckets,
         blocks=activity.blocks,
         limits=[_limit(actor, usage, now) for usage in usages[:_MOST_LIMITS]],
-        waiting_for_me=waiting_for(actor).count(),
         workers=_workers(actor),
     )
 

@@ -43,13 +43,14 @@ def home(request: ActorRequest) -> HttpResponse:
     actor, now = request.actor, timezone.now()
     period = period_asked(request, now)
     overview = read_overview(actor, period, now)
-    waiting = list_requests(actor, mine=True, limit=_REQUESTS_SHOWN).items
+    waiting = list_requests(actor, mine=True, limit=_REQUESTS_SHOWN)
     context = {
         "overview": overview,
         "periods": TITLES,
         "within": period.within,
         "span": TITLES[period.within],
-        "waiting": show(actor.tenant, waiting),
+        "waiting": show(actor.tenant, waiting.items),
+        "more_wait": waiting.next is not None,
         "is_new": not overview.total.runs and not list_runs(actor, RunFilter(), limit=1).runs,
         "any_served": bool(runtimes()),
         "worker_command": "worker" if uses_postgres() else "serve",

@@ -1,0 +1,1 @@
+from tests.support.shopfloor import shop as shop
