@@ -1,0 +1,54 @@
+"""What scripts/screenshots runs: one refund through the demo, as its approver sees it."""
+
+import json
+import tempfile
+
+from playwright.sync_api import expect
+
+from tests.support.browser import Visitors, launch_chromium, wait_until_live
+from tests.support.server import REPO, Server, Site
+
+IMAGES = REPO / "docs/images"
+WIDTH = 1280
+_BOTTOMS = "parts => parts.map((part) => part.getBoundingClientRect().bottom + scrollY)"
+
+
+def photograph(page, name):
+    page.mouse.move(0, 0)
+    page.evaluate("document.activeElement.blur()")
+    bottom = max(page.locator("main > *").evaluate_all(_BOTTOMS))
+    page.set_viewport_size({"width": WIDTH, "height": round(bottom) + 32})
+    page.screenshot(path=IMAGES / name, animations="disabled")
+
+
+def take_pictures(visitors, url, passwords):
+    support = visitors.open(url, "support", passwords["support"], path="/tasks/refund-desk/refund/")
+    support.get_by_role("textbox").first.fill(
+        "Refund $250 for order A1042, the desk arrived scratched."
+    )
+    support.get_by_role("button", name="Start").click()
+    support.wait_for_url("**/runs/*/")
+
+    finance = visitors.open(url, "finance", passwords["finance"])
+    finance.get_by_role("link", name="Refund $250 on order A1042").click()
+    approve = finance.get_by_role("button", name="Approve", exact=True)
+    expect(approve).to_be_visible()
+    wait_until_live(finance)
+    photograph(finance, "inbox.png")
+
+    approve.click()
+    expect(support.locator("#run-head")).to_have_attribute("data-status", "completed")
+    finance.goto(support.url)
+    wait_until_live(finance)
+    photograph(finance, "timeline.png")
+
+
+if __name__ == "__main__":
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Site(folder) as site,
+        launch_chromium() as browser,
+    ):
+        demo = Server(site, ["demo", "--port", "0"], r"(http://127\.0\.0\.1:(\d+))", {}).start()
+        passwords = json.loads((site.home / "demo-passwords.json").read_text())
+        take_pictures(Visitors(browser), demo.url, passwords)
