@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from harnessweaver.contract.base import JsonObject
@@ -28,11 +29,26 @@ if TYPE_CHECKING:
 
 
 class OutputValidation:
-    def __init__(self, output_type: DataType | None, validation: Validation) -> None:
+    def __init__(
+        self,
+        output_type: DataType | None,
+        validation: Validation,
+        in_baseline: Callable[[str], bool],
+    ) -> None:
         self._type = output_type
         self._rules = [
             (rule, Expression(rule.when, VALIDATION_VARIABLES)) for rule in validation.rules
         ]
+        # Text has no fields, so these are about the app's other tasks. The baseline's still bind,
+        # or an app could slip past one by declaring its output as text.
+        self._for_other_tasks = {
+            rule.id
+            for rule, violated in self._rules
+            if output_type is not None
+            and output_type.is_text
+            and violated.reads_only_fields_of("output")
+            and not in_baseline(f"validation.rules[{rule.id}]")
+        }
 
     async def __call__(self, event: OutputEvent, run: Run) -> Outcome | None:
         output = event.output
@@ -47,7 +63,7 @@ class OutputValidation:
         broken = []
         for rule, violated in self._rules:
             verdict = violated.evaluate(variables)
-            if verdict is None:
+            if verdict is None and rule.id not in self._for_other_tasks:
                 why = f"The validation rule {rule.id} can't be evaluated, so it counts as broken"
                 broken.append(f"{why} ({rule.message})" if rule.message else why)
             elif verdict:

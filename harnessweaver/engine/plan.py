@@ -155,7 +155,7 @@ class Plan:
         chain = _by_band([*guards, *self.middleware[hook]])
         if hook == HookPoint.OUTPUT_BEFORE and (self.output_type or self.spec.validation.rules):
             # First, so that the guards see the parsed value rather than its JSON text.
-            validation = OutputValidation(self.output_type, self.spec.validation)
+            validation = OutputValidation(self.output_type, self.spec.validation, self.in_baseline)
             chain.insert(0, Link("validation", Band.PLATFORM, validation))
         if hook == HookPoint.RUN_START and self._policy_speaks_at(hook):
             chain.append(Link("policy", Band.PLATFORM, policy_at_start))

@@ -66,6 +66,9 @@ class Expression:
         plain = "" if re.search("'{3}|\"{3}", source) else code
         self._fields = {name: _fields_read(name, plain) for name in self.variables}
 
+    def reads_only_fields_of(self, variable: str) -> bool:
+        return self._fields.get(variable) is not None
+
     def evaluate(self, values: Mapping[str, Any]) -> bool | None:
         """True or False; None where it can't be evaluated, or gives anything else."""
         used = {

@@ -133,3 +133,17 @@ async def test_a_validation_rule_that_cannot_be_evaluated_blocks_and_says_so():
 @pytest.mark.parametrize("ending", ["refusal", "content_filter"])
 async def test_an_answer_that_the_vendor_withheld_is_a_refusal(ending):
     assert cause(await Desk({"finish_reason": ending}).run()) == "model_refusal"
+
+
+@pytest.mark.parametrize(
+    ("declared", "layer", "status"),
+    [("str", "app", "completed"), ("str", "org", "blocked"), (None, "app", "blocked")],
+)
+async def test_only_an_app_s_rule_on_fields_passes_over_text(tmp_path, declared, layer, status):
+    rule = "validation: {rules: [{id: sum, when: 'output.total < 0'}]}"
+    (tmp_path / "org.yaml").write_text(f"kind: Profile\n{rule}")
+    own = rule if layer == "app" else "extends: [org.yaml]"
+    task = f"output: {declared}" if declared else ""
+    (tmp_path / "harness.yaml").write_text(f"{own}\ntasks: {{answer: {{{task}}}}}")
+    harness = harness_for_test(tmp_path / "harness.yaml", model=scripted("Words."))
+    assert (await harness.run("answer", "Hi")).status == status
