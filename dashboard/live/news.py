@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Self
 
-from django.db.models import Q
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
@@ -20,6 +19,8 @@ from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.base import JsonObject
 
 RUNS, REQUESTS = "runs", "requests"
+# As REQUESTS, but silent about a change that its arrivals tell in full.
+INBOX = "inbox"
 
 # Beyond these, pages do better to read the database themselves.
 _MOST_RUNS = 500
@@ -34,6 +35,7 @@ class ChangedRun:
     task: str
     principal: str
     requests_changed: bool
+    only_asked: bool
 
     def topics_for(self, actor: Actor) -> list[str]:
         task = self.task or None
@@ -43,7 +45,7 @@ class ChangedRun:
         if allows(actor, Action.VIEW, task, started_by=self.principal):
             topics.append(RUNS)
         if self.requests_changed:
-            topics.append(REQUESTS)
+            topics += [REQUESTS] if self.only_asked else [REQUESTS, INBOX]
         return topics
 
 
@@ -102,17 +104,18 @@ def read_news(tenant: str, changed: Mapping[str, bool], announced: Collection[st
         return read_resync(tenant)
     # The tenant is compared here, so that no query plan can prefer its index to the key.
     rows = Run.objects.filter(pk__in=changed)
+    columns = rows.values_list("pk", "parent_run_id", "task", "principal", "tenant")
+    ours = {run_id: about for run_id, *about, owner in columns if owner == tenant}
+    asking = [run_id for run_id in ours if changed[run_id]]
+    requests = list(Request.objects.filter(run_id__in=asking))
+    arrivals = _arrivals(tenant, requests, announced)
+    told = {new.request.pk for new in arrivals if not new.request.revision}
+    untold = {request.run_id for request in requests if request.pk not in told}
     runs = [
-        ChangedRun(run_id, parent, task, principal, changed[run_id])
-        for run_id, parent, task, principal, owner in rows.values_list(
-            "pk", "parent_run_id", "task", "principal", "tenant"
-        )
-        if owner == tenant
+        ChangedRun(run_id, parent, task, principal, changed[run_id], run_id not in untold)
+        for run_id, (parent, task, principal) in ours.items()
     ]
-    asking = [run.run_id for run in runs if run.requests_changed]
-    if not asking:
-        return News(runs)
-    return News(runs, _arrivals(tenant, asking, announced), Tally(tenant))
+    return News(runs, arrivals, Tally(tenant)) if asking else News(runs)
 
 
 def announcement(request: Request) -> str:
@@ -120,10 +123,10 @@ def announcement(request: Request) -> str:
     return f"{request.pk} {request.wanted_roles}"
 
 
-def _arrivals(tenant: str, run_ids: list[str], announced: Collection[str]) -> list[Arrival]:
-    recent = Q(requested_at__gt=timezone.now() - _STILL_NEW)
-    passed_on = Q(revision__gt=0, answered_by="")
-    rows = Request.objects.filter(recent | passed_on, run_id__in=run_ids)
+def _arrivals(tenant: str, requests: list[Request], announced: Collection[str]) -> list[Arrival]:
+    lately = timezone.now() - _STILL_NEW
+    # Without a vote, a later revision means that it was passed on.
+    rows = [r for r in requests if r.requested_at > lately or (r.revision and not r.answered_by)]
     fresh = [row for row in rows if not row.resolved_at and announcement(row) not in announced]
     fresh.sort(key=lambda row: (row.urgency, row.position))
     return [Arrival.of(item) for item in show(tenant, fresh[:_MOST_ARRIVALS])]

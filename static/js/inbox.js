@@ -1,6 +1,7 @@
 // What the inbox's pages add to their plain forms.
 import "./inbox-keys.js";
 import { calmly } from "./morph.js";
+import { catchUp, hasPendingVersion } from "./regions.js";
 import { localizeTimes } from "./times.js";
 
 const list = document.getElementById("requests");
@@ -18,12 +19,14 @@ function showSelection() {
   for (const button of bar.querySelectorAll("button")) button.disabled = !count;
 }
 
-/** Puts a row in its place, or at the end while that would move what the pointer is on. */
+/** Puts a row in its place. If that would move what the pointer is on, it goes last: returns true. */
 function admit(row) {
   if (document.getElementById(row.id)) return;
   const later = [...rows().children].find((other) => Number(other.dataset.urgency) > Number(row.dataset.urgency));
   if (!later && list.querySelector('[rel="next"]')) return;
-  if (!calmly(() => rows().insertBefore(row, later ?? null))) calmly(() => rows().append(row));
+  if (calmly(() => rows().insertBefore(row, later ?? null))) return;
+  calmly(() => rows().append(row));
+  return true;
 }
 
 if (list) {
@@ -45,11 +48,14 @@ if (list) {
 
   document.addEventListener("live:hint", ({ detail: { arrivals = [] } }) => {
     if (!list.hasAttribute("data-takes-arrivals")) return;
+    let misplaced = false;
     for (const { row } of arrivals) {
       const parsed = new DOMParser().parseFromString(row, "text/html");
       localizeTimes(parsed);
-      admit(parsed.querySelector(".request"));
+      if (admit(parsed.querySelector(".request"))) misplaced = true;
     }
+    // An arrival costs the server no page, unless an older version could take its row away again.
+    if (misplaced || (arrivals.length && hasPendingVersion())) catchUp(["inbox"]);
     showSelection();
   });
 }

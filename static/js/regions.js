@@ -10,6 +10,7 @@ const stale = new Set();
 // The newest version of each region that couldn't be shown without disturbing the reader.
 const held = new Map();
 let refreshing = false;
+let loading = false;
 
 const emit = (region, type, detail) =>
   region.dispatchEvent(new CustomEvent(type, { bubbles: true, cancelable: true, detail }));
@@ -17,6 +18,8 @@ const topicsOf = (region) => region.dataset.live.split(/\s+/).filter(Boolean);
 const regions = () => [...document.querySelectorAll("[data-live]")];
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+/** Whether a version that was read before now may still be shown. */
+export const hasPendingVersion = () => loading || held.size > 0;
 export const wantedTopics = () => [...new Set(regions().flatMap(topicsOf))];
 
 function show(region, fresh, force = false) {
@@ -57,7 +60,8 @@ async function refresh() {
     const started = performance.now();
     const groups = Map.groupBy(due, (region) => region.dataset.liveUrl || location.href);
     try {
-      await Promise.all([...groups].map(([url, group]) => load(url, group)));
+      loading = true;
+      await Promise.all([...groups].map(([url, group]) => load(url, group))).finally(() => { loading = false; });
       // The slower the server answers, the less often every open page asks it.
       await sleep(Math.min(Math.max(MIN_PAUSE_MS, 2 * (performance.now() - started)), RETRY_MS));
     } catch {
