@@ -20,7 +20,7 @@ def test_the_day_on_which_clocks_change_has_its_real_length():
 
 @settings(derandomize=True, deadline=None)
 @given(
-    st.datetimes(datetime(2026, 1, 1), datetime(2027, 1, 1), timezones=st.just(UTC)),
+    st.timedeltas(timedelta(0), timedelta(days=365)).map(datetime(2026, 1, 1, tzinfo=UTC).__add__),
     st.sampled_from(list(TITLES)),
     st.sampled_from(ZONES),
 )
