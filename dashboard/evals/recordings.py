@@ -76,7 +76,8 @@ async def compare(actor: Actor, run: Run, draft: ProfileVersion | None = None) -
     shows_outputs = has_new_output and may_read_recording(actor, run)
     if shows_outputs:
         await in_database(_audit, actor, run, "run.replayed")
-    return _comparison(found, shows_outputs=shows_outputs)
+    # A reason may be in an approver's words, which are read only inside their tenant.
+    return _comparison(found, shows_outputs=shows_outputs, shows_reasons=run.tenant == actor.tenant)
 
 
 async def as_test_case(actor: Actor, run_id: str) -> str:
@@ -95,15 +96,23 @@ def _audit(actor: Actor, run: Run, action: str) -> None:
     record(run.tenant, actor.id, action, run.pk, {"task": run.task})
 
 
-def _comparison(found: Finding, *, shows_outputs: bool) -> RunComparison:
+def _comparison(found: Finding, *, shows_outputs: bool, shows_reasons: bool) -> RunComparison:
     report = found.report
+    original, replayed = (
+        Ending(
+            status=result.status,
+            reason=_reason(result) if shows_reasons else None,
+            output=result.output if shows_outputs else None,
+        )
+        for result in (report.original, report.replayed)
+    )
     return RunComparison(
         run_id=report.run_id,
         verdict=found.verdict,
         why=found.why,
         drifted=found.drifted,
-        original=_ending(report.original, with_output=shows_outputs),
-        replayed=_ending(report.replayed, with_output=shows_outputs),
+        original=original,
+        replayed=replayed,
         same_output=report.same_output,
         shows_outputs=shows_outputs,
         steps=report.steps,
@@ -113,10 +122,7 @@ def _comparison(found: Finding, *, shows_outputs: bool) -> RunComparison:
     )
 
 
-def _ending(result: RunResult, *, with_output: bool) -> Ending:
-    asked = result.approval.reason if result.approval else None
-    return Ending(
-        status=result.status,
-        reason=result.error.message if result.error else asked,
-        output=result.output if with_output else None,
-    )
+def _reason(result: RunResult) -> str | None:
+    if result.error:
+        return result.error.message
+    return result.approval.reason if result.approval else None

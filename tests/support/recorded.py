@@ -42,13 +42,15 @@ class RecordingDesk(Desk):
         super().restart(**changed_sections)
         serve_apps([self.runtime])
 
-    def pay(self, usd, *, tenant=TENANT, by="clerk", **more):
+    def pay(self, usd, *, tenant=TENANT, by="clerk", reject_for=None, **more):
         """The id of a run that has ended."""
         self.clock.advance("1m")
         order = {"usd": usd, **more}
         result = async_to_sync(self.run)(order, tenant=tenant, principal=Principal(id=by))
         if result.approvals:
-            async_to_sync(self.answer)(result)
+            async_to_sync(self.answer)(
+                result, "reject" if reject_for else "approve", reason=reject_for
+            )
         return result.run_id
 
 

@@ -187,7 +187,8 @@ def test_a_trial_stays_within_its_tenant_and_the_readers_grants(desk):
 
 def test_a_superuser_tries_the_baseline_on_every_tenant_without_seeing_their_content(desk):
     desk.pay(450, note="our order")
-    theirs = desk.pay(450, tenant=OTHER_TENANT, note="their order")
+    desk.pay(450, tenant=OTHER_TENANT)
+    theirs = desk.pay(450, tenant=OTHER_TENANT, note="their order", reject_for="their order is old")
     sue, page = superuser(), "/manage/profiles/baseline/what-if/"
     write_draft(sue, STRICTER, "baseline")
     client = sue.client()
@@ -196,9 +197,9 @@ def test_a_superuser_tries_the_baseline_on_every_tenant_without_seeing_their_con
 
     report, comparison = client.get(page).text, client.get(f"{page}runs/{theirs}/").text
 
-    assert "would have changed 2 of 2" in report
+    assert "would have changed 2 of 3" in report
     assert "our order" in report
-    assert "would now be blocked" in comparison
+    assert "“ceiling” blocks" in comparison
     assert "their order" not in report + comparison
     assert Entry.objects.get(action="profile.tried").tenant == "*"
     admin = owner().client()
