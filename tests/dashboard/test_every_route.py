@@ -13,6 +13,7 @@ from django.urls import get_resolver
 from dashboard.approvals.models import Request
 from dashboard.audit.verification import stored_head
 from dashboard.database import in_database
+from dashboard.evals.trials import start_trial
 from dashboard.governance import profiles
 from dashboard.governance.models import SpendLimit
 from dashboard.harness import serving
@@ -89,6 +90,8 @@ class Belongings:
         _, events = events_of(actor, self.fixed["run_id"])
         self.fixed["first"] = Folded(events).steps[0].first
         self.fixed["approvals_request"] = self._waiting().approval.approval_id
+        profiles.save_draft(actor, "tenant", f"# {SECRET}, reworded\n", revision=1)
+        start_trial(actor, "tenant")
         self._made = {}
 
     def __getitem__(self, name):
@@ -163,7 +166,7 @@ def text_of(response):
 
 @pytest.fixture
 def objects(store):
-    with serving(SPEC):
+    with serving(SPEC, env="recorded"):
         yield Belongings()
 
 

@@ -38,8 +38,6 @@ APPROVE = {"decision": "approve"}
 CHAT = {"task": "chat", "input": "Hi"}
 NOTE = {"note": "Called them."}
 FIRST = {"version": "1.0.0"}
-# The outsider's tenant has a profile too, but has published nothing.
-OWN_VERSION = GRANTED
 
 PAGES = {
     "healthz": get(ANYONE),
@@ -66,6 +64,10 @@ PAGES = {
     "run-retry": post(UNSEEN, run_id="failed"),
     "run-release": post(UNSEEN, run_id="restored"),
     "run-close": post(UNSEEN, NOTE, run_id="escalated"),
+    "run-replay": get(UNSEEN),
+    "run-test-case": get(UNSEEN),
+    "evals": get(MEMBERS),
+    "eval-samples": get(MEMBERS),
     "inbox": get(MEMBERS),
     "approval": get(GRANTED) + post(GRANTED, APPROVE),
     "approval-edit": get(GRANTED) + post(GRANTED, {"decision": "edit", "reviewed": '{"usd": 5}'}),
@@ -81,7 +83,10 @@ PAGES = {
     "profile": get(ADMINS) + post(SUPERUSERS, {"text": "", "revision": 0}, name="baseline"),
     "profile-publish": get(ADMINS) + post(SUPERUSERS, FIRST | {"revision": 0}, name="baseline"),
     "profile-versions": get(ADMINS),
-    "profile-roll-back": post(OWN_VERSION, FIRST),
+    "profile-roll-back": post(GRANTED, FIRST),
+    "what-if": get(ADMINS) + post(ADMINS) + post(SUPERUSERS, name="baseline"),
+    "what-if-run": get(GRANTED),
+    "what-if-stop": post(GRANTED),
     "principal-access": get(GRANTED, pk="tenancy_principal"),
     "principal-invite": post(GRANTED, pk="tenancy_principal"),
     "principal-erase": get(GRANTED, pk="leaver")
@@ -122,8 +127,16 @@ API = {
     "get_profile": get(ADMINS),
     "save_draft": post(SUPERUSERS, {"text": "", "revision": 0}, name="baseline"),
     "publish_draft": post(SUPERUSERS, FIRST | {"revision": 0}, name="baseline"),
-    "roll_back": post(OWN_VERSION, FIRST),
-    "compare_versions": get(OWN_VERSION, {"old": "1.0.0", "new": "1.0.0"}),
+    "roll_back": post(GRANTED, FIRST),
+    "compare_versions": get(GRANTED, {"old": "1.0.0", "new": "1.0.0"}),
+    "replay_run": get(UNSEEN),
+    "save_as_test_case": get(UNSEEN),
+    "get_evals": get(MEMBERS),
+    "list_samples": get(MEMBERS, {"since": "2026-01-01T00:00Z"}),
+    "start_trial": post((OK, 403, 409, SIGN_IN)) + post(SUPERUSERS, name="baseline"),
+    "get_trial": get(GRANTED),
+    "replay_under_draft": get(GRANTED),
+    "stop_trial": post(GRANTED),
     "search_audit": get(ADMINS),
     "export_audit": get(ADMINS),
     "verify_audit": post(ADMINS),
