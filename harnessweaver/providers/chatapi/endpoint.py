@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     import httpx2
 
 _CONNECT_SECONDS = 10.0
+# A client's pool looks over all its connections at every request, so many calls get many clients.
+_CALLS_PER_CLIENT = 32
 # Without some key the SDKs refuse to start, or go looking for one in the user's files.
 _NO_KEY = "none"
 
@@ -54,12 +57,18 @@ def require_network() -> None:
         )
 
 
+@dataclass(slots=True)
+class _Client:
+    sdk: Any
+    calls: int = 0
+
+
 class Endpoint:
     def __init__(self, vendor: Vendor, config: EndpointConfig) -> None:
         self._vendor = vendor
         self._config = config
         # A client's connections belong to the event loop that opened them.
-        self._clients: dict[asyncio.AbstractEventLoop, Any] = {}
+        self._clients: dict[asyncio.AbstractEventLoop, list[_Client]] = {}
 
     @property
     def base_url(self) -> str:
@@ -73,8 +82,8 @@ class Endpoint:
     def is_vendors_own(self) -> bool:
         return urlsplit(self.base_url).hostname == urlsplit(self._vendor.base_url).hostname
 
-    async def connect(self) -> Any:
-        """This event loop's client. Nothing is sent yet."""
+    async def connect(self) -> list[_Client]:
+        """This event loop's clients. Nothing is sent yet."""
         require_network()
         loop = asyncio.get_running_loop()
         if loop not in self._clients:
@@ -84,7 +93,7 @@ class Endpoint:
             for closed in [other for other in list(self._clients) if other.is_closed()]:
                 self._clients.pop(closed, None)
             if loop not in self._clients:
-                self._clients[loop] = self._new_client(sdk, credential)
+                self._clients[loop] = [self._new_client(sdk, credential)]
         return self._clients[loop]
 
     @asynccontextmanager
@@ -92,29 +101,41 @@ class Endpoint:
         """The unread response. A failure in reading it becomes a ProviderError too."""
         import httpx2
 
-        client = await self.connect()
         advice = f"check the key in {self._key_envs()[0]}"
-        with Failures(self._vendor, self.base_url, body.get("model"), advice).translated():
-            # Raw, because compatible servers bend the format further than the SDKs' types allow.
-            response = await client.post(
-                path,
-                body=body,
-                cast_to=httpx2.Response,
-                stream=True,
-                options={"follow_redirects": False},
-            )
-            try:
-                yield response
-            finally:
-                await response.aclose()
+        client = self._with_room(await self.connect())
+        client.calls += 1
+        try:
+            with Failures(self._vendor, self.base_url, body.get("model"), advice).translated():
+                # Raw: compatible servers bend the format further than the SDKs' types allow.
+                response = await client.sdk.post(
+                    path,
+                    body=body,
+                    cast_to=httpx2.Response,
+                    stream=True,
+                    options={"follow_redirects": False},
+                )
+                try:
+                    yield response
+                finally:
+                    await response.aclose()
+        finally:
+            client.calls -= 1
 
     async def aclose(self) -> None:
-        clients, self._clients = self._clients, {}
-        for loop, client in clients.items():
-            if loop is asyncio.get_running_loop():
-                await client.close()
-            elif loop.is_running():
-                asyncio.run_coroutine_threadsafe(client.close(), loop)
+        by_loop, self._clients = self._clients, {}
+        for loop, clients in by_loop.items():
+            for client in clients:
+                if loop is asyncio.get_running_loop():
+                    await client.sdk.close()
+                elif loop.is_running():
+                    asyncio.run_coroutine_threadsafe(client.sdk.close(), loop)
+
+    def _with_room(self, clients: list[_Client]) -> _Client:
+        for client in clients:
+            if client.calls < _CALLS_PER_CLIENT:
+                return client
+        clients.append(self._new_client(self._vendor.sdk(), self.credential()))
+        return clients[-1]
 
     def _key_envs(self) -> list[str]:
         named = self._config.api_key_env
@@ -135,14 +156,15 @@ class Endpoint:
             )
         return {"api_key": _NO_KEY}
 
-    def _new_client(self, sdk: Any, credential: dict[str, str]) -> Any:
+    def _new_client(self, sdk: Any, credential: dict[str, str]) -> _Client:
         import httpx2
 
         seconds = self._config.timeout.total_seconds()
-        return getattr(sdk, self._vendor.async_client)(
+        client = getattr(sdk, self._vendor.async_client)(
             base_url=self.base_url,
             timeout=httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
             max_retries=0,
             **credential,
             **self._vendor.client_options,
         )
+        return _Client(client)

@@ -33,6 +33,19 @@ async def test_text_calls_and_usage(server, vendor, stream):
     assert bool(server.requests[0].body.get("stream")) == stream
 
 
+async def test_many_calls_at_once_are_spread_over_clients(server, vendor, monkeypatch):
+    monkeypatch.setattr("harnessweaver.providers.chatapi.endpoint._CALLS_PER_CLIENT", 2)
+    model = build(vendor, base_url=server.base_url(vendor))
+    clients = await model._endpoint.connect()
+
+    for _ in range(2):
+        answers = await asyncio.gather(*(model.generate(asking(), ENV) for _ in range(5)))
+    await model.aclose()
+
+    assert [answer.text for answer in answers] == ["Hello."] * 5
+    assert [client.sdk.is_closed() for client in clients] == [True] * 3
+
+
 async def test_a_refusal_is_reported(server, vendor, stream):
     server.script(Says("I can't.", refuses=True))
     response = await ask(server, vendor, stream=stream)
