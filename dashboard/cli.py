@@ -1,5 +1,6 @@
 """Runs the server's management commands for the `harnessweaver` script."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -18,13 +19,23 @@ _INTERRUPTED = 130
 def run_command(name: str, arguments: Sequence[str]) -> None:
     """A CommandError means that the command couldn't run. One whose check fails exits with 1."""
     try:
-        load_project()
+        _load_without_collecting()
         with outages_as_unavailable():
             _execute(name, arguments)
     except (CommandError, HarnessError, ImproperlyConfigured) as error:
         _fail(str(error))
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+
+
+def _load_without_collecting() -> None:
+    """Modules leave next to no garbage, and looking for it takes a tenth of a server's start."""
+    gc.disable()
+    try:
+        load_project()
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _execute(name: str, arguments: Sequence[str]) -> None:

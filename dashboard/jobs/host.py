@@ -1,6 +1,7 @@
 """What `serve` and `worker` share: loading apps, their background work, and a clean stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -87,6 +88,8 @@ class Host:
         self._asked_to_stop = asyncio.Event()
 
     async def start(self, extra: Sequence[Job] = ()) -> None:
+        # What is loaded by now stays for good, and a collection that walks it stalls every run.
+        gc.freeze()
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._on_signal(loop))
