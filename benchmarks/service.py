@@ -1,17 +1,20 @@
 """The whole service on PostgreSQL: HTTP, the queue, one worker, and a model that takes 500 ms.
 
-    python -m benchmarks.service
+    python -m benchmarks.service [--in-flight 1 50 500]
 
 A run is 5 model calls and 4 tool calls, so the model accounts for 2.5 s of it. What we add is the
 rest of the time from sending the request to the run's end.
 """
 
+import argparse
 import asyncio
 import json
+import os
 import re
 import statistics
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -24,7 +27,10 @@ MODEL_SECONDS = 0.5
 TOOL_TURNS = 4
 _MODEL_TIME = MODEL_SECONDS * (TOOL_TURNS + 1)
 # Each client starts its next run as soon as its last has ended.
-_LOADS = ((1, 5), (50, 300), (500, 1500))
+_RUNS_PER_CLIENT = 3
+_USED = """
+    SELECT pg_current_wal_lsn() - '0/0', txid_current(), ARRAY(SELECT pid FROM pg_stat_activity)
+"""
 
 _HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
 _SPEC = """
@@ -67,7 +73,7 @@ class SlowModel:
                 await asyncio.sleep(MODEL_SECONDS)
                 body = json.dumps(self._answer(request["messages"])).encode()
                 writer.write(_HEAD % len(body) + body)
-        except (asyncio.IncompleteReadError, ConnectionError):
+        except (asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
             writer.close()
 
     def _answer(self, messages: list[dict[str, str]]) -> object:
@@ -127,7 +133,32 @@ def peak_megabytes(pid: int) -> float:
     return int(peak[1]) / 1024 if peak else float("nan")
 
 
-async def measure(site: Site, database: str) -> None:
+def cpu_ms(pids: list[int]) -> float:
+    """Of those that are still alive, with their children that have ended."""
+    ticks = 0
+    for pid in pids:
+        with suppress(OSError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15]))
+    return ticks * 1000 / os.sysconf("SC_CLK_TCK")
+
+
+def used_so_far(database: str, worker: int, server: int) -> dict[str, float]:
+    with psycopg.connect(database) as db:
+        ((wal, transactions, backends),) = db.execute(_USED).fetchall()
+        # The postmaster accounts for the backends that have gone.
+        status = Path(f"/proc/{db.info.backend_pid}/status").read_text()
+        postmaster = map(int, re.findall(r"PPid:\s*(\d+)", status))
+        return {
+            "ms of the worker's CPU": cpu_ms([worker]),
+            "ms of the server's": cpu_ms([server]),
+            "ms of PostgreSQL's": cpu_ms([*backends, *postmaster]),
+            "writing transactions": transactions,
+            "KB of WAL": float(wal) / 1000,
+        }
+
+
+async def measure(site: Site, database: str, loads: list[int]) -> None:
     model = SlowModel()
     listener = await asyncio.start_server(model.handle, "127.0.0.1", 0, backlog=1024)
     (site.folder / "harness.yaml").write_text(
@@ -136,9 +167,10 @@ async def measure(site: Site, database: str) -> None:
     (site.folder / "lookup.tool.yaml").write_text(_MANIFEST)
     site.run("migrate")
     key, server, worker = site.add_principal("load"), site.serve(), site.worker()
-    await send_load(server.url, key, model, 10, 10)
-    for clients, runs in _LOADS:
-        model.calls = 0
+    await ends_of(database, list(await send_load(server.url, key, model, 10, 10)))
+    for clients in loads:
+        model.calls, runs = 0, clients * _RUNS_PER_CLIENT
+        before = used_so_far(database, worker.popen.pid, server.popen.pid)
         asked = await send_load(server.url, key, model, clients, runs)
         ends = await ends_of(database, list(asked))
         if model.calls != runs * (TOOL_TURNS + 1):
@@ -150,16 +182,21 @@ async def measure(site: Site, database: str) -> None:
             f"p50 {statistics.median(added):.0f} ms, p99 {added[int(runs * 0.99)]:.0f} ms; "
             f"peak memory: worker {peak_megabytes(worker.popen.pid):.0f} MB, "
             f"server {peak_megabytes(server.popen.pid):.0f} MB",
-            flush=True,
         )
+        after = used_so_far(database, worker.popen.pid, server.popen.pid)
+        costs = (f"{(after[name] - before[name]) / runs:.1f} {name}" for name in after)
+        print(f"  a run takes {', '.join(costs)}", flush=True)
     listener.close()
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--in-flight", nargs="+", type=int, default=[1, 50, 500])
+    loads = parser.parse_args().in_flight
     with Postgres(fsync="on") as postgres, tempfile.TemporaryDirectory() as folder:
         database = postgres.create_database()
         with Site(folder, database) as site:
-            asyncio.run(measure(site, database))
+            asyncio.run(measure(site, database, loads))
 
 
 if __name__ == "__main__":
