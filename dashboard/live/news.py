@@ -104,16 +104,16 @@ def read_news(tenant: str, changed: Mapping[str, bool], announced: Collection[st
         return read_resync(tenant)
     # The tenant is compared here, so that no query plan can prefer its index to the key.
     rows = Run.objects.filter(pk__in=changed)
-    columns = rows.values_list("pk", "parent_run_id", "task", "principal", "tenant")
-    ours = {run_id: about for run_id, *about, owner in columns if owner == tenant}
-    asking = [run_id for run_id in ours if changed[run_id]]
+    columns = rows.values_list("tenant", "pk", "parent_run_id", "task", "principal")
+    ours = [row[1:] for row in columns if row[0] == tenant]
+    asking = [run_id for run_id, *_ in ours if changed[run_id]]
     requests = list(Request.objects.filter(run_id__in=asking))
     arrivals = _arrivals(tenant, requests, announced)
     told = {new.request.pk for new in arrivals if not new.request.revision}
     untold = {request.run_id for request in requests if request.pk not in told}
     runs = [
         ChangedRun(run_id, parent, task, principal, changed[run_id], run_id not in untold)
-        for run_id, (parent, task, principal) in ours.items()
+        for run_id, parent, task, principal in ours
     ]
     return News(runs, arrivals, Tally(tenant)) if asking else News(runs)
 

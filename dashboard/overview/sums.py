@@ -69,5 +69,5 @@ def sum_runs(runs: QuerySet[Run], *keys: str) -> Groups:
 
 
 def sum_tallies(tallies: QuerySet[Tally], *keys: str) -> Groups:
-    rows = tallies.values_list(*keys).annotate(*map(Sum, MEASURES))
+    rows = tallies.values_list(*keys).annotate(*(Sum(name) for name in MEASURES))
     return {row[: len(keys)]: Sums(*row[len(keys) :]) for row in rows}
