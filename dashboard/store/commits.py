@@ -103,7 +103,8 @@ class Commit:
         change = self._change
         ends = change.status.is_terminal
         written = self._create(current, change.create) if change.create else self._fence(current)
-        known = reads.ask_requests(current, change.run_id) if ends else None
+        closes = ends and not change.requests_are_closed
+        known = reads.ask_requests(current, change.run_id) if closes else None
         row = written.first()
         if row is None:
             return self._acknowledge_again(current)

@@ -121,6 +121,8 @@ class RunCommit:
     # the journal, this commit's entries included, is deleted unless `keep_journal`.
     keep_journal: bool = False
     keep_content: bool = False
+    # Closing would change none of the run's requests, so the store needn't read them.
+    requests_are_closed: bool = False
     # Whether the kept journal is a recording that can be replayed.
     recorded: bool = False
     # A parent run to wake in the same transaction.

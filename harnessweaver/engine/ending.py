@@ -154,6 +154,7 @@ async def _end(run: Run, error: HarnessError | None) -> RunResult:
         release=True,
         keep_journal=can_retry or spec.state.record,
         keep_content=can_retry or spec.state.record,
+        requests_are_closed=_requests_are_closed(run),
         recorded=spec.state.record and run.stored.resumable,
         sample=await online_sample(run, result),
         wake=_parent_to_wake(run),
@@ -162,6 +163,12 @@ async def _end(run: Run, error: HarnessError | None) -> RunResult:
         if await runtime.outbox.deliver(notice, result, run.env) is None:
             await runtime.store.finish_notices([notice.notice_id])
     return result
+
+
+def _requests_are_closed(run: Run) -> bool:
+    """Only an open request can have changed since the run was claimed."""
+    now, known = run.runtime.clock.now(), (*run.requests.values(), *run.new_requests)
+    return all(stored.closed(now, keep_content=False) is stored for stored in known)
 
 
 async def _fire_last_hooks(run: Run, error: HarnessError | None) -> RunResult:

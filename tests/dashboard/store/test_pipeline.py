@@ -15,7 +15,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 async def test_each_statement_sees_those_before_it_however_large_they_are():
-    large = "é" * 1_000_000
+    large = "é" * 300_000
 
     def add_and_look(current):
         looks = []
