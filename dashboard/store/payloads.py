@@ -153,7 +153,8 @@ def _body(event: RunEvent) -> list[Any]:
 def _event(head: JsonObject, first: Any, *rest: Any) -> RunEvent:
     if isinstance(first, dict):
         return RunEvent(**head, **first)
-    details, hook, kind, code, source, reason, band, outcome = (*rest, *[None] * (8 - len(rest)))
+    padded: list[Any] = [*rest, *[None] * (8 - len(rest))]
+    details, hook, kind, code, source, reason, band, outcome = padded
     trace = {
         "seq": first,
         "at": head["at"],

@@ -108,8 +108,9 @@ class _Writer:
             current.run("COMMIT")
         except BaseException:
             try:
-                driver.roll_back()
-            except self._wrapper.Database.Error:
+                with self._wrapper.wrap_database_errors:
+                    driver.roll_back()
+            except db.Error:
                 self._wrapper.close()
             raise
 
