@@ -140,8 +140,8 @@ def rig(store, serve_apps, caplog, monkeypatch):
     provider.add_span_processor(SimpleSpanProcessor(spans))
     # The public setter works only once in a process.
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
-    due_at_once = commits._EXPIRE_CHUNKS.replace(f"+ {commits.CHUNK_SECONDS}", "")
-    monkeypatch.setattr(commits, "_EXPIRE_CHUNKS", due_at_once)
+    due_at_once = commits._CHUNKS_UNTIL.replace(f"+ {commits.CHUNK_SECONDS}", "")
+    monkeypatch.setattr(commits, "_CHUNKS_UNTIL", due_at_once)
     caplog.set_level(logging.DEBUG)
     return Rig(store, serve_apps, caplog, spans)
 

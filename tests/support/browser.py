@@ -78,6 +78,11 @@ def wait_until_live(page):
     page.wait_for_selector("html[data-connection=open]", state="attached")
 
 
+def click_twice(button):
+    """Playwright's `dblclick` can hang for good when its first click leaves the page."""
+    button.evaluate("button => { button.click(); setTimeout(() => button.click(), 5); }")
+
+
 def serious_violations(page):
     """What axe finds serious or critical, each with the elements at fault."""
     return [
