@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_usable, click_twice, wait_until_live
+from tests.support.browser import assert_usable, wait_until_live
 from tests.support.inbox import LiveDesk, payments
 from tests.support.server import Site, wait_until
 
@@ -91,7 +91,7 @@ def test_an_edit_is_made_in_a_form_and_reviewed(desk, visit):
     expect(page.locator("del")).to_have_text("250")
     expect(page.locator("ins")).to_have_text("50")
     assert_usable(page)
-    click_twice(button(page, "Approve with changes"))
+    button(page, "Approve with changes").dblclick()
     wait_for_payments(desk, [50])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_usable, click_twice, wait_until_live
+from tests.support.browser import assert_usable, wait_until_live
 from tests.support.people import PASSWORD
 from tests.support.server import Site, wait_until
 from tests.support.shopfloor import SPEC, hire_staff, order
@@ -65,7 +65,7 @@ def test_a_task_is_started_from_its_form_and_its_timeline_fills_in_live(visit, s
     assert_usable(page)
 
     page.get_by_label("Order ID").fill("A1042")
-    click_twice(button(page, "Start the run"))
+    button(page, "Start the run").dblclick()
     page.wait_for_url("**/runs/run_*/")
     page.mouse.move(0, 0)
     has_status(page, "awaiting_approval")

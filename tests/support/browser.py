@@ -1,10 +1,10 @@
 """Chromium, driven by Playwright. Its calls block, so a test that uses it can't use the ORM."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.support.needs import missing
 
@@ -70,17 +70,19 @@ class Visitors:
             self.errors.append(message.text)
 
     def close(self):
+        errors = list(self.errors)
         for context in self._contexts:
+            # Closing has no time limit, and can hang while a page is still navigating.
+            for page in context.pages:
+                with suppress(Error):
+                    page.goto("about:blank", timeout=5_000)
             context.close()
+        # Leaving a page aborts its requests, which is no fault of its scripts.
+        self.errors = errors
 
 
 def wait_until_live(page):
     page.wait_for_selector("html[data-connection=open]", state="attached")
-
-
-def click_twice(button):
-    """Playwright's `dblclick` can hang for good when its first click leaves the page."""
-    button.evaluate("button => { button.click(); setTimeout(() => button.click(), 5); }")
 
 
 def serious_violations(page):
