@@ -1,9 +1,21 @@
 """Fixtures for every test. Whatever uses the store needs `transactional_db`, as `store` does."""
 
+import os
+
 import pytest
 
 from tests.support.needs import missing
 from tests.support.postgres import HOW_TO_GET_IT, Postgres, find_binaries
+
+
+def pytest_collection_modifyitems(items):
+    """The other database's tests are left out, so that a skip means something is missing."""
+    database = os.environ.get("HARNESSWEAVER_TEST_DATABASE") or "sqlite"
+    items[:] = [
+        item
+        for item in items
+        if all(mark.args == (database,) for mark in item.iter_markers("only_on"))
+    ]
 
 
 @pytest.fixture(scope="session")

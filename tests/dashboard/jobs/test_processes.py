@@ -1,6 +1,5 @@
 """Real servers, workers and scripts. These make their own databases, so they run only once."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -16,10 +15,8 @@ from tests.support.paydesk import PayDesk, approve, start, wait_for
 from tests.support.postgres import HOW_TO_GET_IT, Postgres, find_binaries
 from tests.support.server import PATIENCE, Site, wait_until
 
-pytestmark = pytest.mark.skipif(
-    os.environ.get("HARNESSWEAVER_TEST_DATABASE") == "postgres",
-    reason="They run in the pass without HARNESSWEAVER_TEST_DATABASE.",
-)
+# They start their own databases, of both kinds, so one pass is enough.
+pytestmark = pytest.mark.only_on("sqlite")
 
 SCRIPT = """
 import asyncio, sys

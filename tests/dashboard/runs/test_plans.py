@@ -38,8 +38,6 @@ def plan_of(actor, **wanted):
 
 @pytest.fixture
 def on_sqlite(db, monkeypatch):
-    if connection.vendor != "sqlite":
-        pytest.skip("PostgreSQL keeps its own statistics.")
     monkeypatch.setattr(statistics, "FEWEST_RUNS", 200)
     monkeypatch.setattr(listing, "_MOST_TO_SORT", 100)
     yield
@@ -48,6 +46,7 @@ def on_sqlite(db, monkeypatch):
     connection.cursor().execute("ANALYZE sqlite_master")
 
 
+@pytest.mark.only_on("sqlite")
 def test_statistics_are_taken_when_the_runs_have_doubled(on_sqlite):
     taken = []
     for first in range(0, 400, 100):
@@ -56,6 +55,7 @@ def test_statistics_are_taken_when_the_runs_have_doubled(on_sqlite):
     assert taken == [False, True, False, True]
 
 
+@pytest.mark.only_on("sqlite")
 def test_each_filter_is_served_by_its_index(on_sqlite):
     add_runs(range(600))
     statistics.refresh_statistics()

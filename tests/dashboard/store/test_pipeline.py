@@ -3,7 +3,6 @@
 import pytest
 from django.db import IntegrityError
 
-from dashboard.database import uses_postgres
 from dashboard.store.port import read
 from dashboard.store.writer import write
 from harnessweaver.contract.errors import StoreUnavailable
@@ -43,10 +42,8 @@ async def test_a_failure_that_nobody_waited_for_undoes_the_transaction():
     assert await write(lambda current: current.one(met_late)) == (1,)
 
 
+@pytest.mark.only_on("postgres")
 async def test_a_connection_that_is_lost_midway_is_an_outage_and_is_replaced():
-    if not uses_postgres():
-        pytest.skip("Only PostgreSQL has connections: set HARNESSWEAVER_TEST_DATABASE=postgres.")
-
     def add_and_hang_up(current):
         current.send(ADD, run_id="a", payload="lost")
         current.send("SELECT pg_terminate_backend(pg_backend_pid())")

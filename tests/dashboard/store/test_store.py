@@ -10,7 +10,7 @@ from django.db import IntegrityError, OperationalError
 
 from dashboard.approvals.models import Request
 from dashboard.audit.models import Entry
-from dashboard.database import in_database, uses_postgres
+from dashboard.database import in_database
 from dashboard.runs.models import Run
 from dashboard.store import controls, queue
 from dashboard.store.port import read
@@ -121,12 +121,11 @@ async def test_an_outage_acknowledges_nothing(store, monkeypatch):
     assert await store.load_run("run_1")
 
 
+@pytest.mark.only_on("sqlite")
 async def test_a_full_sqlite_file_loses_nothing(store):
     def limit_pages(pages):
         return write(lambda current: current.all(f"PRAGMA max_page_count = {pages}"))
 
-    if uses_postgres():
-        pytest.skip("Only SQLite can be given a size limit.")
     await create(store, events=[an_event(1)])
     large = a_commit(entries=[JournalEntry("#0", "tool", "digest", "x" * 5_000_000)])
 
@@ -284,9 +283,8 @@ async def test_the_ports_claims_have_one_winner(store):
     assert await store.get_checkpoint("run_1") is None
 
 
+@pytest.mark.only_on("postgres")
 async def test_a_run_and_its_job_commit_together(store):
-    if not uses_postgres():
-        pytest.skip("Only PostgreSQL has jobs: set HARNESSWEAVER_TEST_DATABASE=postgres.")
     await write(lambda current: current.run("DELETE FROM procrastinate_jobs"))
     request = await create_waiting(store, a_run("run_answered"))
     await store.save_request(voted(request))
