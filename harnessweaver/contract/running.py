@@ -129,8 +129,17 @@ class AdapterBinding(Protocol):
     @property
     def tenant(self) -> str: ...
 
-    async def generate(self, request: ModelRequest, provider: ModelProvider) -> ModelResponse:
-        """Govern one model call as a recorded run: input, model and output stages included."""
+    async def generate(
+        self,
+        request: ModelRequest,
+        provider: ModelProvider,
+        *,
+        on_text: Callable[[str], None] | None = None,
+    ) -> ModelResponse:
+        """Govern one model call as a recorded run: input, model and output stages included.
+
+        `on_text` gets a streamed answer's text as the guards release it, unless it is buffered.
+        """
 
     async def govern(self, work: Callable[[RunContext], Awaitable[Any]]) -> Any:
         """Call `work` inside one recorded run that can't be resumed. A halt is raised."""

@@ -26,8 +26,15 @@ class Binding:
     tenant: str
     _runtime: Runtime
 
-    async def generate(self, request: ModelRequest, provider: ModelProvider) -> ModelResponse:
+    async def generate(
+        self,
+        request: ModelRequest,
+        provider: ModelProvider,
+        *,
+        on_text: Callable[[str], None] | None = None,
+    ) -> ModelResponse:
         async with self._inline() as context:
+            context.run.reader = on_text
             messages = tuple([await _guarded(context, message) for message in request.messages])
             guarded = request.model_copy(update={"messages": messages})
             response = await context.generate(guarded, provider=provider)

@@ -83,6 +83,8 @@ class Run:
         # Strings that an output guard kept from the reader, with what may be stored instead.
         self.withheld: dict[str, str] = {}
         self.owes_buffered_stream = False
+        # An adapter's caller, who is shown streamed text as the guards release it.
+        self.reader: Callable[[str], None] | None = None
         # Plain answers by their text, so that one which a handler returns can be repaired.
         self.answers: dict[str, tuple[ModelRequest, ModelResponse]] = {}
         # Once set, no further call starts, whatever a handler does with the exception.

@@ -81,6 +81,8 @@ class StreamGate:
         self.text += text
         if text and not self._run.plan.buffers_streams:
             publish(self._run, text)
+            if self._run.reader is not None:
+                self._run.reader(text)
             self._publisher = self._publisher or asyncio.create_task(self._keep_publishing())
 
     async def _through(self, links: list[bus.Link], text: str) -> str:

@@ -23,7 +23,10 @@ HANG = "say nothing until the server stops"
 
 @dataclass
 class Says:
-    """An answer in the format asked for. A call's arguments are a dict, or the text to send."""
+    """An answer in the format asked for. A call's arguments are a dict, or the text to send.
+
+    Its second half is sent only once `go_on`, where given, is set.
+    """
 
     text: str = ""
     calls: list = field(default_factory=list)
@@ -31,6 +34,7 @@ class Says:
     refuses: bool = False
     cut_off: bool = False
     tokens: tuple = (11, 7)
+    go_on: threading.Event | None = None
     headers: dict = field(default_factory=dict)
 
 
@@ -164,6 +168,10 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in reply.headers.items():
             self.send_header(name, value)
         self.end_headers()
+        if go_on := getattr(reply, "go_on", None):
+            self.wfile.write(payload[: len(payload) // 2])
+            payload = payload[len(payload) // 2 :] if go_on.wait(20) else b""
+            raw.torn = not payload
         self.wfile.write(payload)
         self.close_connection = raw.torn
 

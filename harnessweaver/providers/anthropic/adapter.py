@@ -144,24 +144,55 @@ def _write_answer(response: ModelResponse, answer: Answer) -> JsonObject:
     }
 
 
-def _write_events(whole: JsonObject, asked: JsonObject) -> Iterator[JsonObject]:
-    yield {"type": "message_start", "message": {**whole, "content": [], "stop_reason": None}}
-    for index, block in enumerate(whole["content"]):
+class _Events:
+    def __init__(self) -> None:
+        self._leading: list[JsonObject] = []
+        self._index = -1
+        self._in_text = False
+
+    def opening(self, so_far: JsonObject) -> Iterator[JsonObject]:
+        yield {"type": "message_start", "message": {**so_far, "content": [], "stop_reason": None}}
+        for block in so_far["content"]:
+            if block["type"] in ("text", "tool_use"):
+                break
+            self._leading.append(block)
+            yield from self._whole_block(block)
+
+    def text(self, piece: str) -> Iterator[JsonObject]:
+        if not self._in_text:
+            self._in_text = True
+            yield self._start({"type": "text", "text": ""})
+        yield self._event("delta", delta={"type": "text_delta", "text": piece})
+
+    def ending(self, whole: JsonObject, asked: JsonObject) -> Iterator[JsonObject]:
+        if self._in_text:
+            yield self._event("stop")
+        for block in whole["content"]:
+            if block["type"] != "text" and block not in self._leading:
+                yield from self._whole_block(block)
+        ending = {key: whole.get(key) for key in ("stop_reason", "stop_sequence")}
+        yield {"type": "message_delta", "delta": ending, "usage": whole["usage"]}
+        yield {"type": "message_stop"}
+
+    def _whole_block(self, block: JsonObject) -> Iterator[JsonObject]:
         start, deltas = _in_deltas(block)
-        yield {"type": "content_block_start", "index": index, "content_block": start}
-        for delta in deltas:
-            yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
-    ending = {key: whole.get(key) for key in ("stop_reason", "stop_sequence")}
-    yield {"type": "message_delta", "delta": ending, "usage": whole["usage"]}
-    yield {"type": "message_stop"}
+        yield self._start(start)
+        yield from (self._event("delta", delta=delta) for delta in deltas)
+        yield self._event("stop")
+
+    def _start(self, block: JsonObject) -> JsonObject:
+        self._index += 1
+        return self._event("start", content_block=block)
+
+    def _event(self, kind: str, **fields: JsonObject) -> JsonObject:
+        return {"type": f"content_block_{kind}", "index": self._index, **fields}
 
 
 def _in_deltas(block: JsonObject) -> tuple[JsonObject, list[JsonObject]]:
     if block["type"] == "tool_use":
         arguments = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
         return {**block, "input": {}}, [arguments]
-    keys = [key for key in ("text", "thinking", "signature") if key in block]
+    keys = [key for key in ("thinking", "signature") if key in block]
     deltas = [{"type": f"{key}_delta", key: block[key]} for key in keys]
     return block | dict.fromkeys(keys, ""), deltas
 
@@ -174,7 +205,7 @@ _API = ClientApi(
     read_request=_read_request,
     write_request=_write_request,
     write_answer=_write_answer,
-    write_events=_write_events,
+    event_writer=_Events,
 )
 
 

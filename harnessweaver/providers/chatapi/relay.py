@@ -3,10 +3,11 @@
 import asyncio
 import inspect
 import json
-from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from harnessweaver import (
     AdapterBinding,
@@ -18,6 +19,7 @@ from harnessweaver import (
     ToolSpec,
 )
 from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.errors import RunBlocked
 from harnessweaver.providers.chatapi.answer import EVENT_STREAM, Answer
 from harnessweaver.providers.chatapi.endpoint import require_network
 from harnessweaver.providers.chatapi.failures import Failures
@@ -42,6 +44,16 @@ CLIENT_HOOKS = (
 _SAMPLE_HOST = "sample.invalid"
 
 
+class EventWriter(Protocol):
+    """The events of one streamed answer. Its text goes out through `text` alone."""
+
+    def opening(self, so_far: JsonObject) -> Iterable[JsonObject]: ...
+
+    def text(self, piece: str) -> Iterable[JsonObject]: ...
+
+    def ending(self, whole: JsonObject, asked: JsonObject) -> Iterable[JsonObject]: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class ClientApi:
     """One API, as an adapter sees it. `asked` is the body that the caller's code wrote."""
@@ -53,7 +65,7 @@ class ClientApi:
     read_request: Callable[[JsonObject], ModelRequest]
     write_request: Callable[[ModelRequest, JsonObject], JsonObject]
     write_answer: Callable[[ModelResponse, Answer], JsonObject]
-    write_events: Callable[[JsonObject, JsonObject], Iterable[JsonObject]]
+    event_writer: Callable[[], EventWriter]
 
 
 async def relay(
@@ -61,15 +73,49 @@ async def relay(
 ) -> "httpx2.Response":
     import httpx2
 
+    from harnessweaver.providers.chatapi.bodies import Pipe
+
     request = api.read_request(asked)
     upstream = _Upstream(api, client, asked, options, api.answer_type(request))
+    if request.stream:
+        body = await Pipe(partial(_relay_stream, binding, request, upstream)).opened()
+        return httpx2.Response(200, stream=body, headers={"content-type": EVENT_STREAM})
     response = await binding.generate(request, upstream)
     # Built from the governed response alone, so nothing that a guard removed can come through.
-    whole = api.write_answer(response, upstream.answer)
-    if not request.stream:
-        return httpx2.Response(200, json=whole)
-    text = "".join(map(_server_sent, api.write_events(whole, asked)))
-    return httpx2.Response(200, text=text, headers={"content-type": EVENT_STREAM})
+    return httpx2.Response(200, json=api.write_answer(response, upstream.answer))
+
+
+async def _relay_stream(
+    binding: AdapterBinding,
+    request: ModelRequest,
+    upstream: "_Upstream",
+    send: Callable[[bytes], None],
+) -> None:
+    """Text goes out as the guards release it. Tool calls and usage wait for the run's end."""
+    api, writer = upstream.api, upstream.api.event_writer()
+    shown: list[str] = []
+
+    def write(events: Iterable[JsonObject]) -> None:
+        send("".join(map(_server_sent, events)).encode())
+
+    def show(piece: str) -> None:
+        if not shown:
+            unguarded = {"text": "", "output": None, "tool_calls": ()}
+            so_far = upstream.answer.response().model_copy(update=unguarded)
+            write(writer.opening(api.write_answer(so_far, upstream.answer)))
+        shown.append(piece)
+        write(writer.text(piece))
+
+    response = await binding.generate(request, upstream, on_text=show)
+    whole, text = api.write_answer(response, upstream.answer), response.as_message().content
+    if not text.startswith(sent := "".join(shown)):
+        message = "The output guards changed text that the stream guards had already released."
+        raise RunBlocked(message, code="guard_blocked")
+    if not shown:
+        write(writer.opening(whole))
+    if rest := text.removeprefix(sent):
+        write(writer.text(rest))
+    write(writer.ending(whole, upstream.asked))
 
 
 def _server_sent(event: JsonObject) -> str:
@@ -92,19 +138,31 @@ class _Upstream:
         return self.api.vendor.package
 
     async def generate(self, request: ModelRequest, env: Envelope) -> ModelResponse:
-        _, response = await self._ask(request)
+        *_, response = [item async for item in self.stream(request, env)]
+        assert isinstance(response, ModelResponse)
         return response
 
     async def stream(
         self, request: ModelRequest, env: Envelope
-    ) -> AsyncIterator[StreamChunk | ModelResponse]:
-        deltas, response = await self._ask(request)
-        for index, delta in enumerate(deltas):
-            yield StreamChunk(index=index, delta=delta)
+    ) -> AsyncGenerator[StreamChunk | ModelResponse]:
+        self.answer, index = self.api.answer_type(request), 0
+        address, advice = str(self.client.base_url), "check the client's key"
+        with Failures(self.api.vendor, address, request.model, advice).translated():
+            async with (
+                aclosing(await self._post(request)) as received,
+                aclosing(self.answer.read(received)) as deltas,
+            ):
+                async for delta in deltas:
+                    yield StreamChunk(index=index, delta=delta)
+                    index += 1
+            response = self.answer.response()
         yield response
 
-    async def _ask(self, request: ModelRequest) -> tuple[list[str], ModelResponse]:
+    async def _post(self, request: ModelRequest) -> "httpx2.Response":
+        """The unread response."""
         import httpx2
+
+        from harnessweaver.providers.chatapi.bodies import readable_by_async
 
         if self.client.base_url.host != _SAMPLE_HOST:
             require_network()
@@ -114,14 +172,13 @@ class _Upstream:
             self.api.path,
             body=body,
             cast_to=httpx2.Response,
+            stream=True,
             options=self.options,
         )
-        self.answer = self.api.answer_type(request)
-        address, advice = str(self.client.base_url), "check the client's key"
-        with Failures(self.api.vendor, address, request.model, advice).translated():
-            is_async = inspect.iscoroutinefunction(self.client.post)
-            received = await (post() if is_async else asyncio.to_thread(post))
-            return [delta async for delta in self.answer.read(received)], self.answer.response()
+        if not inspect.iscoroutinefunction(self.client.post):
+            return readable_by_async(await asyncio.to_thread(post))
+        received: httpx2.Response = await post()
+        return received
 
 
 def only(known: Collection[str], fields: JsonObject, what: str) -> None:

@@ -150,15 +150,26 @@ def _write_answer(response: ModelResponse, answer: Answer) -> JsonObject:
     }
 
 
-def _write_events(whole: JsonObject, asked: JsonObject) -> Iterator[JsonObject]:
-    (choice,) = whole["choices"]
-    message = choice["message"]
-    calls = [{"index": index, **call} for index, call in enumerate(message.get("tool_calls", ()))]
-    chunk = {**whole, "object": "chat.completion.chunk", "usage": None}
-    for delta, ending in ((message | given(tool_calls=calls), None), ({}, choice["finish_reason"])):
-        yield {**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": ending}]}
-    if (asked.get("stream_options") or {}).get("include_usage"):
-        yield {**chunk, "choices": [], "usage": whole["usage"]}
+class _Chunks:
+    def opening(self, so_far: JsonObject) -> Iterator[JsonObject]:
+        self._head = {**so_far, "object": "chat.completion.chunk", "usage": None}
+        yield self._chunk({"role": "assistant"})
+
+    def text(self, piece: str) -> Iterator[JsonObject]:
+        yield self._chunk({"content": piece})
+
+    def ending(self, whole: JsonObject, asked: JsonObject) -> Iterator[JsonObject]:
+        (choice,) = whole["choices"]
+        rest = {k: v for k, v in choice["message"].items() if k not in ("role", "content")}
+        calls = [{"index": index, **call} for index, call in enumerate(rest.get("tool_calls", ()))]
+        if rest:
+            yield self._chunk(rest | given(tool_calls=calls))
+        yield self._chunk({}, choice["finish_reason"])
+        if (asked.get("stream_options") or {}).get("include_usage"):
+            yield {**self._head, "choices": [], "usage": whole["usage"]}
+
+    def _chunk(self, delta: JsonObject, ending: str | None = None) -> JsonObject:
+        return {**self._head, "choices": [{"index": 0, "delta": delta, "finish_reason": ending}]}
 
 
 _API = ClientApi(
@@ -169,7 +180,7 @@ _API = ClientApi(
     read_request=_read_request,
     write_request=_write_request,
     write_answer=_write_answer,
-    write_events=_write_events,
+    event_writer=_Chunks,
 )
 
 

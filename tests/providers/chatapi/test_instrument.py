@@ -3,6 +3,7 @@
 import inspect
 import json
 import logging
+import threading
 from functools import reduce
 
 import anthropic
@@ -15,6 +16,7 @@ from tests.support.modelserver import Raw, Says
 from tests.support.vendors import harness_of
 
 EMAIL = "ann@example.com"
+PROSE = "and so the long afternoon went slowly by. " * 8
 GUARDS = {
     "input": [{"use": "pii.regex"}, {"use": "regex.deny", "patterns": ["forbidden"]}],
     "tool_result": [{"use": "pii.regex"}],
@@ -54,6 +56,17 @@ def call(client, method="create", content=f"Mail {EMAIL}", **more):
     return getattr(chat, method)(**{"model": "m", "max_tokens": 50, "messages": messages, **more})
 
 
+async def final_of(client, vendor):
+    """The answer that the SDK's stream helper puts together."""
+    manager = call(client, "stream")
+    is_async = hasattr(manager, "__aenter__")
+    stream = await done(manager.__aenter__() if is_async else manager.__enter__())
+    final = stream.get_final_completion if vendor == "openai" else stream.get_final_message
+    answer = await done(final())
+    await done(stream.close())
+    return answer
+
+
 def text_of(answer):
     return (
         answer.choices[0].message.content if hasattr(answer, "choices") else answer.content[-1].text
@@ -86,14 +99,83 @@ async def test_a_stream_holds_only_what_the_guards_left(server, client):
     assert "example" not in seen + json.dumps(server.requests[0].body)
 
 
+@pytest.fixture(params=["sync", "async"])
+async def live_client(request, server, vendor):
+    """Its output guards have twins at the stream stage, so nothing need be buffered."""
+    guards = [{"use": "pii.regex"}, {"use": "regex.deny", "patterns": ["forbidden"]}]
+    real = CLIENTS[vendor, request.param](base_url=server.base_url(vendor), api_key="sk-own")
+    async with harness_of({"guardrails": {"stream": guards, "output": guards}}) as harness:
+        yield harness.instrument(real)
+    await done(real.close())
+
+
+async def events_of(stream):
+    if hasattr(stream, "__aiter__"):
+        async for event in stream:
+            yield event
+    else:
+        for event in stream:
+            yield event
+
+
+def delta_of(event):
+    if hasattr(event, "choices"):
+        return "".join(choice.delta.content or "" for choice in event.choices)
+    return getattr(getattr(event, "delta", None), "text", "")
+
+
+async def test_guarded_text_arrives_while_the_server_is_still_answering(server, live_client):
+    go_on, shown = threading.Event(), ""
+    server.script(Says(f"Sent to {EMAIL} {PROSE}", go_on=go_on))
+    async for event in events_of(await done(call(live_client, stream=True))):
+        shown += delta_of(event)
+        if "[EMAIL]" in shown:
+            go_on.set()
+    assert shown == f"Sent to [EMAIL] {PROSE}"
+
+
+async def test_a_block_in_the_middle_of_a_stream_is_raised(server, live_client):
+    shown = []
+
+    async def read(stream):
+        async for event in events_of(stream):
+            shown.append(delta_of(event))
+
+    server.script(Says(f"{PROSE} forbidden {PROSE}"))
+    stream = await done(call(live_client, stream=True))
+    with pytest.raises(RunBlocked):
+        await read(stream)
+    assert "".join(shown)
+    assert f"{PROSE} ".startswith("".join(shown))
+
+
+async def test_closing_a_stream_cancels_its_run(server, vendor):
+    go_on = threading.Event()
+    server.script(Says(PROSE, go_on=go_on))
+    real = CLIENTS[vendor, "async"](base_url=server.base_url(vendor), api_key="sk-own")
+    channel = {"use": "callback", "handler": lambda result: ended.append(result.status)}
+    ended = []
+    async with harness_of({"notifications": {"run_ended": channel}}) as harness, real:
+        stream = await call(harness.instrument(real), stream=True)
+        await stream.close()
+    go_on.set()
+    assert ended == ["cancelled"]
+
+
+async def test_a_live_stream_adds_up_to_the_whole_answer(server, vendor, live_client):
+    server.script(Says(PROSE, calls=[("find", {"id": 7})], signature="sig"))
+    whole, streamed = await done(call(live_client)), await final_of(live_client, vendor)
+    if vendor == "openai":
+        whole, streamed = whole.choices[0].message, streamed.choices[0].message
+        assert (streamed.role, streamed.content) == ("assistant", PROSE)
+        assert streamed.tool_calls[0].function.arguments == whole.tool_calls[0].function.arguments
+    else:
+        assert streamed.model_dump(exclude_none=True) == whole.model_dump(exclude_none=True)
+
+
 async def test_the_sdks_stream_helper_works(server, vendor, client):
     server.script(Says(f"Sent to {EMAIL}"))
-    manager = call(client, "stream")
-    is_async = hasattr(manager, "__aenter__")
-    stream = await done(manager.__aenter__() if is_async else manager.__enter__())
-    final = stream.get_final_completion if vendor == "openai" else stream.get_final_message
-    assert text_of(await done(final())) == "Sent to [EMAIL]"
-    await done(stream.close())
+    assert text_of(await final_of(client, vendor)) == "Sent to [EMAIL]"
 
 
 async def test_parse_gives_the_redacted_object(server, vendor, client):
