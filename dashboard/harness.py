@@ -11,6 +11,7 @@ from django.http import HttpRequest
 
 from dashboard.approvals import services as approvals
 from dashboard.database import in_database
+from dashboard.governance.loading import load_served_spec
 from dashboard.jobs.served import runtime_for, runtimes, serve_apps
 from dashboard.runs import services, tasks
 from dashboard.runs.following import follow
@@ -24,7 +25,6 @@ from harnessweaver.contract.base import JsonObject
 from harnessweaver.engine.results import read_result
 from harnessweaver.engine.runtime import Runtime
 from harnessweaver.errors import ValidationFailed
-from harnessweaver.spec import load_spec
 
 __all__ = ["ActorRequest", "RequestHarness", "harness_for", "serving", "signed_in"]
 
@@ -48,7 +48,7 @@ def serving(*specs: str | os.PathLike[str], env: str | None = None) -> Iterator[
     """For a project's tests: load these apps as `harnessweaver serve` would."""
     before, store = list(runtimes().values()), shared_store()
     store.forget_controls()
-    serve_apps(Runtime(load_spec(spec, env=env), store=store) for spec in specs)
+    serve_apps(Runtime(load_served_spec(spec, env), store=store) for spec in specs)
     try:
         yield
     finally:

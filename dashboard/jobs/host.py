@@ -18,6 +18,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from dashboard.database import in_database, uses_postgres
+from dashboard.governance.loading import load_served_spec
 from dashboard.jobs import chores, served
 from dashboard.jobs.background import Job, repeat, spawn
 from dashboard.jobs.dispatcher import Dispatcher
@@ -27,7 +28,7 @@ from dashboard.jobs.schema import prepare_database
 from dashboard.store.store import DjangoStore
 from harnessweaver.contract.errors import StoreUnavailable
 from harnessweaver.engine.runtime import Runtime
-from harnessweaver.spec import EffectiveSpec, load_spec
+from harnessweaver.spec import EffectiveSpec
 
 DEFAULT_CONCURRENCY = 500
 _LAST_WORDS_SECONDS = 3
@@ -57,7 +58,7 @@ def add_host_arguments(parser: CommandParser) -> None:
 def load_specs(paths: Sequence[Path], env: str | None) -> list[EffectiveSpec]:
     specs: dict[str, EffectiveSpec] = {}
     for path in paths:
-        spec = load_spec(path, env=env)
+        spec = load_served_spec(path, env)
         if spec.name in specs:
             raise CommandError(
                 f"{specs[spec.name].path} and {spec.path} are both the app {spec.name}. "

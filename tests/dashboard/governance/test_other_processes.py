@@ -12,6 +12,11 @@ from dashboard.tenancy import actors, enrolment
 from dashboard.tenancy.models import Principal, Tenant
 root = actors.actor_for_user(enrolment.add_account("root", superuser=True), "acme")
 """
+SHARE_HOUSE = f"""{AS_ROOT}
+profiles.add_shared_profile(root, "house")
+profiles.save_draft(root, "house", "budgets: {{per_run: {{max_usd: 1}}}}", revision=0)
+profiles.publish(root, "house", revision=1, version="1.2.0")
+"""
 SCRIPT = """
 import asyncio, harnessweaver as hw
 
@@ -81,6 +86,21 @@ def test_changes_need_no_restart(tmp_path, site_database):
 
         statuses = site.django(SCRIPT.format(spec=str(desk.spec))).split()
         assert statuses == ["blocked", "blocked", "completed", "blocked"]
+
+
+def test_an_app_is_served_that_extends_a_profile_which_only_the_database_has(
+    tmp_path, site_database
+):
+    desk = PayDesk(tmp_path, extends=["org://house@^1"])
+    with Site(tmp_path, site_database, **desk.env) as site:
+        site.run("migrate")
+        key = site.add_principal("ana")
+        site.django(SHARE_HOUSE)
+        if site_database:
+            site.worker(desk.spec, wait=False)
+        api = site.serve(desk.spec).api(key)
+
+        assert wait_for(api, start(api, "tip", "T"), "completed")["profiles"] == ["house@1.2.0"]
 
 
 def _at_rest(run):
