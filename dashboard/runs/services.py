@@ -5,7 +5,6 @@ from typing import Literal, TypeAlias
 from django.utils import timezone
 
 from dashboard.api.jsontext import UNSTORABLE_TEXT, is_storable
-from dashboard.audit.trail import record
 from dashboard.database import in_database
 from dashboard.jobs.served import runtime_for
 from dashboard.runs.errors import WrongState
@@ -44,14 +43,25 @@ def actions_for(actor: Actor, run: Run) -> list[RunAction]:
 
 async def cancel(actor: Actor, run_id: str) -> None:
     """Cancelling a cancelled run changes nothing."""
-    run = await in_database(_run_for, actor, "cancel", run_id)
-    if run.status == RunStatus.CANCELLED:
-        return
+    run = await in_database(_ask_to_cancel, actor, run_id)
     runtime = runtime_for(run.app)
     now = runtime.clock.now() if runtime else timezone.now()
-    if not await cancel_run(shared_store(), run_id, now=now, runtime=runtime):
+    await cancel_run(shared_store(), run_id, now=now, runtime=runtime)
+
+
+def _ask_to_cancel(actor: Actor, run_id: str) -> Run:
+    """From this commit on the run will end, even if this process dies before it has ended it."""
+    run = _run_for(actor, "cancel", run_id)
+    if run.status == RunStatus.CANCELLED:
+        return run
+    with transaction() as current:
+        # No worker is called, so that the caller mostly gets to see the run ended.
+        asked = queue.request_cancel(current, run_id, queue=False)
+        if asked and not run.cancel_requested:
+            current.audit(run.tenant, actor.id, "run.cancelled", run_id, {"task": run.task})
+    if not asked:
         raise WrongState("This run has already ended, so there is nothing to cancel.")
-    await in_database(record, run.tenant, actor.id, "run.cancelled", run_id, {"task": run.task})
+    return run
 
 
 def retry(actor: Actor, run_id: str) -> None:

@@ -92,8 +92,8 @@ def wake(current: Transaction, run_id: str, *, queue: bool = True) -> bool:
     return _make_ready(current, _WAKE, run_id, queue=queue)
 
 
-def request_cancel(current: Transaction, run_id: str) -> bool:
-    return bool(current.run(_FLAG_CANCEL, run_id=run_id)) and wake(current, run_id)
+def request_cancel(current: Transaction, run_id: str, *, queue: bool = True) -> bool:
+    return bool(current.run(_FLAG_CANCEL, run_id=run_id)) and wake(current, run_id, queue=queue)
 
 
 def reopen(current: Transaction, run_id: str) -> bool:

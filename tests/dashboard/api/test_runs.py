@@ -11,6 +11,7 @@ from dashboard.runs.models import Run
 from dashboard.store.queue import RESTORED
 from harnessweaver import RunResult
 from harnessweaver.engine.runtime import Runtime
+from harnessweaver.errors import StoreUnavailable
 from harnessweaver.spec import spec_from_mapping
 from tests.support import stored
 from tests.support.people import make_person, outsider, owner, teammate
@@ -109,6 +110,22 @@ def test_cancelling_withdraws_requests_and_is_for_the_starter_or_a_manager(shop)
     assert Api(owner()).post(cancel).status_code == 200
     assert audited("run.cancelled") == [("theo", cancelled["run_id"])]
     assert Api(theo).post(f"runs/{shop.run(theo, 'chat', 'Hi').run_id}/cancel").status_code == 409
+
+
+def test_a_cancel_and_its_audit_row_are_saved_together_or_not_at_all(shop, monkeypatch):
+    def out_of_order(*args, **kwargs):
+        raise StoreUnavailable("The database is unavailable.")
+
+    api, run_id = Api(owner()), shop.run(teammate(), "refund", order(500)).run_id
+    with monkeypatch.context() as patched:
+        patched.setattr("dashboard.audit.appending.append", out_of_order)
+        assert api.post(f"runs/{run_id}/cancel").status_code == 503
+    assert api.get(f"runs/{run_id}").json()["status"] == "awaiting_approval"
+
+    monkeypatch.setattr("dashboard.runs.services.cancel_run", out_of_order)
+    assert api.post(f"runs/{run_id}/cancel").status_code == 503
+    assert audited("run.cancelled") == [("olivia", run_id)]
+    assert shop.advance(run_id).status == "cancelled"
 
 
 def test_a_failed_run_is_retried_once_and_pays_nothing_twice(shop):
