@@ -3,10 +3,8 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
-from django.utils import timezone
 
 from dashboard.governance.models import SpendLimit
-from dashboard.governance.spend import catch_up
 from dashboard.governance.usage import dollars
 from dashboard.tenancy.scoped_admin import TenantScopedAdmin, actor_of
 
@@ -38,10 +36,6 @@ class SpendLimitAdmin(TenantScopedAdmin):
         return super().has_change_permission(request, obj) and not locked
 
     has_delete_permission = has_change_permission
-
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        catch_up(actor_of(request).tenant, timezone.now())
-        super().save_model(request, obj, form, change)
 
     @admin.display(description="Applies to")
     def subject(self, limit: SpendLimit) -> str:

@@ -5,6 +5,9 @@ from decimal import Decimal
 
 from django.db import transaction
 from django.db.models import Q
+from django.db.models.signals import pre_save
+from django.dispatch import receiver
+from django.utils import timezone
 
 from dashboard.governance.models import Charge, Period, SpendLimit, SpendTotal
 from dashboard.governance.unmetered import totals_with_runs
@@ -61,13 +64,16 @@ def settle(hold: SpendHold, usd: Decimal | None, tokens: int) -> None:
             total.save()
 
 
+@receiver(pre_save, sender=SpendLimit)
 @transaction.atomic
-def catch_up(tenant: str, now: datetime) -> None:
+def _catch_up(instance: SpendLimit, **kwargs: object) -> None:
     """Before a tenant's first limit, enter what it has spent so far, for the limit to count."""
+    tenant = instance.tenant.slug
     _lock_ledger(tenant)
     if not SpendLimit.objects.filter(tenant__slug=tenant).exists():
-        for total in totals_with_runs(tenant, utc_day(now)):
-            total.save()
+        for total in totals_with_runs(tenant, utc_day(timezone.now())):
+            if total.usd or total.tokens:
+                total.save()
 
 
 def prune_ledger(now: datetime) -> None:

@@ -64,6 +64,12 @@ def test_spend_shows_without_a_limit_and_a_first_limit_counts_it(shop, api):
     assert Decimal(api.get("spend").json()["this_month"]["usd"]) == Decimal("0.0063")
 
 
+def test_a_first_limit_that_code_makes_counts_what_was_spent_too(shop, api):
+    shop.run(teammate(), "chat", "Hi")
+    SpendLimit.objects.create(tenant=owner().row.tenant, max_tokens=2_468)
+    assert api.get("spend").json()["limits"][0]["percent"] == 50
+
+
 def test_a_profile_is_drafted_published_compared_and_rolled_back(api):
     refused = publish(api, "budgets:\n  per_run: {max_uds: 1}\n", "1.0.0")
     assert (refused.status_code, refused.json()["details"]["problems"][0]["line"]) == (422, 2)
