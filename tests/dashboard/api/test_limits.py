@@ -115,6 +115,23 @@ def test_only_the_admin_has_a_looser_content_security_policy(shop):
     assert "script-src 'self' 'unsafe-eval';" in browser.get("/admin/")["Content-Security-Policy"]
 
 
+def test_a_wrong_route_or_method_is_refused_in_the_usual_shape(shop):
+    api = Api(teammate())
+    for path in ("run", "runs/", "runs/run_1/nothing"):
+        assert api.get(path).json()["code"] == "not_found"
+    refused = api.post("tasks")
+    assert (refused.status_code, refused["Allow"]) == (405, "GET")
+    assert refused.json()["code"] == "method_not_allowed"
+
+
+def test_probes_answer_to_any_host_name_and_the_rest_says_what_to_set(store):
+    by_number = Client(headers={"Host": "192.0.2.7:8000"})
+    assert [by_number.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+    refused = by_number.get("/sign-in/")
+    assert refused.status_code == 400
+    assert "HARNESSWEAVER_ALLOWED_HOSTS" in refused.text
+
+
 def test_readiness_checks_migrations_and_health_does_not(store):
     applied = MigrationRecorder(connection)
     applied.record_unapplied("runs", "0001_initial")
