@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.contrib.auth import SESSION_KEY
 from django.contrib.contenttypes.models import ContentType
 from django.test import Client
 from django.urls import get_resolver
@@ -28,13 +29,16 @@ from dashboard.store.queue import RESTORED
 from dashboard.tenancy.keys import issue_key
 from dashboard.tenancy.models import ApiKey, Grant, Role
 from dashboard.tenancy.pauses import pause
+from tests.support.oidc import OidcProvider
 from tests.support.people import make_person, outsider, owner, teammate
-from tests.support.routes import OK, ROUTES, SIGN_IN
+from tests.support.routes import OK, ROUTES, SIGN_IN, SINGLE_SIGN_ON
+from tests.support.server import Site
 from tests.support.shopfloor import SPEC, Shop, order
 from tests.support.sockets import HERE, cookie_of, opened
 
 # In everything of the owner's tenant that neither the teammate nor the outsider may read.
 SECRET = "hush"
+VISITORS = (owner, teammate, outsider, None)
 _OWN_SESSION = ("switch-tenant", "sign-out")
 _ARGUMENT = re.compile(r"<(?:\w+:)?(\w+)>|\(\?P<(\w+)>[^)]*\)")
 
@@ -174,7 +178,7 @@ def test_the_walk_knows_every_route():
     assert {name for name, _ in all_routes()} == ROUTES.keys()
 
 
-@pytest.mark.parametrize(("column", "make"), list(enumerate([owner, teammate, outsider, None])))
+@pytest.mark.parametrize(("column", "make"), list(enumerate(VISITORS)))
 def test_every_route_gives_each_visitor_what_is_theirs_and_no_more(objects, column, make):
     person = make and make()
     browser = person.client() if person else Client()
@@ -196,6 +200,29 @@ def test_every_route_gives_each_visitor_what_is_theirs_and_no_more(objects, colu
                 objects.used_up()
     assert surprises == []
     assert len(secret_at) > 30 if make is owner else secret_at == []
+
+
+def walk_single_sign_on():
+    """In a process of its own, since these routes and their apps come with the settings."""
+    addresses = dict(all_routes())
+    assert addresses.keys() - ROUTES.keys() == SINGLE_SIGN_ON.keys()
+    for column, make in enumerate(VISITORS):
+        person, here = make and make(), {"headers": {"Host": "localhost"}}
+        browser = person.client(**here) if person else Client(**here)
+        before = state_of_acme(), browser.session.get(SESSION_KEY)
+        for name, visits in SINGLE_SIGN_ON.items():
+            for visit in visits:
+                request = prepare(name, addresses[name], visit, {"provider_id": "oidc"})
+                assert answer_of(send(browser, None, *request)) == visit.answers[column], request
+                request = prepare(name, addresses[name], visit, {"provider_id": "other"})
+                assert answer_of(send(browser, None, *request)) in (404, 405), request
+        assert (state_of_acme(), browser.session.get(SESSION_KEY)) == before
+
+
+@pytest.mark.only_on("sqlite")
+def test_single_sign_on_adds_only_known_routes_and_they_let_nobody_in_by_themselves(tmp_path):
+    with OidcProvider() as provider, Site(tmp_path, **provider.env) as site:
+        site.django("import tests.dashboard.test_every_route as t; t.walk_single_sign_on()")
 
 
 def test_the_walk_knows_every_socket_and_message():

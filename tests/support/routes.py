@@ -95,6 +95,12 @@ PAGES = {
     "sign-out": post((SIGN_IN,) * 4),
 }
 
+# Only where single sign-on is set up. Each visitor is sent on to the provider, or back to sign in.
+SINGLE_SIGN_ON = {
+    "openid_connect_login": get((405,) * 4) + post(ANYONE),
+    "openid_connect_callback": get((SIGN_IN,) * 4, {"code": "made up", "state": "made up"}),
+}
+
 API = {
     "api-root": get((404, 404, 404, 404)),
     "openapi-json": get(MEMBERS),
