@@ -13,6 +13,7 @@ from harnessweaver.engine.halts import Cancelled, status_after
 from harnessweaver.engine.progress import Progress
 from harnessweaver.engine.results import result_so_far
 from harnessweaver.engine.timeline import Timeline
+from harnessweaver.engine.unsettled import note_unsettled
 
 if TYPE_CHECKING:
     from harnessweaver.engine.runtime import Runtime
@@ -45,6 +46,7 @@ async def end_without_app(
         await cancel_run(store, child, now=now)
     progress.resume_point = None
     timeline = Timeline(record.run_id, FakeClock(now), claim.events)
+    note_unsettled(record.run_id, {entry.place: entry for entry in claim.journal}, timeline)
     timeline.event("status", status)
     result = result_so_far(claim.run, progress, status)
     await store.commit(

@@ -21,6 +21,7 @@ from harnessweaver.engine.results import result_so_far
 from harnessweaver.engine.run import NOT_CHECKED, Run
 from harnessweaver.engine.sampling import online_sample
 from harnessweaver.engine.stages import withhold_from_journal
+from harnessweaver.engine.unsettled import note_unsettled
 
 
 async def conclude(run: Run, raised: BaseException | None) -> RunResult:
@@ -131,6 +132,8 @@ async def _end(run: Run, error: HarnessError | None) -> RunResult:
     # Before our own commit: after it, nothing would come back for them if the process died.
     for child in run.progress.waiting_children:
         await cancel_run(runtime.store, child, now=runtime.clock.now(), runtime=runtime)
+    if not run.is_new:
+        note_unsettled(run.id, run.journal.entries, run.timeline)
     result = await _fire_last_hooks(run, error)
     run.timeline.event("status", result.status)
     can_retry = result.status == RunStatus.FAILED and run.stored.resumable

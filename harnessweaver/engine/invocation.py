@@ -17,7 +17,8 @@ from harnessweaver.engine.redaction import builtin_guard, redact
 from harnessweaver.engine.rehearsal import LIVE
 from harnessweaver.engine.slot import Slot
 from harnessweaver.engine.transports import Transport
-from harnessweaver.support.jsonsafe import digest_of, to_json
+from harnessweaver.engine.unsettled import idempotency_key
+from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.timeouts import within
 
 _SANITIZERS = {"pii_redact": "pii.regex", "strip_instructions": "injection.heuristic"}
@@ -35,8 +36,7 @@ class Invocation:
 
     @cached_property
     def key(self) -> str:
-        """It comes from the call's place, so two equal calls are two calls."""
-        return f"hw_{digest_of([self.slot.run.id, self.slot.place])}"
+        return idempotency_key(self.slot.run.id, self.slot.place)
 
     @property
     def transport(self) -> Transport:

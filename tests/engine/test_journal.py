@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import harnessweaver as hw
 from harnessweaver.contract.durable import LeaseLost
+from harnessweaver.engine.cancel import cancel_run
 from harnessweaver.errors import ProviderError, RunBlocked, RunSuspended
 from harnessweaver.testing import FakeTool
 from tests.support.desk import Desk, cause, handled_by, notes, refund_tool
@@ -126,6 +127,31 @@ async def test_c2_a_stale_holder_writes_nothing_and_the_payment_is_not_repeated(
     assert await desk.harness.result(run_id) == waiting
     assert (waiting.approval.kind, desk.paid) == ("unknown_outcome", [5])
     assert len(notes(waiting, "recovered")) == 1
+
+
+@pytest.mark.parametrize("has_the_app", [True, False])
+async def test_cancelling_a_crashed_run_records_the_payment_that_was_under_way(has_the_app):
+    keys, release = asyncio.Queue(), asyncio.Event()
+
+    async def frozen(usd, idempotency_key):
+        keys.put_nowait(idempotency_key)
+        await release.wait()
+
+    async def handler(s, input):
+        await s.tool("refund", usd=5)
+
+    desk = Desk(refund=refund_tool(frozen), tasks=handled_by(handler))
+    run_id = await desk.runtime.enqueue("refund")
+    stale = asyncio.create_task(desk.runtime.advance(run_id))
+    key = await keys.get()
+    desk.store._rows[run_id].leased = False
+    desk.restart()
+    runtime = desk.runtime if has_the_app else None
+    await cancel_run(desk.store, run_id, now=desk.clock.now(), runtime=runtime)
+    release.set()
+    await stale
+    [note] = notes(await desk.harness.result(run_id), "side_effect")
+    assert note.details == {"place": "#0", "tool": "refund", "key": key, "outcome": "unknown"}
 
 
 async def test_nothing_is_paid_when_the_intent_cannot_be_committed(monkeypatch):

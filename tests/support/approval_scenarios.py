@@ -41,6 +41,7 @@ class OnAnyStore:
         assert (done.status, done.output) == ("completed", "Done.")
         assert (desk.paid, len(desk.email.calls), len(desk.model.requests)) == ([500], 1, 2)
         assert done.trace[: len(waiting.trace)] == waiting.trace
+        assert notes(done, "recovered") == []
         assert await desk.harness.result(done.run_id) == done
 
     async def test_a1_nor_is_a_handler_s_work(self, any_store):
