@@ -31,6 +31,7 @@ from harnessweaver.engine.runtime import Runtime
 from harnessweaver.engine.session import Session
 from harnessweaver.engine.starting import Start
 from harnessweaver.spec import EffectiveSpec, load_spec
+from harnessweaver.spec.reach import check_reach
 
 _Who: TypeAlias = Principal | str
 _Limits: TypeAlias = Budget | Mapping[str, Any] | None
@@ -258,7 +259,7 @@ class Harness:
         """A governed stand-in for a model client."""
         self._runtime.plans.get(NO_PROFILES, task)
         definition = self.spec.registry.adapter_for(client, adapter)
-        self.spec.check_reach(definition.reaches, task, f"The adapter {definition.name}")
+        check_reach(self.spec, definition, task)
         binding = Binding(self, task, as_principal(principal), tenant, self._runtime)
         return definition.build().bind(client, binding)
 

@@ -19,6 +19,7 @@ from harnessweaver.cli.plugin import installed_reports
 from harnessweaver.contract.base import CONTRACT_VERSION, JsonObject
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.ports import network_allowed
+from harnessweaver.providers.builtin.channels.webhook import DEFAULT_SECRET_ENV, UNSIGNED
 from harnessweaver.spec import EffectiveSpec, load_spec
 from harnessweaver.spec.selections import choices_in
 from harnessweaver.spec.shape import show_path
@@ -90,6 +91,9 @@ def _app(path: Path, env: str | None) -> Iterator[Check]:
     yield from _model(spec)
     for place, _, selection in choices_in(spec.sections):
         yield from _needs(show_path(place), selection.use, selection.settings)
+        is_signed = selection.settings.get("secret_env") or DEFAULT_SECRET_ENV in os.environ
+        if selection.use == "webhook" and not is_signed:
+            yield Check("warning", show_path(place), UNSIGNED)
     for name, manifest in spec.manifests.items():
         tool, subject = manifest.spec, f"tools[{name}]"
         if not tool.enabled:

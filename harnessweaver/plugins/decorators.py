@@ -47,6 +47,11 @@ class ProviderDef(Definition):
     latency_class: str = "medium"
     stages: tuple[str, ...] = ()
 
+    def missing_methods(self) -> list[str]:
+        """Those of its port that its class lacks."""
+        methods = (name for name in vars(PORTS[self.port]) if not name.startswith("_"))
+        return [name for name in methods if not hasattr(self.target, name)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunnerDef(Definition):

@@ -1,17 +1,19 @@
 """What is checked once the layers are merged, so that mistakes show at load and not in a run."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
+from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.plugins.decorators import ProviderDef, RunnerDef
 from harnessweaver.spec import shape
 from harnessweaver.spec.graders import check_grader
 from harnessweaver.spec.manifest import ToolManifest
 from harnessweaver.spec.model import CEL_ENGINES, Models, Observability, Selection, Task
+from harnessweaver.spec.reach import check_reach
 from harnessweaver.spec.selections import Choice, choices_in
 from harnessweaver.spec.settings import configure
 from harnessweaver.support.expressions import (
@@ -31,6 +33,7 @@ from harnessweaver.support.problems import (
 )
 from harnessweaver.support.references import import_reference
 from harnessweaver.support.schemas import Schema
+from harnessweaver.support.signatures import KEY_PARAMETER, misfit, signature_of
 from harnessweaver.support.yamlfiles import Document
 
 if TYPE_CHECKING:
@@ -104,8 +107,10 @@ class Checker:
                 self._encoder((*path, "encoder"), encoder)
         if isinstance(definition, RunnerDef):
             with self._checking(self._at(path, "")):
-                who = f"The runner {selection.use}"
-                self._spec.check_reach(definition.reaches, str(path[1]), who)
+                check_reach(self._spec, definition, str(path[1]))
+        if isinstance(definition, ProviderDef) and (missing := definition.missing_methods()):
+            message = f"{selection.use} lacks methods of the {kind} port: {', '.join(missing)}"
+            self._warnings.append(self._at(path, message))
         is_staged = kind == "Guardrail" and shape.is_item_list(path[:-1])
         stages = definition.stages if is_staged and isinstance(definition, ProviderDef) else ()
         if stages and path[-2] not in stages:
@@ -183,20 +188,32 @@ class Checker:
         if is_file and tool.enabled:
             key = {"native": "handler", "http": "url", "code": "sandbox"}.get(tool.transport, "mcp")
             with self._checking(document.problem(("spec", key), "")):
-                self._transport(manifest)
+                if doubt := self._transport(manifest):
+                    self._warnings.append(document.problem(("spec", key), doubt))
 
-    def _transport(self, manifest: ToolManifest) -> None:
+    def _transport(self, manifest: ToolManifest) -> str | None:
+        """Returns a fault of the handler, since a test may bring another. Raises any other."""
         tool = manifest.spec
         match tool.transport:
             case "native" if tool.handler:
-                if not callable(import_reference(tool.handler, self._spec.base_dir)):
+                handler = import_reference(tool.handler, self._spec.base_dir)
+                if not callable(handler):
                     raise SpecError(f"{tool.handler} is not a function.")
+                return _mismatch(handler, tool.input_schema)
+            case "native" if any(
+                manifest.name in task.tools and task.runner.use == "direct"
+                for task in self._spec.tasks.values()
+            ):
+                return (
+                    'a task offers this tool, and it has no handler. Name one as "module:function"'
+                )
             case "http" if not (tool.url or "").lower().startswith(("http://", "https://")):
                 raise SpecError("An http tool needs a url that starts with https:// or http://.")
             case "code":
                 self._spec.definition("Sandbox", tool.sandbox)
             case "mcp" if tool.mcp is None or bool(tool.mcp.command) == bool(tool.mcp.url):
                 raise SpecError("An mcp tool needs either a command or a url.")
+        return None
 
     def _task(self, name: str, task: Task) -> None:
         spec = self._spec
@@ -229,3 +246,11 @@ class Checker:
                     self._refuse(problem)
                 elif self._spec.tools.require_manifest:
                     self._warnings.append(problem)
+
+
+def _mismatch(handler: Callable[..., Any], schema: JsonObject) -> str | None:
+    if not isinstance(properties := schema.get("properties"), dict):
+        return None
+    names = [*properties, *signature_of(handler).parameters.keys() & {KEY_PARAMETER}]
+    why = misfit(handler, **dict.fromkeys(names))
+    return why and f"the handler doesn't fit input_schema, whose properties it gets by name: {why}"

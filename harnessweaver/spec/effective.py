@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from harnessweaver.contract.enums import Band, HookPoint
+from harnessweaver.contract.enums import Band
 from harnessweaver.contract.envelope import Budget
-from harnessweaver.contract.errors import NotFound
+from harnessweaver.contract.errors import HarnessError, NotFound, SpecError
 from harnessweaver.contract.governance import StoredProfiles
 from harnessweaver.plugins.decorators import Definition
 from harnessweaver.plugins.plugin import Plugin
@@ -21,7 +21,6 @@ from harnessweaver.spec.manifest import ToolManifest
 from harnessweaver.spec.manifestfiles import ManifestFile, read_manifests
 from harnessweaver.spec.model import Selection, Task
 from harnessweaver.spec.prompts import Prompt, read_prompt
-from harnessweaver.spec.reach import check_reach
 from harnessweaver.spec.settings import configure
 from harnessweaver.spec.sources import Sources
 from harnessweaver.spec.tasktypes import read_type
@@ -147,7 +146,14 @@ class EffectiveSpec:
             self.base_dir,
             lambda path, message: Problem(message, selection.use, None, format_path(path)),
         )
-        return definition.build(config)
+        try:
+            return definition.build(config)
+        except HarnessError:
+            raise
+        except Exception as error:
+            raise SpecError(
+                f"The {kind} {selection.use} can't be built: {type(error).__name__}: {error}"
+            ) from error
 
     def prompt(self, reference: str) -> Prompt:
         if reference not in self._prompts:
@@ -178,9 +184,6 @@ class EffectiveSpec:
         return shape.show_path(
             ("tasks", str(task), "budget", limit) if is_own else ("budgets", "per_run", limit)
         )
-
-    def check_reach(self, reaches: Collection[HookPoint | str], task: str | None, who: str) -> None:
-        check_reach(self, reaches, task, who)
 
     def _type(self, task: str, key: str) -> DataType | None:
         if (task, key) not in self._types:

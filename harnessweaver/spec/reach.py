@@ -1,12 +1,13 @@
 """Whether a runner or an adapter fires every hook that the baseline and the budget rely on."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from harnessweaver.contract.enums import Band, HookPoint
 from harnessweaver.contract.errors import UnreachableHook
 from harnessweaver.contract.hooks import STAGE_HOOKS
-from harnessweaver.plugins.decorators import MiddlewareDef
+from harnessweaver.plugins.decorators import AdapterDef, MiddlewareDef, RunnerDef
+from harnessweaver.spec.layers import LayerKind
 
 if TYPE_CHECKING:
     from harnessweaver.spec.effective import EffectiveSpec
@@ -25,17 +26,20 @@ _BUDGET_HOOKS = {
 }
 
 
-def check_reach(
-    spec: "EffectiveSpec", reaches: Collection[HookPoint | str], task: str | None, who: str
-) -> None:
+def check_reach(spec: "EffectiveSpec", firer: RunnerDef | AdapterDef, task: str | None) -> None:
+    kind = "runner" if isinstance(firer, RunnerDef) else "adapter"
     for hook, source in _needs(spec, task):
-        if hook not in reaches and hook not in _FIRED_FOR_EVERY_RUN:
-            origin = spec.origin(source)
-            raise UnreachableHook(
-                f"{who} doesn't fire {hook}, which {source}{f' ({origin})' if origin else ''} "
-                "needs. Use one that does.",
-                hook=str(hook),
-            )
+        if hook in firer.reaches or hook in _FIRED_FOR_EVERY_RUN:
+            continue
+        origin = spec.origin(source)
+        # Nobody asked for a built-in profile's cap on tool calls, and a model client makes none.
+        if kind == "adapter" and origin and origin.layer == LayerKind.BUILTIN:
+            continue
+        raise UnreachableHook(
+            f"The {kind} {firer.name} doesn't fire {hook}, which {source}"
+            f"{f' ({origin})' if origin else ''} needs. Use one that does.",
+            hook=str(hook),
+        )
 
 
 def _needs(spec: "EffectiveSpec", task: str | None) -> Iterator[tuple[HookPoint, str]]:

@@ -8,8 +8,8 @@ from typing import Any
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.routing import Decision, DecisionRequest
 from harnessweaver.engine.transports.native import NativeTransport
-from harnessweaver.engine.transports.parameters import KEY_PARAMETER
 from harnessweaver.spec.manifest import ManifestMetadata, ManifestSpec, ToolManifest
+from harnessweaver.support.signatures import KEY_PARAMETER, signature_of
 
 
 class FakeTool:
@@ -78,7 +78,7 @@ def _is_exception(value: Any) -> bool:
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(function).parameters)
+    return dict(signature_of(function).parameters)
 
 
 def _wants_all(parameter: inspect.Parameter, arguments: JsonObject) -> bool:

@@ -89,6 +89,15 @@ def test_doctor_fails_for_a_missing_key_and_never_prints_one(monkeypatch):
     assert report("doctor", "-e", "bad")["passed"] is False
 
 
+def test_doctor_warns_of_unsigned_webhooks(tmp_path, monkeypatch):
+    spec = tmp_path / "hooked.yaml"
+    spec.write_text("approvals: {use: webhook, url: 'https://hooks.example/a'}")
+    monkeypatch.delenv("HARNESSWEAVER_WEBHOOK_SECRET", raising=False)
+    assert "approvals: Webhooks go out unsigned" in run_cli("doctor", str(spec)).output
+    monkeypatch.setenv("HARNESSWEAVER_WEBHOOK_SECRET", "whsec_YQ==")
+    assert "unsigned" not in run_cli("doctor", str(spec)).output
+
+
 def test_a_broken_plugin_is_listed_and_harms_nothing(tmp_path, monkeypatch):
     install(tmp_path / "site", monkeypatch, "faulty", {"faulty": "no_such_module:plugin"}, {})
     plugins = {each["namespace"]: each for each in report("plugin", "list")}

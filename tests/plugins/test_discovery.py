@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harnessweaver import errors
+from harnessweaver import errors, load
 from harnessweaver.plugins.registry import Registry
+from harnessweaver.spec.reach import check_reach
 from tests.support.specfiles import install, load_files, refusal_of, write_files
 
 PLUGIN = """
@@ -62,7 +63,7 @@ def test_only_what_the_spec_names_is_imported_and_nothing_is_built(tmp_path):
     load_files(tmp_path, "guardrails: {input: [{use: acme.words, enabled: false}]}")
     assert "acme_pkg" not in sys.modules
     spec = load_files(tmp_path, WORDS)
-    with pytest.raises(RuntimeError, match="built with 7"):
+    with pytest.raises(errors.SpecError, match="built with 7"):
         spec.build("Guardrail", spec.guardrails.input[0])
 
 
@@ -161,6 +162,28 @@ def test_a_runner_must_reach_what_the_baseline_and_the_budget_need(tmp_path, hou
     assert "(house.yaml:1)" in message
     reached = "guardrails: {input: [pii.regex]}\nbudgets: {per_run: {max_usd: 1, deadline: 1m}}"
     assert load_files(tmp_path, spec, {"house.yaml": reached}).tasks["a"].runner.use == "acme.blind"
+
+
+def test_the_direct_runner_loads_under_a_baseline_that_guards_context(tmp_path):
+    house = {"house.yaml": "guardrails: {context: [injection.heuristic]}"}
+    assert load_files(tmp_path, "extends: house.yaml\ntasks: {a: {}}", house).guardrails.context
+
+
+def test_an_adapter_is_held_to_a_cap_on_tool_calls_only_if_someone_asked_for_it(tmp_path):
+    spec = "extends: profile://agent\nplugins: {allow: [acme]}\n"
+    maps = Registry().adapter_for({}, "acme.maps")
+    check_reach(load_files(tmp_path, spec), maps, None)
+    with pytest.raises(errors.UnreachableHook, match=r"The adapter acme\.maps doesn't fire tool"):
+        check_reach(
+            load_files(tmp_path, spec + "budgets: {per_run: {max_tool_calls: 3}}"), maps, None
+        )
+
+
+def test_a_provider_that_lacks_its_methods_or_cannot_be_built_says_so(tmp_path):
+    (warning,) = load_files(tmp_path, WORDS).warnings
+    assert "acme.words lacks methods of the Guardrail port: check" in str(warning)
+    with pytest.raises(errors.SpecError, match=r"Guardrail acme\.words can't be built: Runtime"):
+        load(tmp_path)
 
 
 def test_an_adapter_is_matched_along_the_mro_among_named_plugins():

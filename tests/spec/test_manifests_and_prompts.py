@@ -165,3 +165,20 @@ def test_the_published_schemas_take_what_loads_and_catch_a_typo(kind, text):
     schema, value = Schema(json_schema(kind)), parse_yaml(text, kind).value
     assert schema.errors(value) == []
     assert [error["path"] for error in schema.errors(value | {"metdata": {}})] == [["metdata"]]
+
+
+@pytest.mark.parametrize(
+    ("handler", "warning"),
+    [
+        ("json:loads", "doesn't fit input_schema"),
+        ("os:getcwd", "unexpected keyword argument 'usd'"),
+        (None, "it has no handler"),
+    ],
+)
+def test_a_tool_that_could_never_run_is_warned_of_at_load(tmp_path, handler, warning):
+    schema = {"type": "object", "properties": {"usd": {"type": "number"}}}
+    manifest = {"metadata": {"name": "pay"}, "spec": {"handler": handler, "input_schema": schema}}
+    spec = "tools: {manifests: [pay.yaml]}\ntasks: {a: {tools: [pay]}}"
+    (found,) = load_files(tmp_path, spec, {"pay.yaml": manifest}).warnings
+    assert "pay.yaml" in str(found)
+    assert warning in str(found)

@@ -21,6 +21,7 @@ from tests.support.specfiles import load_files, refusal_of
         ("tasks: {a: {promt: x}}", "tasks.a.promt", "'prompt'"),
         ("tasks: {a: {runner: dirct}}", "tasks.a.runner.use", "'direct'"),
         ("tasks: {a: {runner: {use: direct, max_step: 1}}}", "runner.max_step", "'max_steps'"),
+        ("tasks: {a: {runner: {use: session, handler: 'asyncio:Lock.acquire'}}}", "handler", "two"),
         ("tasks: {a: {runner: session}}", "tasks.a.runner.handler", "required"),
         ("tasks: {a: {runner: {use: session, handler: 'no:f'}}}", "handler", "no module 'no'"),
         ("tasks: {a: {output: strng}}", "tasks.a.output", "'string'"),

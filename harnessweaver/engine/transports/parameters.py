@@ -13,8 +13,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import ToolError
-
-KEY_PARAMETER = "idempotency_key"
+from harnessweaver.support.signatures import KEY_PARAMETER, signature_of
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _PLAIN = (Any, object, None, NoneType, str, int, float, bool, list, dict, UnionType, typing.Union)
@@ -23,7 +22,7 @@ _PLAIN = (Any, object, None, NoneType, str, int, float, bool, list, dict, UnionT
 class Parameters:
     def __init__(self, tool: str, function: Callable[..., Any]) -> None:
         self._tool = tool
-        self.signature = inspect.signature(function)
+        self.signature = signature_of(function)
         self.named = {
             name: parameter.replace(annotation=_resolved(parameter.annotation, function))
             for name, parameter in self.signature.parameters.items()

@@ -102,3 +102,7 @@ async def test_wrapped_and_partial_handlers_are_awaited():
 async def test_a_handler_can_neither_hang_nor_stop_the_loop(handler):
     with pytest.raises(RuntimeError, match="The handler raised"):
         await call(handler)
+
+
+async def test_a_callable_without_a_readable_signature_gets_the_arguments_as_keywords():
+    assert await NativeTransport("echo", dict).call({"usd": 5}, "key") == {"usd": 5}

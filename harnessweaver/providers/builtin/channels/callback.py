@@ -8,6 +8,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from harnessweaver import ApprovalRequest, Envelope, RunResult, provider
 from harnessweaver.support.references import SpecReference
+from harnessweaver.support.signatures import misfit
 
 
 class CallbackConfig(BaseModel):
@@ -34,11 +35,7 @@ class CallbackChannel:
 
     def __init__(self, config: CallbackConfig) -> None:
         self._handler = config.handler
-        try:
-            inspect.signature(self._handler).bind(None, None)
-            self._takes_env = True
-        except (TypeError, ValueError):
-            self._takes_env = False
+        self._takes_env = misfit(self._handler, None, None) is None
 
     async def notify(self, request: ApprovalRequest, env: Envelope) -> None:
         await self._call(request, env)

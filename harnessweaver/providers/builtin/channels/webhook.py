@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 from datetime import UTC, datetime, timedelta
 
@@ -12,9 +13,15 @@ from harnessweaver.providers.builtin.channels.wording import LinkingConfig, WebA
 from harnessweaver.support.outbound import headers_from_env, http_client, secret_from_env
 
 DEFAULT_SECRET_ENV = "HARNESSWEAVER_WEBHOOK_SECRET"
+UNSIGNED = (
+    "Webhooks go out unsigned, so their receiver can't tell them from forgeries. "
+    f"Set {DEFAULT_SECRET_ENV}, or name another variable in secret_env."
+)
 # Seconds before each retry. These ride out a blip; the outbox deals with longer outages.
 _PAUSES = (0.1, 0.5)
 _TRY_AGAIN = (408, 425, 429)
+
+logger = logging.getLogger("harnessweaver")
 
 
 class WebhookConfig(LinkingConfig):
@@ -100,6 +107,8 @@ class WebhookChannel:
                 signers = map(Webhook, secret_from_env(variable).split())
                 signatures = (signer.sign(message, now, body) for signer in signers)
                 headers["webhook-signature"] = " ".join(signatures)
+            else:
+                logger.warning(UNSIGNED)
         except LookupError as error:
             raise ProviderError(f"The webhook was not sent. {error}") from None
         except Exception:

@@ -17,12 +17,8 @@ class DirectConfig(Frozen):
     max_tokens: int | None = Field(default=None, gt=0)
 
 
-@runner(
-    "direct",
-    reaches=set(HookPoint) - {HookPoint.ROUTE_DECIDE, HookPoint.CONTEXT_AFTER},
-    config=DirectConfig,
-    resumable=True,
-)
+# It neither routes nor fetches context, so nothing gets past a baseline's controls on those hooks.
+@runner("direct", reaches=HookPoint, config=DirectConfig, resumable=True)
 class DirectRunner:
     def __init__(self, config: DirectConfig) -> None:
         self._config = config

@@ -12,15 +12,18 @@ from harnessweaver import RunContext
 from harnessweaver.contract.base import Json
 from harnessweaver.support.datatypes import DataType
 from harnessweaver.support.references import SpecReference
+from harnessweaver.support.signatures import misfit
 
 
-def _is_async(function: Any) -> Any:
+def _is_handler(function: Any) -> Any:
     if not any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
         raise ValueError("it must be an async function: write `async def`")
+    if misfit(function, None, None):
+        raise ValueError("it must take two arguments: the session, and what it works on")
     return function
 
 
-Handler = Annotated[SpecReference, AfterValidator(_is_async)]
+Handler = Annotated[SpecReference, AfterValidator(_is_handler)]
 
 
 @lru_cache(maxsize=1024)

@@ -200,3 +200,11 @@ async def test_a_spec_announces_a_wait_and_after_a_restart_the_runs_end(tmp_path
     assert (asked["approval_id"], asked["call"]["arguments"]) == (request.approval_id, {"usd": 250})
     assert (ended["run_id"], ended["output"]) == (request.run_id, "All done.")
     assert (tmp_path / "ledger").read_text() == "250\n"
+
+
+async def test_a_webhook_without_any_secret_says_that_it_is_unsigned(monkeypatch, caplog):
+    monkeypatch.delenv("HARNESSWEAVER_WEBHOOK_SECRET")
+    with http_receiver() as receiver:
+        await webhook(receiver).notify(REQUEST, ENV)
+    assert "webhook-signature" not in receiver.received[0].headers
+    assert "unsigned" in caplog.text
