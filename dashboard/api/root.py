@@ -19,7 +19,11 @@ from dashboard.api.routes import (
     controls,
     evals,
     events,
+    grants,
+    keys,
+    limits,
     overview,
+    principals,
     profiles,
     runs,
     tasks,
@@ -82,12 +86,9 @@ api = NinjaAPI(
 for _error in problems.HANDLED:
     api.exception_handler(_error)(problems.answer_error)
 
-api.add_router("", tasks.router)
-api.add_router("", runs.router)
-api.add_router("", events.router)
-api.add_router("", approvals.router)
-api.add_router("", overview.router)
-api.add_router("", controls.router)
-api.add_router("", profiles.router)
-api.add_router("", audit.router)
-api.add_router("", evals.router)
+# In the order of the docs page.
+for _subject in (
+    *(tasks, runs, events, approvals, overview),
+    *(principals, grants, keys, controls, limits, profiles, audit, evals),
+):
+    api.add_router("", _subject.router)

@@ -4,6 +4,7 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
+from dashboard.governance.limits import may_change
 from dashboard.governance.models import SpendLimit
 from dashboard.governance.usage import dollars
 from dashboard.tenancy.scoped_admin import TenantScopedAdmin, actor_of
@@ -32,8 +33,8 @@ class SpendLimitAdmin(TenantScopedAdmin):
         return [*fields, "is_locked"] if actor_of(request).is_superuser else fields
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        locked = obj is not None and obj.is_locked and not actor_of(request).is_superuser
-        return super().has_change_permission(request, obj) and not locked
+        is_open = obj is None or may_change(actor_of(request), obj)
+        return super().has_change_permission(request, obj) and is_open
 
     has_delete_permission = has_change_permission
 

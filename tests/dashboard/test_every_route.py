@@ -80,6 +80,12 @@ class Belongings:
             **dict.fromkeys(["secret", "uidb64", "token", "url"], "unknown"),
             "content_type_id": ContentType.objects.get_for_model(row).pk,
             "leaver": make_person("leaver").row.pk,
+            "principal": row.name,
+            # For the API to delete, while the admin's visits still need the rows below.
+            "quitter": make_person("quitter").id,
+            "role": Role.objects.create(tenant=tenant, name="spare").name,
+            "grant_id": Grant.objects.create(principal=self.owner.row, action="run", tasks="x").pk,
+            "limit_id": SpendLimit.objects.create(**limit).pk,
             "auth_user": row.user.pk,
             "governance_spendlimit": SpendLimit.objects.create(**limit).pk,
             "knowledge_document": Document.objects.create(**text).pk,

@@ -38,6 +38,7 @@ APPROVE = {"decision": "approve"}
 CHAT = {"task": "chat", "input": "Hi"}
 NOTE = {"note": "Called them."}
 FIRST = {"version": "1.0.0"}
+ROOMY = {"period": "day", "max_tokens": 10**9}
 
 PAGES = {
     "healthz": get(ANYONE),
@@ -122,6 +123,24 @@ API = {
     "get_request": get(GRANTED),
     "answer_request": post(GRANTED, APPROVE),
     "answer_several": post(MEMBERS, {"approval_ids": ["{approval_id}"], **APPROVE}),
+    "list_principals": get(ADMINS),
+    "add_principal": post(ADMINS, {"id": "newcomer", "kind": "service"}),
+    "get_principal": get(GRANTED),
+    "change_principal": post(GRANTED, {"display_name": "Renamed"}),
+    "invite_principal": post(GRANTED),
+    "erase_principal": post(GRANTED, {"confirmation": "quitter"}, principal="quitter"),
+    "list_roles": get(ADMINS),
+    "add_role": post(ADMINS, {"name": "auditor"}),
+    "delete_role": post(GRANTED),
+    "list_grants": get(ADMINS) + get(ADMINS, {"principal": "{principal}"}),
+    "add_grant": post(GRANTED, {"action": "view", "principal": "leaver"}),
+    "delete_grant": post(GRANTED),
+    "list_keys": get(ADMINS) + get(ADMINS, {"principal": "{principal}"}),
+    "add_key": post(GRANTED, {"principal": "{principal}"}),
+    "revoke_key": post(GRANTED, key_id="tenancy_apikey"),
+    "list_limits": get(ADMINS),
+    "add_limit": post(GRANTED, ROOMY | {"scope": "one", "principal": "{principal}"}),
+    "delete_limit": post(GRANTED),
     "list_pauses": get(ADMINS),
     "pause": post(ADMINS, {"key": "tool:another"}),
     "lift_pause": post(ADMINS, {"key": "tool:old"}),

@@ -14,6 +14,7 @@ from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminT
 
 from dashboard.api.jsontext import parse_json
 from dashboard.pages.templatetags.pages import badge
+from dashboard.tenancy.editing import UNAUDITED_OF_PRINCIPAL
 from dashboard.tenancy.models import Grant, Principal, Role
 from dashboard.tenancy.scoped_admin import TenantScopedAdmin, actor_of
 from harnessweaver.contract.errors import ValidationFailed
@@ -66,8 +67,7 @@ class PrincipalAdmin(TenantScopedAdmin):
     search_fields = ("name", "display_name")
     inlines = (GrantInline,)
     change_form_outer_before_template = "tenancy/principal_tools.html"
-    # The account is the business of superusers, and the trail is read by the tenant.
-    unaudited_fields = ("user",)
+    unaudited_fields = UNAUDITED_OF_PRINCIPAL
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).prefetch_related("roles")

@@ -68,7 +68,14 @@ def test_generated_requests_get_only_documented_answers(api):
     run_id = api.post("runs", json={"task": "refund", "input": order(500)}).json()["run_id"]
     request = wait_until(lambda: api.get(f"runs/{run_id}").json()["approval"])
     real = {"run_id": run_id, "approval_id": request["approval_id"]}
-    real |= {"name": "tenant", "app": "shop"}
+    real |= {"name": "tenant", "app": "shop", "principal": "olivia"}
+    real["role"] = api.post("roles", json={"name": "spare"}).json()["name"]
+    for kind, row in {
+        "grant": {"action": "run", "principal": "olivia", "tasks": "spare"},
+        "key": {"principal": "olivia"},
+        "limit": {"period": "day", "max_tokens": 10**9},
+    }.items():
+        real[f"{kind}_id"] = api.post(f"{kind}s", json=row).json()["id"]
     schema = schemathesis.openapi.from_dict(api.get("openapi.json").json())
     checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
 
@@ -98,6 +105,8 @@ def test_generated_requests_get_only_documented_answers(api):
         probe(operation, schemathesis.GenerationMode.POSITIVE)
         if operation.query or operation.body:
             probe(operation, schemathesis.GenerationMode.NEGATIVE)
+    # Had a probe taken this key's powers away, the rest would have met only refusals.
+    assert api.get("audit").status_code == 200
 
 
 @pytest.mark.postgres
