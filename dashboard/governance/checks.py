@@ -15,21 +15,27 @@ _CHECKED_AS = "draft@0.0.0"
 
 
 def problems_with(candidate: ProfileVersion) -> list[Problem]:
-    """What is wrong with the text itself or, failing that, with a served app once it applies.
+    """What is wrong with the text itself or, failing that, with an app of this process under it.
 
     A problem in the text has `str(candidate)` as its file.
     """
     if problems := _problems_alone(candidate):
         return problems
+    for runtime in runtimes().values():
+        if problems := problems_for_app(runtime.spec, candidate):
+            return problems
+    return []
+
+
+def problems_for_app(spec: EffectiveSpec, candidate: ProfileVersion) -> list[Problem]:
     for tenant in _tenants_reached(candidate.profile):
         before = read_profiles(tenant)
-        for runtime in runtimes().values():
-            error_after = _load_error(runtime.spec, with_version(before, candidate))
-            # An app that is broken already must not stand in the way of mending another.
-            if error_after and not _load_error(runtime.spec, before):
-                where = f"The app {runtime.app} would stop loading"
-                where += f" for the tenant {tenant}" if tenant else ""
-                return [Problem(where), *problems_in(error_after)]
+        error_after = _load_error(spec, with_version(before, candidate))
+        # An app that is broken already must not stand in the way of mending another.
+        if error_after and not _load_error(spec, before):
+            where = f"The app {spec.name} would stop loading"
+            where += f" for the tenant {tenant}" if tenant else ""
+            return [Problem(where), *problems_in(error_after)]
     return []
 
 

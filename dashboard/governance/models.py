@@ -99,6 +99,21 @@ class ProfileVersion(models.Model):
         return StoredProfile(self.profile.name, self.version, self.text)
 
 
+class LoadCheck(models.Model):
+    """Asks whichever process has an app whether it would still load under an unpublished text."""
+
+    app = models.TextField()
+    profile = models.ForeignKey(Profile, models.CASCADE, related_name="+")
+    version = models.TextField()
+    text = models.TextField()
+    asked_at = models.DateTimeField(default=timezone.now)
+    # Null until one has answered.
+    problems = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.profile}@{self.version} on {self.app}"
+
+
 class Period(models.TextChoices):
     """Days and months are UTC's."""
 

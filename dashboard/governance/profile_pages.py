@@ -10,7 +10,6 @@ from dashboard.governance import profiles
 from dashboard.governance.checks import problems_with
 from dashboard.governance.comparison import compare
 from dashboard.governance.models import Profile
-from dashboard.jobs.served import runtimes
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.errors import SpecError, ValidationFailed
 
@@ -130,7 +129,6 @@ def about(request: ActorRequest, profile: Profile) -> dict[str, Any]:
         "latest": latest,
         "editable": editable,
         "has_changes": editable and profile.draft != (latest.text if latest else ""),
-        "apps": sorted(runtimes()),
     }
 
 

@@ -1,11 +1,14 @@
 """Drafting, publishing and rolling back stored profiles."""
 
+from collections.abc import Callable
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
 
 from dashboard.audit.trail import INSTALLATION, record
 from dashboard.governance.checks import problems_with
+from dashboard.governance.elsewhere import problems_elsewhere
 from dashboard.governance.models import Profile, ProfileVersion
 from dashboard.tenancy.access import Action, Actor, require
 from dashboard.tenancy.models import Tenant
@@ -83,32 +86,30 @@ def save_draft(actor: Actor, name: str, text: str, *, revision: int) -> Profile:
     return profile
 
 
-@transaction.atomic
 def publish(
     actor: Actor, name: str, *, revision: int, version: str, note: str = ""
 ) -> ProfileVersion:
     """Publish the draft as it was at `revision`. Raises SpecError if it or an app won't load."""
-    profile = _locked(actor, name)
-    _require_revision(profile, revision)
-    candidate = ProfileVersion(profile=profile, version=version, text=profile.draft, note=note)
-    return _release(actor, candidate, "profile.published")
+
+    def candidate_of(profile: Profile) -> ProfileVersion:
+        _require_revision(profile, revision)
+        return ProfileVersion(profile=profile, version=version, text=profile.draft, note=note)
+
+    return _release(actor, name, candidate_of, "profile.published")
 
 
-@transaction.atomic
 def roll_back(actor: Actor, name: str, version: str) -> ProfileVersion:
     """Publish an earlier text again under a new number, so that ranges pick it up too."""
-    profile = _locked(actor, name)
-    earlier, latest = find_version(profile, version), profile.latest()
-    if latest and profile.draft == latest.text:
-        profile.draft, profile.revision = earlier.text, profile.revision + 1
-        profile.save()
-    candidate = ProfileVersion(
-        profile=profile,
-        version=next_version(profile, patch=True),
-        text=earlier.text,
-        note=f"Rolled back to {version}",
-    )
-    return _release(actor, candidate, "profile.rolled_back")
+
+    def candidate_of(profile: Profile) -> ProfileVersion:
+        return ProfileVersion(
+            profile=profile,
+            version=next_version(profile, patch=True),
+            text=find_version(profile, version).text,
+            note=f"Rolled back to {version}",
+        )
+
+    return _release(actor, name, candidate_of, "profile.rolled_back")
 
 
 def draft_version(profile: Profile) -> ProfileVersion:
@@ -123,7 +124,24 @@ def next_version(profile: Profile, *, patch: bool = False) -> str:
     return f"{major}.{minor}.{fix + 1}" if patch else f"{major}.{minor + 1}.0"
 
 
-def _release(actor: Actor, candidate: ProfileVersion, action: str) -> ProfileVersion:
+def _release(
+    actor: Actor, name: str, candidate_of: Callable[[Profile], ProfileVersion], action: str
+) -> ProfileVersion:
+    """The checks come before the transaction, since other processes answer through the database.
+
+    They start again if anything was published meanwhile: two that each load may still clash.
+    """
+    newest = ProfileVersion.objects.values_list("pk", flat=True)
+    while True:
+        checked_after = newest.first()
+        _require_publishable(candidate_of(editable_profile(actor, name)))
+        with transaction.atomic():
+            profile = _locked(actor, name)
+            if newest.first() == checked_after:
+                return _store(actor, candidate_of(profile), action)
+
+
+def _require_publishable(candidate: ProfileVersion) -> None:
     latest = candidate.profile.latest()
     try:
         number = parse_version(candidate.version)
@@ -131,13 +149,21 @@ def _release(actor: Actor, candidate: ProfileVersion, action: str) -> ProfileVer
         raise ValidationFailed(str(error)) from None
     if latest and number <= parse_version(latest.version):
         raise ValidationFailed(f"Choose a version above {latest.version}, which is published.")
-    if problems := problems_with(candidate):
+    if problems := problems_with(candidate) or problems_elsewhere(candidate):
         raise refusal(problems)
-    candidate.published_by = actor.id_in(_chain_of(actor, candidate.profile))
+
+
+def _store(actor: Actor, candidate: ProfileVersion, action: str) -> ProfileVersion:
+    profile, latest = candidate.profile, candidate.profile.latest()
+    # A draft that holds no changes of its own follows a roll-back.
+    if latest and profile.draft == latest.text != candidate.text:
+        profile.draft, profile.revision = candidate.text, profile.revision + 1
+        profile.save()
+    candidate.published_by = actor.id_in(_chain_of(actor, profile))
     candidate.save()
     _record(
         actor,
-        candidate.profile,
+        profile,
         action,
         version=candidate.version,
         replaces=latest and latest.version,
@@ -148,7 +174,7 @@ def _release(actor: Actor, candidate: ProfileVersion, action: str) -> ProfileVer
 
 
 def _locked(actor: Actor, name: str) -> Profile:
-    """Locks every profile: two that each load could otherwise be published and clash."""
+    """Locks every profile, so that versions are published one at a time."""
     profile = editable_profile(actor, name)
     if profile.pk is None:
         Profile.objects.bulk_create([profile], ignore_conflicts=True)

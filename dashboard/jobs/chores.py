@@ -6,6 +6,7 @@ from functools import partial
 from django.utils import timezone
 
 from dashboard.database import in_database
+from dashboard.governance.elsewhere import answer_load_checks
 from dashboard.jobs.background import Job
 from dashboard.store import queue
 from dashboard.store.port import read
@@ -44,6 +45,7 @@ def every_second(store: DjangoStore, runtimes: Mapping[str, Runtime]) -> list[Jo
         # Requests expire on time even if no process has their app.
         lambda: sweep_requests(store, timezone.now()),
         partial(in_database, release_unpaused),
+        partial(in_database, answer_load_checks),
         partial(fail_orphans, store),
         delete_stale_chunks,
     ]

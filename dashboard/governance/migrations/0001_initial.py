@@ -117,6 +117,30 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="LoadCheck",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("app", models.TextField()),
+                ("version", models.TextField()),
+                ("text", models.TextField()),
+                ("asked_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("problems", models.JSONField(null=True)),
+                (
+                    "profile",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="governance.profile",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="SpendLimit",
             fields=[
                 (

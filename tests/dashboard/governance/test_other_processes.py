@@ -35,7 +35,7 @@ def denying(order):
 
 
 def test_changes_need_no_restart(tmp_path, site_database):
-    desk = PayDesk(tmp_path, models=MODELS)
+    desk = PayDesk(tmp_path, models=MODELS, **json.loads(denying("X")))
     spec = json.loads(desk.spec.read_text())
     desk.spec.write_text(json.dumps(spec | {"tasks": spec["tasks"] | {"chat": {}}}))
     with Site(tmp_path, site_database, **desk.env) as site:
@@ -67,8 +67,14 @@ def test_changes_need_no_restart(tmp_path, site_database):
         admin.post("pauses/lift", json={"key": "tool:pay"})
         assert wait_for(api, held["run_id"], "completed")["profiles"] == []
 
-        admin.post("profiles/tenant/draft", json={"text": denying("T"), "revision": 0})
-        admin.post("profiles/tenant/publish", json={"version": "1.0.0", "revision": 1})
+        def publish(text, revision):
+            admin.post("profiles/tenant/draft", json={"text": text, "revision": revision - 1})
+            version = {"version": "1.0.0", "revision": revision}
+            return admin.post("profiles/tenant/publish", json=version)
+
+        # Only the other process knows that its app has a rule with this id.
+        assert "The app paydesk would stop loading" in publish(denying("X"), 1).json()["message"]
+        publish(denying("T"), 2).raise_for_status()
         assert soon("tip", "T", lambda run: run["cause"])["profiles"] == ["tenant@1.0.0"]
 
         site.django(

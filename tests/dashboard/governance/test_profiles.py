@@ -3,12 +3,15 @@ import re
 
 import pytest
 from django.urls import reverse
+from django.utils import timezone
 
 from dashboard.audit.models import Entry
-from dashboard.governance import profiles
+from dashboard.governance import elsewhere, profiles
 from dashboard.governance.comparison import compare
 from dashboard.governance.controls import read_profiles
-from dashboard.governance.models import Profile, ProfileVersion
+from dashboard.governance.models import LoadCheck, Profile, ProfileVersion
+from dashboard.jobs.health import SILENCE
+from dashboard.jobs.models import Heartbeat
 from harnessweaver.engine.runtime import Runtime
 from harnessweaver.errors import PolicyDenied, SpecError, ValidationFailed
 from harnessweaver.spec import spec_from_mapping
@@ -154,6 +157,31 @@ def test_shared_versions_serve_ranges_and_a_roll_back_reaches_them(serve):
     publish(sue, "house", budget(3), "2.0.0")
     assert effective("acme").profile_versions == ("house@1.1.1",)
     assert Entry.objects.get(action="profile.rolled_back").tenant == "*"
+
+
+def test_nothing_is_published_while_a_process_that_has_another_app_keeps_silent(monkeypatch):
+    now = timezone.now()
+    Heartbeat.objects.create(name="frozen", apps=["billing"], started_at=now, seen_at=now)
+    monkeypatch.setattr(elsewhere, "_PAUSE_SECONDS", 0)
+    with pytest.raises(SpecError, match="billing runs in another process"):
+        publish(owner(), "tenant", budget(1))
+    assert not ProfileVersion.objects.exists()
+    assert not LoadCheck.objects.exists()
+
+    Heartbeat.objects.update(seen_at=now - 2 * SILENCE)
+    assert publish(owner(), "tenant", budget(1)).version == "1.0.0"
+
+
+def test_a_version_is_checked_again_if_another_was_published_meanwhile(serve, monkeypatch):
+    def overtake(candidate):
+        monkeypatch.undo()
+        publish(superuser(), "baseline", budget(1))
+        return []
+
+    serve()
+    monkeypatch.setattr(profiles, "problems_elsewhere", overtake)
+    with pytest.raises(SpecError, match="would stop loading"):
+        publish(owner(), "tenant", budget(2))
 
 
 def test_a_published_version_never_changes():
