@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
+from statistics import median
 
 from pydantic import BaseModel, Field
 
@@ -14,7 +15,7 @@ from dashboard.overview.sums import Groups, Sums, bucket_of, sum_runs, sum_talli
 from dashboard.overview.tallying import tallied_until
 from dashboard.runs.listing import viewable_tasks
 from dashboard.runs.models import Run
-from dashboard.tenancy.access import Actor
+from dashboard.tenancy.access import EVERY_TASK, Actor
 from harnessweaver import RunStatus
 
 _MOST_BLOCKS = 6
@@ -31,11 +32,12 @@ class Figures(BaseModel):
     cost_usd: float = 0
     unpriced_runs: int = Field(default=0, description="Their cost is missing from the sum.")
     answers: int = Field(default=0, description="Requests that a person answered.")
-    mean_wait_seconds: float | None = None
+    median_wait_seconds: float | None = Field(default=None, description="Of those requests.")
 
     @property
-    def mean_wait(self) -> timedelta | None:
-        return None if self.mean_wait_seconds is None else timedelta(seconds=self.mean_wait_seconds)
+    def median_wait(self) -> timedelta | None:
+        seconds = self.median_wait_seconds
+        return None if seconds is None else timedelta(seconds=seconds)
 
 
 class Block(BaseModel):
@@ -58,11 +60,15 @@ def read_activity(actor: Actor, period: Period) -> Activity:
     blocks = Counter[tuple[str, str]]()
     for groups in _read_groups(actor, period):
         for (bucket, status, cause, source), group in groups.items():
-            for index in (bucket, -1):
-                sums[index] += group
-                statuses[index][status] += group.runs
+            sums[bucket] += group
+            statuses[bucket][status] += group.runs
             if status == RunStatus.BLOCKED:
                 blocks[cause or "", source] += group.runs
+    for bucket_sums, bucket_statuses in zip(sums[:-1], statuses, strict=False):
+        # Sorted here, the waits take next to no sorting for either median.
+        bucket_sums.waits_ms.sort()
+        sums[-1] += bucket_sums
+        statuses[-1].update(bucket_statuses)
     *buckets, total = map(_figures, spans, sums, statuses)
     frequent = sorted(blocks, key=lambda key: (-blocks[key], key))[:_MOST_BLOCKS]
     return Activity(
@@ -76,13 +82,17 @@ def _read_groups(actor: Actor, period: Period) -> Iterator[Groups]:
     *starts, end = period.edges
     runs = Run.objects.filter(tenant=actor.tenant, created_at__lt=end)
     runs = runs.annotate(bucket=bucket_of(Run, starts))
-    tallies = Tally.objects.filter(tenant=actor.tenant, created_at__gte=starts[0])
     if (tasks := viewable_tasks(actor)) is not None:
         own = runs.filter(principal=actor.id, created_at__gte=starts[0])
         yield sum_runs(own.exclude(task__in=tasks), *_KEYS)
-        runs, tallies = runs.filter(task__in=tasks), tallies.filter(task__in=tasks)
+        runs = runs.filter(task__in=tasks)
     live_since = max(tallied_until(actor.tenant) or starts[0], starts[0])
-    tallies = tallies.filter(created_at__lt=min(live_since, end))
+    tallies = Tally.objects.filter(
+        tenant=actor.tenant,
+        task__in=[EVERY_TASK] if tasks is None else tasks,
+        created_at__gte=starts[0],
+        created_at__lt=min(live_since, end),
+    )
     yield sum_tallies(tallies.annotate(bucket=bucket_of(Tally, starts)), *_KEYS)
     yield sum_runs(runs.filter(created_at__gte=live_since), *_KEYS)
 
@@ -95,6 +105,6 @@ def _figures(span: tuple[datetime, datetime], sums: Sums, statuses: Counter[RunS
         by_status=+statuses,
         cost_usd=round(sums.usd, 9),
         unpriced_runs=sums.unpriced,
-        answers=sums.answers,
-        mean_wait_seconds=round(sums.waited_seconds / sums.answers, 3) if sums.answers else None,
+        answers=len(sums.waits_ms),
+        median_wait_seconds=median(sums.waits_ms) / 1000 if sums.waits_ms else None,
     )

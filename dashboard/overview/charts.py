@@ -134,10 +134,10 @@ def _spend_parts(figures: Figures) -> list[Part]:
 
 
 def _wait_parts(figures: Figures) -> list[Part]:
-    if (wait := figures.mean_wait_seconds) is None:
+    if (wait := figures.median_wait_seconds) is None:
         return []
     return [
-        Part("wait", "Average wait", wait, _seconds(wait)),
+        Part("wait", "Median wait", wait, _seconds(wait)),
         Part("", "Answers", 0, f"{figures.answers:,}"),
     ]
 

@@ -5,6 +5,7 @@ class Tally(models.Model):
     """Sums over the runs that began in one half-hour and are alike in these columns.
 
     The columns are named as a run's are. None names a person, and all can be counted again.
+    Each run is counted twice: under its task, and under `EVERY_TASK` for those who may see all.
     """
 
     tenant = models.TextField()
@@ -17,11 +18,11 @@ class Tally(models.Model):
     runs = models.IntegerField()
     usd = models.FloatField()
     unpriced = models.IntegerField()
-    answers = models.IntegerField()
-    waited_seconds = models.FloatField()
+    # Separated by commas. Null where nobody answered, so that joining these skips the row.
+    waits_ms = models.TextField(null=True, blank=True)  # noqa: DJ001
 
     class Meta:
-        indexes = [models.Index(fields=["tenant", "created_at"], name="tally_by_time")]
+        indexes = [models.Index(fields=["tenant", "task", "created_at"], name="tally_by_task")]
 
     def __str__(self) -> str:
         return f"{self.tenant} at {self.created_at}"

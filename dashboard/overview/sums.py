@@ -1,13 +1,22 @@
 """Adding runs up in SQL, from the runs themselves or from their tallies."""
 
-from collections import defaultdict
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
 from django.db import connection
-from django.db.models import Count, DateTimeField, F, IntegerField, Q, QuerySet, Sum
+from django.db.models import (
+    Aggregate,
+    Count,
+    DateTimeField,
+    IntegerField,
+    Q,
+    QuerySet,
+    Sum,
+    TextField,
+)
 from django.db.models.expressions import RawSQL
 
 from dashboard.approvals.models import ANSWERED
@@ -19,6 +28,11 @@ _SLOT_START = {
     "postgresql": "to_timestamp(floor(date_part('epoch', {0}) / 1800) * 1800)",
     "sqlite": "substr({0}, 1, 14) || iif(substr({0}, 15, 1) < '3', '00:00', '30:00')",
 }
+_WAITED_MS = {
+    "postgresql": "(date_part('epoch', resolved_at - requested_at) * 1000)::bigint::text",
+    "sqlite": "CAST(round((julianday(resolved_at) - julianday(requested_at)) * 864e5) AS integer)",
+}
+_JOINING = {"postgresql": "string_agg", "sqlite": "group_concat"}
 
 
 @dataclass(slots=True)
@@ -27,17 +41,17 @@ class Sums:
     usd: float = 0
     # Runs whose cost is not wholly known.
     unpriced: int = 0
-    # Requests that a person answered, and how long those waited in all.
-    answers: int = 0
-    waited_seconds: float = 0
+    # How long each request that a person answered had waited. A median needs them all.
+    waits_ms: list[int] = field(default_factory=list)
 
     def __iadd__(self, other: Self) -> Self:
-        for name in MEASURES:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.runs += other.runs
+        self.usd += other.usd
+        self.unpriced += other.unpriced
+        self.waits_ms += other.waits_ms
         return self
 
 
-MEASURES = tuple(field.name for field in fields(Sums))
 Groups = dict[tuple[Any, ...], Sums]
 
 
@@ -55,19 +69,30 @@ def bucket_of(model: type[Run | Tally], starts: Sequence[datetime]) -> RawSQL:
 
 
 def sum_runs(runs: QuerySet[Run], *keys: str) -> Groups:
-    """Two queries. A wait counts where its run does, whenever it was answered."""
-    groups: defaultdict[tuple[Any, ...], Sums] = defaultdict(Sums)
-    for *key, count, usd, unpriced in runs.values_list(*keys).annotate(
-        count=Count("*"), usd=Sum("cost_usd"), unpriced=Count("pk", filter=Q(cost_known=False))
-    ):
-        groups[tuple(key)] = Sums(count, usd or 0, unpriced)
-    answered = runs.filter(requests__status__in=ANSWERED).values_list(*keys)
-    wait = F("requests__resolved_at") - F("requests__requested_at")
-    for *key, count, waited in answered.annotate(count=Count("*"), waited=Sum(wait)):
-        groups[tuple(key)] += Sums(answers=count, waited_seconds=waited.total_seconds())
-    return groups
+    """A wait counts where its run does, whenever it was answered."""
+    vendor = connection.vendor
+    waits = RawSQL(
+        f"SELECT {_JOINING[vendor]}({_WAITED_MS[vendor]}, ',') FROM approvals_request "
+        f"WHERE run_id = runs_run.run_id AND status IN ({', '.join(['%s'] * len(ANSWERED))})",
+        [status.value for status in ANSWERED],
+        TextField(),
+    )
+    unpriced = Count("pk", filter=Q(cost_known=False))
+    return _grouped(runs, keys, Count("*"), Sum("cost_usd"), unpriced, _joined(waits))
 
 
 def sum_tallies(tallies: QuerySet[Tally], *keys: str) -> Groups:
-    rows = tallies.values_list(*keys).annotate(*(Sum(name) for name in MEASURES))
-    return {row[: len(keys)]: Sums(*row[len(keys) :]) for row in rows}
+    return _grouped(tallies, keys, Sum("runs"), Sum("usd"), Sum("unpriced"), _joined("waits_ms"))
+
+
+def _joined(texts: str | RawSQL) -> Aggregate:
+    template = f"{_JOINING[connection.vendor]}(%(expressions)s, ',')"
+    return Aggregate(texts, template=template, output_field=TextField())
+
+
+def _grouped(rows: QuerySet[Any], keys: Sequence[str], *measures: Aggregate) -> Groups:
+    named = {f"measure_{number}": measure for number, measure in enumerate(measures)}
+    return {
+        tuple(key): Sums(runs, usd or 0, unpriced, json.loads(f"[{waits or ''}]"))
+        for *key, runs, usd, unpriced, waits in rows.values_list(*keys).annotate(**named)
+    }

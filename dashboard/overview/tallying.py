@@ -6,8 +6,8 @@ retries, pruning and restores, and any number of processes may run it at once.
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
 from itertools import groupby
 
@@ -17,9 +17,10 @@ from django.utils import timezone
 from dashboard.database import in_database
 from dashboard.overview.models import Tally
 from dashboard.overview.periods import LONGEST, SLOT, slot_start
-from dashboard.overview.sums import slot_of_run, sum_runs
+from dashboard.overview.sums import Groups, Sums, slot_of_run, sum_runs
 from dashboard.runs.models import Run
 from dashboard.store.sql import transaction
+from dashboard.tenancy.access import EVERY_TASK
 from dashboard.tenancy.models import Tenant
 from harnessweaver import RunStatus
 
@@ -43,7 +44,8 @@ async def tally_all(now: datetime) -> None:
 
 
 def tallied_until(tenant: str) -> datetime | None:
-    newest = Tally.objects.filter(tenant=tenant).aggregate(newest=Max("created_at"))["newest"]
+    tallies = Tally.objects.filter(tenant=tenant, task=EVERY_TASK)
+    newest = tallies.aggregate(newest=Max("created_at"))["newest"]
     return newest + SLOT if newest else None
 
 
@@ -62,16 +64,28 @@ def _stale_slots(tenant: str, now: datetime) -> list[datetime]:
     # Naming every status lets the index on it answer alone.
     in_index = runs.filter(status__in=list(RunStatus), **wanted).annotate(slot=slot_of_run())
     counted = set(in_index.values_list("slot", "status").annotate(Count("status")))
-    tallied = set(tallies.values_list("created_at", "status").annotate(Sum("runs")))
+    totals = tallies.filter(task=EVERY_TASK)
+    tallied = set(totals.values_list("created_at", "status").annotate(Sum("runs")))
     return sorted({slot for slot, *_ in counted ^ tallied})
 
 
 def _recount(tenant: str, slots: Sequence[datetime]) -> None:
     span = {"tenant": tenant, "created_at__gte": slots[0], "created_at__lt": slots[-1] + SLOT}
     groups = sum_runs(Run.objects.filter(**span).annotate(slot=slot_of_run()), "slot", *_KEYS)
+    totals: Groups = defaultdict(Sums)
+    for (slot, _, *ending), sums in groups.items():
+        totals[slot, EVERY_TASK, *ending] += sums
     fresh = [
-        Tally(tenant=tenant, created_at=slot, **dict(zip(_KEYS, key, strict=True)), **asdict(sums))
-        for (slot, *key), sums in groups.items()
+        Tally(
+            tenant=tenant,
+            created_at=slot,
+            **dict(zip(_KEYS, key, strict=True)),
+            runs=sums.runs,
+            usd=sums.usd,
+            unpriced=sums.unpriced,
+            waits_ms=",".join(map(str, sums.waits_ms)) or None,
+        )
+        for (slot, *key), sums in (groups | totals).items()
         if slot in slots
     ]
     with transaction() as current:

@@ -27,11 +27,12 @@ class Migration(migrations.Migration):
                 ("runs", models.IntegerField()),
                 ("usd", models.FloatField()),
                 ("unpriced", models.IntegerField()),
-                ("answers", models.IntegerField()),
-                ("waited_seconds", models.FloatField()),
+                ("waits_ms", models.TextField(blank=True, null=True)),
             ],
             options={
-                "indexes": [models.Index(fields=["tenant", "created_at"], name="tally_by_time")],
+                "indexes": [
+                    models.Index(fields=["tenant", "task", "created_at"], name="tally_by_task")
+                ],
             },
         ),
     ]

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from statistics import median
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -88,7 +89,7 @@ def assert_agrees_with_the_list(actor, within="30d", zone="Europe/Berlin"):
         assert figures.cost_usd == sum(run.cost_usd or 0 for run in runs.values())
         assert figures.unpriced_runs == sum(not run.cost_known for run in runs.values())
         assert figures.answers == len(waits)
-        assert figures.mean_wait_seconds == (round(sum(waits) / len(waits), 3) if waits else None)
+        assert figures.median_wait_seconds == (median(waits) if waits else None)
     blocks = Counter((r.cause, r.cause_source or None) for r in listed if r.status == "blocked")
     assert {(block.cause, block.source): block.runs for block in activity.blocks} == blocks
     assert [block.runs for block in activity.blocks] == sorted(blocks.values(), reverse=True)
@@ -143,4 +144,4 @@ def test_the_number_of_queries_is_fixed(people):
         with CaptureQueriesContext(connection) as queries:
             read_activity(actor, period_up_to(NOW, "30d", UTC))
         counts.append(len(queries))
-    assert counts == [4, 3, 6]
+    assert counts == [3, 2, 4]

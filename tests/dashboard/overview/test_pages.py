@@ -68,7 +68,7 @@ def test_the_api_adds_up_only_what_the_caller_may_see(busy):
         return Api(person).get("overview", within="24h", zone="Asia/Tokyo").json()["total"]
 
     assert total(owner())["by_status"] == {"completed": 2, "blocked": 1, "awaiting_approval": 1}
-    assert total(teammate())["mean_wait_seconds"] == 720
+    assert total(teammate())["median_wait_seconds"] == 720
     assert total(make_person("cleo", allow=["view:chat", "approve"]))["runs"] == 0
     assert total(outsider())["runs"] == 0
 
@@ -117,7 +117,7 @@ def test_an_empty_overview_says_what_to_do_first(shop, serve_apps):
     assert "No app is served" in client.get("/catalogue/").text
 
 
-@pytest.mark.parametrize(("path", "queries"), [("/", 18), ("/catalogue/", 11)])
+@pytest.mark.parametrize(("path", "queries"), [("/", 17), ("/catalogue/", 11)])
 def test_the_number_of_queries_is_pinned(busy, path, queries, django_assert_num_queries):
     client = owner().client()
     with django_assert_num_queries(queries):
