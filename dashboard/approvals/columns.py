@@ -4,6 +4,7 @@ They only sort requests into lists. The engine decides whether an answer counts.
 """
 
 from collections.abc import Iterable
+from hashlib import blake2b
 
 from harnessweaver.contract.enums import Risk
 from harnessweaver.contract.requests import StoredRequest
@@ -12,15 +13,20 @@ from harnessweaver.contract.requests import StoredRequest
 ANY_ROLE = ""
 _BY_URGENCY = (Risk.CRITICAL, Risk.HIGH, Risk.MEDIUM, Risk.LOW)
 _ALL_TIME_MS = 2**48
+# PostgreSQL indexes no row of more than 2,700 bytes.
+_MOST_TOKENS = 64
 
 
 def token(name: str) -> str:
-    """A role or an id as a column holds it. In hex, because SQLite's LIKE ignores case."""
-    return f"<{name.encode(errors='surrogatepass').hex()}>"
+    """A role or an id as a column holds it.
+
+    A digest, because the column is indexed and a name may be long, and SQLite's LIKE ignores case.
+    """
+    return f"<{blake2b(name.encode(errors='surrogatepass'), digest_size=6).hexdigest()}>"
 
 
 def _tokens(names: Iterable[str]) -> str:
-    return " ".join(sorted({token(name) for name in names}))
+    return " ".join(sorted({token(name) for name in names})[:_MOST_TOKENS])
 
 
 def inbox_columns(stored: StoredRequest) -> dict[str, str | int]:

@@ -48,7 +48,11 @@ class Request(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["tenant", "status", "urgency"], name="request_inbox"),
+            # With the last three, the count on every page is taken from the index alone.
+            models.Index(
+                fields=["tenant", "status", "urgency", "task", "wanted_roles", "barred"],
+                name="request_inbox",
+            ),
             models.Index(fields=["tenant", "requested_at"], name="request_by_time"),
             models.Index(
                 fields=["tenant", "resolved_at"],

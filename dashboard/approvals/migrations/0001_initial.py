@@ -75,7 +75,10 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["tenant", "status", "urgency"], name="request_inbox"),
+                    models.Index(
+                        fields=["tenant", "status", "urgency", "task", "wanted_roles", "barred"],
+                        name="request_inbox",
+                    ),
                     models.Index(fields=["tenant", "requested_at"], name="request_by_time"),
                     models.Index(
                         condition=models.Q(("resolved_at__isnull", False)),
