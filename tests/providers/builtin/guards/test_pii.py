@@ -54,6 +54,23 @@ PII = guard("pii.regex")
         ("PHONE", "<>-Fax", "415-555-0132"),
         ("PHONE", "Teléfono: <>", "612 345 678"),
         ("PHONE", "Telefon: <>", "030/901820"),
+        ("PHONE", "Meine Handynummer ist <>", "0171/2345678"),
+        ("PHONE", "Try <>.", "+49 (0) 89 / 123 456 78"),
+        ("PHONE", "Try <>.", "+ 44 7700 900123"),
+        ("PHONE", "Try <>.", "415 - 555 - 0132"),
+        ("PHONE", "I am on <>.", "07700900123"),
+        ("PHONE", "Mobile: <>", "(06 1) 234 5678"),
+        ("PHONE", "Llámame al <> mañana.", "612 34 56 78"),
+        ("PHONE", "我的手机号是<>。", "13812345678"),
+        ("PHONE", "Телефон: <>", "123-45-67"),
+        ("PHONE", "Call the customer on <>.", "4155550132"),
+        ("EMAIL", "https://shop.example/?u=<>&next=1", "bob%40example.com"),
+        ("EMAIL", "Write to <>.", "bob@xn--80ak6aa92e.xn--p1ai"),
+        ("CREDIT_CARD", "Credit card account number <>", "4242424242424242"),
+        ("IBAN", "Pay <> now", "GB29 NWBK 601613 31926819"),
+        ("IBAN", "Pay <> now", "DE 89 3704 0044 0532 0130 00"),
+        ("SSN", "<> is my SSN.", "219099999"),
+        ("IP_ADDRESS", "After the update <> stopped answering.", "172.16.4.2"),
     ],
 )
 def test_removes_the_whole_value_and_nothing_else(entity, sentence, value):
@@ -87,6 +104,10 @@ def test_removes_the_whole_value_and_nothing_else(entity, sentence, value):
         "The office is at 17031 2202 Main St; call a taxi to 9816 2140 High Road.",
         "items[1::2], std::vector, 00:1A:2B:3C:4D:5E, logo@2x.png, git@example.com:a/b, a@1.2.3",
         "The 2024-2025 call plan has 100 200 300 400 500 minutes.",
+        "Bestellnummer 0171-2345678, commande n° 01 23 45 67 89, 手机订单号13812345678。",
+        '{"order_id": "415-555-0132"}, tracking code 0123 456 7890, account 0123 4567 89.',
+        "Rp 1.250.000.000, kernel 5.15.0.91, pkg==1.2.3.4, mask 255.255.255.0.",
+        "Message 1234567890 was delivered. 手机很好但是我还没有收到货13812345678",
         "\ud800 \x00 é",
         "",
     ],
@@ -97,6 +118,8 @@ def test_leaves_business_text_alone(text):
 
 def test_a_second_number_shares_the_label_of_the_first():
     assert redacted(PII, "Phone: 555 0132 or 555 0199") == "Phone: [PHONE] or [PHONE]"
+    listed = "Phones: 555 0132, 555 0199 and 12345678 more"
+    assert redacted(PII, listed) == "Phones: [PHONE], [PHONE] and 12345678 more"
 
 
 def test_numbers_side_by_side_are_told_apart():

@@ -3,17 +3,17 @@
 import ipaddress
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from harnessweaver.providers.builtin.guards.base import Span
 
-EMAIL = r"\w[\w.%+'-]*@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}"
-IBAN = r"\b[A-Za-z]{2}\d\d(?:[A-Za-z0-9]{11,30}|[ -][A-Za-z0-9]{4}[ -][A-Za-z0-9]{4})"
+EMAIL = r"\w[\w.%+'-]*(?:@|%40)(?:[A-Za-z0-9-]+\.)+(?:xn--[a-z0-9]+|[A-Za-z]{2,})"
+IBAN_START = r"\b(?:[A-Za-z]{2}|[A-Z]{2} )\d\d"
+IBAN = rf"{IBAN_START}(?:[ .-]?[A-Za-z0-9]){{11}}"
 IPV6 = r"[0-9A-Fa-f:]*(?:::|(?::[0-9A-Fa-f]{1,4}){6}:)[0-9A-Fa-f:]*(?:\.\d{1,3}){0,3}"
 
 # `logo@2x.png`, `answer@1.md` and `git@host` name no person.
 _NOT_A_MAILBOX = re.compile(r"^git@|@\d[\d.]*x?\.(?:png|jpe?g|gif|svg|webp|md|ya?ml|json|js|tgz)$")
-_IBAN_GROUPS = re.compile(r"\w{15,34}\b|\w{4}(?:[ -][A-Za-z0-9]{1,4}\b){3,8}")
-_SHORTEST_IBAN = 15
 _LONGEST_IPV6 = 64
 
 
@@ -25,14 +25,20 @@ def email_at(text: str, start: int, end: int) -> Iterator[Span]:
 def iban_at(text: str, start: int, end: int) -> Iterator[Span]:
     from stdnum import iban
 
-    written = _IBAN_GROUPS.match(text, start)
-    candidate = written[0] if written else ""
-    # Short words after an IBAN look like more of its groups.
-    while len(candidate) >= _SHORTEST_IBAN:
-        if iban.is_valid(candidate, check_country=False):
-            yield Span(start, start + len(candidate), "IBAN")
-            return
-        candidate = candidate[: max(candidate.rfind(" "), candidate.rfind("-"), 0)]
+    shape = _iban_shape(text[start : start + 2].upper())
+    written = shape and shape.match(text, start)
+    if written and iban.is_valid(written[0], check_country=False):
+        yield Span(*written.span(), "IBAN")
+
+
+@cache
+def _iban_shape(country: str) -> re.Pattern[str] | None:
+    """As many characters as the country's IBANs have, however the writer grouped them."""
+    from stdnum import numdb
+
+    layout = numdb.get("iban").info(country)[0][1].get("bban", "")
+    length = sum(map(int, re.findall(r"\d+", layout)))
+    return re.compile(rf".. ?\d\d(?:[ .-]?[A-Za-z0-9]){{{length}}}\b") if length else None
 
 
 def ipv6_at(text: str, start: int, end: int) -> Iterator[Span]:

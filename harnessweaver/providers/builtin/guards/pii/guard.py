@@ -31,6 +31,9 @@ class PiiGuard(PatternGuard):
 
     proposal = GuardAction.REDACT
     finds_private_data = True
+    foldings = (cues.WITH_CUES,)
+    # Not after a plus sign, which may open a phone number.
+    breaks = re.compile(rf"(?<![+ ]){PatternGuard.breaks.pattern}")
 
     def __init__(self, config: PiiConfig) -> None:
         super().__init__(config.replacement)
@@ -40,7 +43,7 @@ class PiiGuard(PatternGuard):
         )
         self._addresses = (
             (AsciiPattern(addresses.EMAIL), addresses.email_at),
-            (AsciiPattern(addresses.IBAN), addresses.iban_at),
+            (AsciiPattern(addresses.IBAN_START), addresses.iban_at),
             (AsciiPattern(addresses.IPV6), addresses.ipv6_at),
         )
 
@@ -56,8 +59,8 @@ class PiiGuard(PatternGuard):
         )
         found = list(numbers.find_numbers(_masked(text, spans)))
         spans = sorted(spans + found)
-        # Two numbers with only a space between them read as one, until the second is taken out.
-        if any(text[span.start - 2 : span.start - 1].isdigit() for span in found):
+        # Two numbers side by side read as one, until one of them is taken out.
+        if any(_has_neighbour(text, span) for span in found):
             spans += numbers.find_numbers(_masked(text, spans))
         return [span for span in spans if span.type in self._entities]
 
@@ -65,6 +68,10 @@ class PiiGuard(PatternGuard):
         digit = _DIGIT.search(text, max(len(text) - _REACH, 0))
         number_starts = digit.start() - len("(+") if digit else len(text)
         return cues.first_telling_word(text, max(number_starts - cues.WINDOW, 0))
+
+
+def _has_neighbour(text: str, span: Span) -> bool:
+    return (span.start > 1 and text[span.start - 2].isdigit()) or text.startswith("+", span.end)
 
 
 def _masked(text: str, spans: list[Span]) -> str:

@@ -35,7 +35,14 @@ _ISSUED_CARD = re.compile(
     r"|(?:3[47]\d\d|1800|2131)\d{11}|3(?:0[0-5]|[689]\d)\d{11}"  # Amex, older JCB, Diners
     r"|(?:5018|5020|5038|5893|6304|6759|676[1-3])\d{8,15}"  # Maestro
 )
+_SSN_LABEL_AFTER = re.compile(r" (?:is (?:my|his|her|their) |\()(?:ssn|social sec)", re.IGNORECASE)
 _ALTERNATIVE = re.compile(r",? or | / ")
+_NEXT_IN_LIST = re.compile(r",? and |[,;] ")
+_DIGIT = re.compile(r"\d")
+_PRIVATE_NETWORK = re.compile(r"192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.")
+# A netmask, a date or an amount in thousands.
+_UNLIKE_AN_ADDRESS = re.compile(r"^255\.|(?:^|\.)0\d")
+_AFTER_PACKAGE = re.compile(r"(?<=\w[=<>~!]=)")
 
 
 def find_numbers(text: str) -> Iterator[Span]:
@@ -60,17 +67,35 @@ def _number_at(text: str, start: int, last: Span | None) -> Span | None:
     # "INV-2024-001234" is an id, but "Tel.555-0132" is a phone.
     if joined and not cue.labels(*PERSONAL_TOPICS):
         return None
-    if last and last.type == "PHONE" and _ALTERNATIVE.fullmatch(text, last.end, start):
+    if last and last.type == "PHONE" and _is_listed_with(last, text, start):
         cue = Cue(Topic.PHONE)
     if address := _IPV4.match(text, start):
         if not cue.labels(Topic.PHONE):
-            return None if _is_version(address[0], cue) else Span(*address.span(), "IP_ADDRESS")
+            return Span(*address.span(), "IP_ADDRESS") if _is_address(address, cue) else None
     elif end := _card_end(text, start, cue):
         return Span(start, end, "CREDIT_CARD")
     elif end := _ssn_end(text, start, cue):
         return Span(start, end, "SSN")
     end = phone_end(text, start, cue)
     return Span(start, end, "PHONE") if end else None
+
+
+def _is_listed_with(last: Span, text: str, start: int) -> bool:
+    """After a comma or "and", only a number that is written like the last is of its kind."""
+    if _ALTERNATIVE.fullmatch(text, last.end, start):
+        return True
+    if not _NEXT_IN_LIST.fullmatch(text, last.end, start):
+        return False
+    written = text[last.start : last.end], text[start : start + last.end - last.start]
+    return len({_DIGIT.sub("0", each) for each in written}) == 1
+
+
+def _is_address(found: re.Match[str], cue: Cue) -> bool:
+    if _PRIVATE_NETWORK.match(found[0]) or cue.labels(Topic.NETWORK):
+        return True
+    if _UNLIKE_AN_ADDRESS.search(found[0]) or _AFTER_PACKAGE.match(found.string, found.start()):
+        return False
+    return not _is_version(found[0], cue)
 
 
 def _is_version(address: str, cue: Cue) -> bool:
@@ -93,7 +118,9 @@ def _is_card(written: str, cue: Cue) -> bool:
     from stdnum import ean, luhn
 
     digits = "".join(filter(str.isdigit, written))
-    if not luhn.is_valid(digits) or (written == digits and cue.labels(Topic.IDENTIFIER)):
+    if not luhn.is_valid(digits) or (
+        written == digits and cue.labels(Topic.IDENTIFIER, Topic.PERSON)
+    ):
         return False
     if cue.labels(Topic.CARD):
         return True
@@ -107,4 +134,5 @@ def _ssn_end(text: str, start: int, cue: Cue) -> int | None:
     if not found or cue.labels(Topic.REFERENCE, Topic.PHONE):
         return None
     named = cue.topic is Topic.SSN and (len(cue.gap) <= 1 or not found[0].isdigit())
+    named = named or _SSN_LABEL_AFTER.match(text, found.end()) is not None
     return found.end() if named or _ISSUED_SSN.fullmatch(found[0]) else None

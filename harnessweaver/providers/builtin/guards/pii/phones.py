@@ -8,18 +8,21 @@ from harnessweaver.providers.builtin.guards.pii.cues import Cue, Topic
 END = r"(?![A-Za-z0-9_%]|[-./:]\d|,\d\d(?!\d))"
 
 _EXTENSION = r"(?: ?(?i:x|ext\.?|extension) ?\d{1,6})?"
-_GROUPS = r"(?:[ .-]\d{1,8}|[ .-]?\(\d{1,5}\)[ .-]?\d{1,8}){0,6}"
-_ANY = re.compile(
-    rf"(?P<number>(?:\(\+?\d{{1,5}}\)[ .-]?|\+|0\d{{2,4}}/)?\d{{1,15}}{_GROUPS}){_EXTENSION}{END}"
-)
+_GROUPS = r"(?:[ .-]\d{1,10}|[ .-]?\(\d{1,5}\)[ .-]?\d{1,8}){0,6}"
+# An area code may be set off by a slash or a dash, with spaces.
+_AREA = r"(?:\+\d{1,3} ?(?:\(0\) ?)?\d{1,5}|0\d{1,4})(?: ?/ ?| - )"
+_LEAD = rf"{_AREA}|\(\+?\d(?:[ -]?\d){{0,4}}\)[ .-]?|\+(?: (?=\d{{1,3}} \d))?"
+_ANY = re.compile(rf"(?P<number>(?:{_LEAD})?\d{{1,15}}{_GROUPS}){_EXTENSION}{END}")
 _NORTH_AMERICAN = re.compile(
     r"(?:(?:00)?1[-. ])?"
-    r"(?:\(\d{3}\)[ -]?\d{3}[-. ]?|\d{3}([-.])\d{3}\1|[2-9]\d\d \d{3}[ -])"
+    r"(?:\(\d{3}\)[ -]?\d{3}(?: - |[-. ])?|\d{3}([-.]| - )\d{3}\1|[2-9]\d\d(?: \d{3}[ -]|/\d{3}-))"
     rf"\d{{4}}{_EXTENSION}(?![A-Za-z0-9_%]|[-.:]\d)"
 )
 _NATIONAL = re.compile(
     r"0[1-9]\d{0,3}([ .-])\d{2,8}(?:\1\d{2,6}){0,3}"
     r"|\((?:0\d{1,4}|\d{2,3})\) ?\d{3,5}[ -]?\d{3,4}"
+    r"|07[1-9]\d{8}"  # A British mobile
+    r"|8 ?\(\d{3}\) ?\d{3}-\d\d-\d\d"  # Russia's trunk prefix is 8
 )
 _LABEL_AFTER = re.compile(
     r"[ -]{1,3}\(?(?:office|fax|mobile|cell|phone|tel|home|work|desk|direct)\b(?!:| [a-z])"
@@ -34,8 +37,9 @@ _UNIT_AFTER = re.compile(
 _DECIMAL_OR_YEARS = re.compile(r"\+?[\d ]+\.\d{1,2}|\+?\d\d?\.\d+|(?:19|20)\d\d-(?:19|20)\d\d")
 _THOUSANDS = re.compile(r"\+?\d{1,3}(?:[ .]\d{3})+")
 _DAY_OR_INSTANT = re.compile(r"20\d\d[01]\d[0-3]\d(?:\d{6})?|1[5-9]\d{8}(?:\d{3})?")
+_COULD_BE_DIALLED = re.compile(r"0\d+|[2-9]\d{9}|\d{11,}")
 _LAST_GROUP = re.compile(r" [^ ]*$")
-_LEADS_TO_NUMBER = frozenset({"at", "on", "via", "under"})
+_LEADS_TO_NUMBER = frozenset({"at", "on", "via", "under", "al", "au", "pa", "op", "unter"})
 _PERSON = frozenset({"me", "us", "him", "her", "them", "back", "to", "from", "my", "this"})
 _DIGITS = range(7, 16)
 
@@ -44,7 +48,8 @@ def phone_end(text: str, start: int, cue: Cue) -> int | None:
     """Where the phone number that begins at `start` ends, if one does."""
     is_reference = cue.labels(Topic.REFERENCE, Topic.VERSION, Topic.CARD)
     if found := _NORTH_AMERICAN.match(text, start):
-        return None if is_reference and "(" not in found[0] else found.end()
+        is_amount = cue.labels(Topic.QUANTITY) and found[0].replace(" ", "").isdigit()
+        return None if is_amount or (is_reference and "(" not in found[0]) else found.end()
     found = _ANY.match(text, start)
     if not found or _DECIMAL_OR_YEARS.fullmatch(found[0]):
         return None
@@ -57,10 +62,12 @@ def phone_end(text: str, start: int, cue: Cue) -> int | None:
     digits = sum(map(str.isdigit, number))
     if digits not in _DIGITS or is_reference or _UNIT_AFTER.match(text, end):
         return None
+    if cue.labels(Topic.IDENTIFIER):
+        return None
     inside_longer_number = text[max(start - 2, 0) : start].rstrip(" ").isdigit()
     if _is_national(number, digits) and not inside_longer_number:
         return end
-    if cue.labels(Topic.IDENTIFIER, Topic.QUANTITY):
+    if cue.labels(Topic.PERSON, Topic.QUANTITY):
         return None
     return end if _is_introduced(number, cue) or _LABEL_AFTER.match(text, end) else None
 
@@ -76,7 +83,7 @@ def _is_introduced(number: str, cue: Cue) -> bool:
     if _DAY_OR_INSTANT.fullmatch(number) or cue.topic not in (Topic.PHONE, Topic.CALLING):
         return False
     if not cue.gap:
-        return not number.isdigit() or len(number) >= 10 or number[0] == "0"
+        return not number.isdigit() or _COULD_BE_DIALLED.fullmatch(number) is not None
     if cue.gap[0] in _LEADS_TO_NUMBER or _PERSON.issuperset(cue.gap):
         return len(cue.gap) <= 4
     return cue.topic is Topic.PHONE and len(cue.gap) <= 3 and (cue.gap[0] == "to" or " " in number)
