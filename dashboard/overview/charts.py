@@ -5,7 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
+from html import escape
 from typing import NamedTuple
+
+from django.utils.safestring import SafeString
 
 from dashboard.governance.usage import dollars
 from dashboard.overview.activity import Figures
@@ -63,6 +66,23 @@ class Column:
     def description(self) -> str:
         said = ", ".join(f"{part.name} {part.text}" for part in self.parts)
         return f"{self.title}: {said or 'none'}"
+
+    @property
+    def content(self) -> SafeString:
+        """Its bars, tick and tip. As a template, a month of these took half the page's time."""
+        bars = "".join(
+            f'<rect class="series-{series}" width="100%" y="{y}" height="{height}" rx="2"/>'
+            for series, y, height in self.bars
+        )
+        tick = self.tick and f'<span class="tick">{escape(self.tick)}</span>'
+        lines = "".join(map(_tip_line, self.parts)) or "<span>None</span>"
+        tip = f'<span class="tip"><b>{escape(self.title)}</b>{lines}</span>'
+        return SafeString(f'<svg aria-hidden="true">{bars}</svg>{tick}{tip}')
+
+
+def _tip_line(part: Part) -> str:
+    swatch = part.series and f'<span class="swatch series-{part.series}"></span>'
+    return f"<span>{swatch}{escape(part.name)}<b>{escape(part.text)}</b></span>"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,5 @@
 from datetime import datetime
-from urllib.parse import urlencode
+from urllib.parse import quote_plus
 
 from django.urls import reverse
 
@@ -13,6 +13,6 @@ class RunLinks:
     def to(self, since: datetime, until: datetime | None = None, **filters: str | None) -> str:
         """The moments are in UTC."""
         moments = {"since": since, "until": until}
-        query = {name: f"{at:%Y-%m-%dT%H:%MZ}" for name, at in moments.items() if at}
-        query.update({name: value for name, value in filters.items() if value})
-        return f"{self._path}?{urlencode(query, safe=':')}"
+        query = [f"{name}={at:%Y-%m-%dT%H:%MZ}" for name, at in moments.items() if at]
+        query += [f"{name}={quote_plus(value)}" for name, value in filters.items() if value]
+        return f"{self._path}?{'&'.join(query)}"

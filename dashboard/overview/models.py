@@ -18,7 +18,7 @@ class Tally(models.Model):
     runs = models.IntegerField()
     usd = models.FloatField()
     unpriced = models.IntegerField()
-    # Separated by commas. Null where nobody answered, so that joining these skips the row.
+    # Separated by commas. Null where nobody answered.
     waits_ms = models.TextField(null=True, blank=True)  # noqa: DJ001
 
     class Meta:

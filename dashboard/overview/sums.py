@@ -1,6 +1,6 @@
 """Adding runs up in SQL, from the runs themselves or from their tallies."""
 
-import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -18,6 +18,7 @@ from django.db.models import (
     TextField,
 )
 from django.db.models.expressions import RawSQL
+from pydantic_core import from_json
 
 from dashboard.approvals.models import ANSWERED
 from dashboard.overview.models import Tally
@@ -77,12 +78,27 @@ def sum_runs(runs: QuerySet[Run], *keys: str) -> Groups:
         [status.value for status in ANSWERED],
         TextField(),
     )
-    unpriced = Count("pk", filter=Q(cost_known=False))
-    return _grouped(runs, keys, Count("*"), Sum("cost_usd"), unpriced, _joined(waits))
+    rows = runs.values_list(*keys).annotate(
+        count=Count("*"),
+        usd=Sum("cost_usd"),
+        unpriced=Count("pk", filter=Q(cost_known=False)),
+        waits=_joined(waits),
+    )
+    return {
+        tuple(key): Sums(count, usd or 0, unpriced, _numbers(waited))
+        for *key, count, usd, unpriced, waited in rows
+    }
 
 
 def sum_tallies(tallies: QuerySet[Tally], *keys: str) -> Groups:
-    return _grouped(tallies, keys, Sum("runs"), Sum("usd"), Sum("unpriced"), _joined("waits_ms"))
+    """Two queries: to join texts PostgreSQL sorts the rows, and few tallies have any."""
+    groups: Groups = defaultdict(Sums)
+    rows = tallies.values_list(*keys)
+    for *key, runs, usd, unpriced in rows.annotate(Sum("runs"), Sum("usd"), Sum("unpriced")):
+        groups[tuple(key)] = Sums(runs, usd, unpriced)
+    for *key, waited in rows.filter(waits_ms__isnull=False).annotate(waits=_joined("waits_ms")):
+        groups[tuple(key)].waits_ms = _numbers(waited)
+    return groups
 
 
 def _joined(texts: str | RawSQL) -> Aggregate:
@@ -90,9 +106,5 @@ def _joined(texts: str | RawSQL) -> Aggregate:
     return Aggregate(texts, template=template, output_field=TextField())
 
 
-def _grouped(rows: QuerySet[Any], keys: Sequence[str], *measures: Aggregate) -> Groups:
-    named = {f"measure_{number}": measure for number, measure in enumerate(measures)}
-    return {
-        tuple(key): Sums(runs, usd or 0, unpriced, json.loads(f"[{waits or ''}]"))
-        for *key, runs, usd, unpriced, waits in rows.values_list(*keys).annotate(**named)
-    }
+def _numbers(joined: str | None) -> list[int]:
+    return from_json(f"[{joined}]") if joined else []

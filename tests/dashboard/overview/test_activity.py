@@ -144,4 +144,4 @@ def test_the_number_of_queries_is_fixed(people):
         with CaptureQueriesContext(connection) as queries:
             read_activity(actor, period_up_to(NOW, "30d", UTC))
         counts.append(len(queries))
-    assert counts == [3, 2, 4]
+    assert counts == [4, 2, 5]
