@@ -16,6 +16,10 @@ _STATUSES = ((NotFound, 404), (PolicyDenied, 403), (ValidationFailed, 400))
 
 
 class ErrorPages(MiddlewareMixin):
+    # This makes all the middleware around it sync too. It then runs in one go on the request's
+    # thread, where each would otherwise cross to that thread and back twice.
+    async_capable = False
+
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         outage = outage_of(error) if isinstance(error, db.Error) else error
         if isinstance(outage, StoreUnavailable):
