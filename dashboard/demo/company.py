@@ -20,7 +20,7 @@ from harnessweaver.support.yamlfiles import read_yaml
 TENANT = "demo"
 
 _DRAFT = """\
-# Not published yet. "Try on recent runs" shows what it would have changed.
+# Press "Try on recent runs" to see what this changes.
 policy:
   rules:
     - id: review-above-50

@@ -1,6 +1,7 @@
 """A week of history, made by really running the tasks on a fake clock."""
 
 import random
+import time
 from datetime import UTC, datetime, timedelta
 
 from dashboard.demo.company import TENANT
@@ -32,10 +33,21 @@ _QUESTIONS = (
 )
 
 
+class _RunningClock(FakeClock):
+    """It runs on from wherever it is set, so that steps take their real time on the timeline."""
+
+    def set(self, moment: datetime) -> None:
+        super().set(moment)
+        self._set_at = time.monotonic()
+
+    def now(self) -> datetime:
+        return super().now() + timedelta(seconds=time.monotonic() - self._set_at)
+
+
 class _Week:
     def __init__(self, now: datetime) -> None:
         self._now = now
-        self._clock = FakeClock(now)
+        self._clock = _RunningClock(now)
         self._random = random.Random(7)
         self._orders = 0
         store = DjangoStore()

@@ -71,6 +71,13 @@ def test_one_visitor_alone_can_ask_and_reject(visit):
     expect(refunds_on(page, "A1043")).to_have_count(0)
 
 
+def test_the_seeded_weeks_steps_take_time(visit):
+    page = visit("finance", "/runs/?answered=true")
+    page.locator("a.row-link").last.click()
+    began, ended = page.locator(".kind-model").first.get_attribute("data-span").split()
+    assert float(began) < float(ended)
+
+
 @pytest.mark.parametrize(("name", "other"), [("support", "finance"), ("finance", "support")])
 def test_two_people_get_different_sources(visit, name, other):
     page = visit(name, "/tasks/help-desk/ask/")
