@@ -3,6 +3,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from dashboard.approvals.models import Request
+from dashboard.pages.admin_columns import moment_column, status_column
 from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 
 
@@ -10,20 +11,25 @@ from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 class RequestAdmin(ReadOnlyAdmin):
     """Without arguments: those are for the people who may answer."""
 
-    list_display = ["approval_id", "task", "tool", "status", "requested_by", "requested_at"]
+    list_display = ["approval_id", "task", "tool", "state", "requested_by", "asked"]
     list_filter = ["status"]
     search_fields = ["approval_id__exact", "run__run_id__exact"]
     search_help_text = "The whole id of a request or of its run."
     ordering = ["-requested_at"]
     show_full_result_count = False
-    readonly_fields = ["page"]
+    readonly_fields = ["page", "asked", "expires", "closed"]
     fields = [
         ("page", "run"),
         ("app", "task", "tool"),
         ("kind", "risk", "approver_role"),
         ("status", "requested_by", "answered_by"),
-        ("requested_at", "expires_at", "resolved_at"),
+        ("asked", "expires", "closed"),
     ]
+
+    state = status_column
+    asked = moment_column("requested_at", "Asked")
+    expires = moment_column("expires_at", "Expires")
+    closed = moment_column("resolved_at", "Closed")
 
     @admin.display(description="Request")
     def page(self, row: Request) -> str:

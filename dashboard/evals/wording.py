@@ -2,14 +2,10 @@
 
 from dataclasses import dataclass
 
-from django.utils.text import Truncator
-
 from dashboard.runs.timeline.wording import control_named
-from harnessweaver.contract.base import Json
 from harnessweaver.evals.whatif import VERDICT_WORDS, Verdict
 
 _NO_LONGER = "No longer: "
-_GIST_LENGTH = 90
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,10 +43,3 @@ def in_plain_words(decision: str) -> str:
         return decision
     said = named + rest.removeprefix(subject)
     return _NO_LONGER + said if rest != decision else said[0].upper() + said[1:]
-
-
-def gist_of(input: Json) -> str:
-    """Enough of a run's input to tell it from its neighbours in a list."""
-    values = input.values() if isinstance(input, dict) else [input]
-    plain = (str(value) for value in values if isinstance(value, str | int | float) and value != "")
-    return Truncator(" · ".join(plain)[: 4 * _GIST_LENGTH]).chars(_GIST_LENGTH)

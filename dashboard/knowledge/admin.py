@@ -7,6 +7,7 @@ from django.shortcuts import redirect
 
 from dashboard.knowledge.forms import DocumentForm
 from dashboard.knowledge.models import Document, MemoryEntry
+from dashboard.pages.admin_columns import moment_column
 from dashboard.tenancy.scoped_admin import ReadOnlyAdmin, TenantScopedAdmin
 
 
@@ -18,11 +19,13 @@ class DocumentAdmin(TenantScopedAdmin):
         ("Who may see it", {"fields": ("roles", "principals")}),
         ("How tasks find it", {"fields": ("collection", "slug")}),
     )
-    list_display = ("title", "slug", "collection", "visible_to", "passage_count", "updated_at")
+    list_display = ("title", "slug", "collection", "visible_to", "passage_count", "updated")
     list_filter = ("collection",)
     ordering = ("title",)
     search_fields = ("title", "slug")
     unaudited_fields = ("body",)
+
+    updated = moment_column("updated_at", "Updated")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         documents = super().get_queryset(request).defer("body")
@@ -43,11 +46,14 @@ class DocumentAdmin(TenantScopedAdmin):
 class MemoryEntryAdmin(ReadOnlyAdmin):
     """Only runs write memory, but an administrator may make them forget."""
 
-    fields = ("principal", "task", "key", "value", "expires_at")
-    list_display = ("key", "principal", "task", "expires_at")
+    fields = ("principal", "task", "key", "value", "expires")
+    readonly_fields = ("expires",)
+    list_display = ("key", "principal", "task", "expires")
     ordering = ("principal", "task", "key")
     search_fields = ("principal", "task", "key")
     unaudited_fields = ("key", "value")
+
+    expires = moment_column("expires_at", "Expires")
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_view_permission(request, obj)

@@ -1,5 +1,9 @@
 """The icons, each one stroked path on a grid of 24."""
 
+from functools import cache
+
+from django.utils.safestring import SafeString
+
 _RING = "M3 12a9 9 0 1 0 18 0a9 9 0 1 0-18 0"
 _SHEET = "M14 3H7a2 2 0 0 0-2 2v14a2 2 0 0 0 2 2h10a2 2 0 0 0 2-2V8zM14 3v5h5"
 
@@ -55,3 +59,9 @@ ICONS = {
     "user": "M8 8a4 4 0 1 0 8 0a4 4 0 1 0-8 0M4.5 21a7.5 6 0 0 1 15 0",
     "x": "M6 6l12 12M18 6L6 18",
 }
+
+
+@cache
+def icon(name: str) -> SafeString:
+    path = f'<path d="{ICONS[name]}"/>'
+    return SafeString(f'<svg class="icon" viewBox="0 0 24 24" aria-hidden="true">{path}</svg>')

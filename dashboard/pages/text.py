@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from html import escape
 
-from django.utils.html import escape, format_html
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 _NOT_PLAIN = re.compile(r"[^\t\n\x20-\x7e]")
 # Controls, format characters, surrogates, private use, and separators other than the space.
@@ -48,7 +49,7 @@ def inert(value: object) -> SafeString:
         pieces += [escape(text[done : match.start()]), mark]
         done = match.end()
     # <bdi> keeps right-to-left text from reordering what stands around it.
-    return mark_safe(f"<bdi>{''.join(pieces)}{escape(text[done:])}</bdi>")
+    return SafeString(f"<bdi>{''.join(pieces)}{escape(text[done:])}</bdi>")
 
 
 def revealed(value: object) -> str:

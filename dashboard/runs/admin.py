@@ -2,6 +2,7 @@ from django.contrib import admin
 from django.urls import reverse
 from django.utils.html import format_html
 
+from dashboard.pages.admin_columns import moment_column, status_column
 from dashboard.runs.models import Run
 from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 
@@ -10,23 +11,28 @@ from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 class RunAdmin(ReadOnlyAdmin):
     """Without inputs and outputs: to manage a tenant is not to view its runs."""
 
-    list_display = ["run_id", "task", "principal", "status", "cause", "hold", "created_at"]
+    list_display = ["run_id", "task", "principal", "state", "cause", "hold", "started"]
     list_filter = ["status"]
     search_fields = ["run_id__exact"]
     search_help_text = "A run's whole id."
     ordering = ["-created_at", "-run_id"]
     show_full_result_count = False
-    readonly_fields = ["page"]
+    readonly_fields = ["page", "started", "updated", "ended"]
     fields = [
         "page",
         ("app", "task", "task_version"),
         ("principal", "parent_run_id"),
         ("status", "cause", "hold"),
         ("input_tokens", "output_tokens", "cost_usd"),
-        ("created_at", "updated_at", "ended_at"),
+        ("started", "updated", "ended"),
         ("resumable", "recorded", "cancel_requested"),
         ("fence", "commits"),
     ]
+
+    state = status_column
+    started = moment_column("created_at", "Started")
+    updated = moment_column("updated_at", "Updated")
+    ended = moment_column("ended_at", "Ended")
 
     @admin.display(description="Run")
     def page(self, run: Run) -> str:

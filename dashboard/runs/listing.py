@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from dashboard.approvals.models import ANSWERED, Request
 from dashboard.database import uses_postgres
+from dashboard.runs.gists import INPUT_START
 from dashboard.runs.models import RUN_PAYLOADS, Run
 from dashboard.store.sql import Sql
 from dashboard.tenancy.access import Action, Actor, allows, visible
@@ -132,7 +133,9 @@ def list_runs(
     runs = runs.order_by("-created_at", _id_descending(actor.tenant, granted))
     if cursor:
         runs = runs.filter(_older_than(cursor))
-    rows = list((runs if with_results else runs.defer(*RUN_PAYLOADS))[: limit + 1])
+    if not with_results:
+        runs = runs.defer(*RUN_PAYLOADS).annotate(input_start=INPUT_START)
+    rows = list(runs[: limit + 1])
     return RunPage(rows[:limit], _cursor_at(rows[limit - 1]) if len(rows) > limit else None)
 
 

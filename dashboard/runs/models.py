@@ -62,6 +62,8 @@ class Run(models.Model):
     # The format's version, the envelope and the digests.
     origin = models.TextField()
     input = models.TextField(db_default="null")
+    # Only on the rows of a list, which annotates it.
+    input_start: str
 
     class Meta:
         indexes = [

@@ -15,10 +15,11 @@ from dashboard.evals import trials
 from dashboard.evals.recordings import find_tried_run
 from dashboard.evals.summary import TrialView, TriedRunView, summarize
 from dashboard.evals.views.replay import compared
-from dashboard.evals.wording import LOOKS, gist_of
+from dashboard.evals.wording import LOOKS
 from dashboard.governance.profile_pages import DraftForm, about
 from dashboard.governance.profiles import editable_profile, save_draft
 from dashboard.runs.errors import WrongState
+from dashboard.runs.gists import INPUT_START, gist_of
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, signed_in
@@ -106,7 +107,7 @@ def _listed(request: ActorRequest, trial: TrialView) -> dict[str, Any]:
 def _gists(actor: Actor, runs: Sequence[TriedRunView]) -> dict[str, str]:
     """Another tenant's content is read only inside that tenant, where the visit is audited."""
     ours = Run.objects.filter(pk__in=[run.run_id for run in runs if run.tenant == actor.tenant])
-    return {run.pk: gist_of(run.stored().record.input) for run in ours}
+    return {run_id: gist_of(start) for run_id, start in ours.values_list("pk", INPUT_START)}
 
 
 @require_POST

@@ -1,13 +1,14 @@
 """`{% load pages %}`: the tags and filters of the design system."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from dashboard.pages import figures, text, values
-from dashboard.pages.icons import ICONS
+from dashboard.pages.icons import icon
 
 register = template.Library()
 
@@ -18,6 +19,7 @@ register.filter("fields", values.fields)
 register.filter("pretty_json", values.pretty_json)
 register.filter("duration", figures.duration)
 register.filter("usd", figures.usd)
+register.simple_tag(icon)
 
 _WORDS_BY_TONE = {
     "ok": ("completed", "approved", "edited", "resolved", "passed", "done"),
@@ -27,6 +29,12 @@ _WORDS_BY_TONE = {
     "violet": ("escalated", "unknown_outcome"),
 }
 _TONES = {word: tone for tone, words in _WORDS_BY_TONE.items() for word in words}
+_TIME_STYLES = {
+    "full": "%d %b %Y, %H:%M UTC",
+    "relative": "%d %b %Y, %H:%M UTC",
+    "clock": "%H:%M:%S UTC",
+    "date": "%d %b %Y",
+}
 
 
 @register.filter
@@ -41,13 +49,7 @@ def initials(name: object) -> str:
 
 
 @register.simple_tag
-def icon(name: str) -> SafeString:
-    return format_html(
-        '<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d="{}"/></svg>', ICONS[name]
-    )
-
-
-@register.simple_tag
+@lru_cache(256)
 def badge(word: object, caption: str = "") -> SafeString:
     return format_html(
         '<span class="badge dot tone-{}">{}</span>', tone(word), caption or text.label(word)
@@ -56,17 +58,12 @@ def badge(word: object, caption: str = "") -> SafeString:
 
 @register.simple_tag
 def when(moment: datetime | None, style: str = "full") -> SafeString:
-    """In UTC, until times.js puts it in the reader's zone. Styles: full, relative, clock, date."""
+    """In UTC, until times.js puts it in the reader's zone."""
     if not moment:
         return format_html('<span class="muted">{}</span>', "\N{EN DASH}")
     moment = moment.astimezone(UTC)
-    pattern = {"clock": "%H:%M:%S UTC", "date": "%d %b %Y"}.get(style, "%d %b %Y, %H:%M UTC")
-    return format_html(
-        '<time datetime="{}" data-style="{}">{}</time>',
-        moment.isoformat(timespec="milliseconds"),
-        style,
-        moment.strftime(pattern),
-    )
+    exact, said = moment.isoformat(timespec="milliseconds"), moment.strftime(_TIME_STYLES[style])
+    return SafeString(f'<time datetime="{exact}" data-style="{style}">{said}</time>')
 
 
 @register.simple_block_tag

@@ -119,7 +119,7 @@ class Folded:
                 self._begin("wait", "pause", "Paused").summary = "By an administrator"
             case "side_effect" | "tool_error":
                 outcome = details.get("outcome")
-                step = self._within("tool", place, str(details.get("tool", "Tool")))
+                step = self._within("tool", place, str(details.get("tool") or "A tool"))
                 step.summary = wording.SIDE_EFFECTS.get(str(outcome)) or trace.reason or "Failed"
                 step.tone = "ok" if outcome == "done" else "danger"
             case "model_retry":
@@ -175,7 +175,7 @@ class Folded:
     def _extend(self, step: Step) -> Step:
         step.last = self._event.seq
         if self._event.trace is not None:
-            step.events.append(self._event.trace)
+            step.take(self._event.trace)
         return step
 
     def _begin(self, kind: StepKind, place: object, title: str) -> Step:

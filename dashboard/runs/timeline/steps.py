@@ -61,10 +61,12 @@ class Step:
     summary: str = ""
     tone: Tone = ""
     events: list[TraceEvent] = field(default_factory=list)
+    # Those of all its events.
+    details: JsonObject = field(default_factory=dict)
 
-    @property
-    def details(self) -> JsonObject:
-        return {key: value for event in self.events for key, value in event.details.items()}
+    def take(self, event: TraceEvent) -> None:
+        self.events.append(event)
+        self.details.update(event.details)
 
     @property
     def duration(self) -> timedelta | None:

@@ -57,11 +57,14 @@ def story_of(
 
 
 def _stopped(verb: str, error: ErrorInfo) -> Story:
-    source = error.details.get("source")
+    source, origin = error.details.get("source"), error.details.get("origin")
+    message = _ended(error.message or error.code)
     is_control = source and verb != "Failed"
     by = f" by {_control(str(source), error.details.get('band'))}" if is_control else ""
-    sentence = f"{verb}{by}: {_ended(error.message or error.code)}"
-    return Story(sentence, source, error.details.get("origin"))
+    # A rule only asked. It was a person who said no.
+    if is_control and "approver" in error.details:
+        return Story(f"Held{by}, and then {message}", source, origin)
+    return Story(f"{verb}{by}: {message}", source, origin)
 
 
 def _waiting(requests: Sequence[ApprovalRequest], demand: Demand | None) -> Story:

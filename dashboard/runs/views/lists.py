@@ -6,14 +6,19 @@ from typing import Literal
 from asgiref.sync import async_to_sync
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from dashboard.pages.text import label
+from dashboard.pages.figures import duration
+from dashboard.pages.templatetags.pages import when
+from dashboard.pages.text import inert, label
 from dashboard.runs import services
 from dashboard.runs.export import runs_as_csv
+from dashboard.runs.gists import gist_of
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run
 from dashboard.runs.reading import result_of, unserved_apps
+from dashboard.runs.templatetags.runs import run_cost, run_status
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.runs.views.filters import filter_form, filter_in
 from dashboard.store.queue import RESTORED
@@ -30,19 +35,31 @@ def run_list(request: ActorRequest) -> HttpResponse:
     page = list_runs(request.actor, wanted, request.GET.get("cursor"))
     names = display_names(request.actor.tenant, (run.principal for run in page.runs))
     unserved = unserved_apps(page.runs)
-    rows = [
-        {
-            "run": run,
-            "starter": names[run.principal],
-            "remark": _remark(run, unserved),
-            "took": time_taken(run),
-        }
-        for run in page.runs
-    ]
+    rows = [_row(run, names[run.principal], unserved) for run in page.runs]
     context = {"page": page, "rows": rows, "wanted": wanted, "is_filtered": wanted != RunFilter()}
     if "X-Live" not in request.headers:
         context |= filter_form(request, wanted)
     return render(request, "runs/list.html", context)
+
+
+def _row(run: Run, starter: str, unserved: Collection[str]) -> dict[str, object]:
+    """Worded here, where it takes a fraction of the time that a template's filters do."""
+    gist, remark = gist_of(run.input_start), _remark(run, unserved)
+    return {
+        "id": run.pk,
+        "short_id": run.pk[:16],
+        "url": reverse("run", args=[run.pk]),
+        "task": inert(label(run.task or "Inline session")),
+        "gist": gist and inert(gist),
+        "is_child": bool(run.parent_run_id),
+        "status": run_status(run),
+        "remark": remark and inert(remark),
+        "starter": inert(starter),
+        "started": when(run.created_at, "relative"),
+        "took": duration(time_taken(run)),
+        "tokens": f"{run.total_tokens:,}",
+        "cost": run_cost(run),
+    }
 
 
 def _remark(run: Run, unserved: Collection[str]) -> str:

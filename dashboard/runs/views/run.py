@@ -3,7 +3,6 @@
 from asgiref.sync import async_to_sync
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
@@ -17,6 +16,7 @@ from dashboard.runs.listing import RunFilter, find_run, list_runs
 from dashboard.runs.reading import events_of, export_run, unserved_apps
 from dashboard.runs.tasks import served_tasks
 from dashboard.runs.timeline.folding import Folded, streamed_text
+from dashboard.runs.timeline.rows import as_rows
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, allows
@@ -81,8 +81,13 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     # A live refresh wants only the top of the page. The timeline fetches its own news.
     if "X-Live" not in request.headers:
         _, events = events_of(actor, run_id)
-        seen = events[-1].seq if events else 0
-        context |= {"folded": Folded(events), "seen": seen, "streamed": streamed_text(events)}
+        folded = Folded(events)
+        context |= {
+            "rows": as_rows(folded.steps),
+            "settled": folded.settled,
+            "seen": events[-1].seq if events else 0,
+            "streamed": streamed_text(events),
+        }
     return render(request, "runs/run.html", context)
 
 
@@ -111,7 +116,7 @@ def steps(request: ActorRequest, run_id: str) -> JsonResponse:
     changed = [step for step in folded.steps if step.last > seen]
     return JsonResponse(
         {
-            "rows": render_to_string("runs/steps.html", {"steps": changed}),
+            "rows": as_rows(changed),
             "text": revealed(streamed_text(events, seen)),
             "settled": folded.settled,
             "seen": events[-1].seq if events else seen,

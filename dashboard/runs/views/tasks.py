@@ -81,7 +81,7 @@ def _side_effects(events: list[RunEvent]) -> list[str]:
     found = []
     for note in (event.trace for event in events if event.trace):
         if note.code == "side_effect" and note.details.get("outcome") in ("done", "unknown"):
-            found.append(str(note.details.get("tool")))
+            found.append(str(note.details.get("tool") or "a tool"))
         elif note.code == "child_run":
             found.append(f"whatever its child run {note.details.get('task')} did")
     return list(dict.fromkeys(found))

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -5,6 +6,7 @@ from asgiref.sync import async_to_sync
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from dashboard.runs.gists import gist_of
 from dashboard.runs.listing import RunFilter
 from dashboard.runs.models import Run
 from dashboard.runs.reading import read_runs
@@ -56,7 +58,7 @@ def test_the_top_of_the_page_names_the_rule_its_layer_and_its_line(shop):
     assert page.context["story"].sentence == (
         "Blocked by the policy rule “cap” in the company's baseline: Refunds stop at $900."
     )
-    assert "house-rules.yaml:8" in page.text
+    assert "<bdi>house-rules.yaml:8" in page.text
 
     page = browser.get(f"/runs/{waiting.run_id}/")
     assert "held by the approval rule of “pay” in the app's spec" in page.context["story"].sentence
@@ -135,6 +137,29 @@ def test_a_wrong_filter_is_named_and_an_empty_one_is_ignored(shop):
     assert "No run matches" in browser.get("/runs/", {"since": "2026-01-05"}).text
     refused = browser.get("/runs/", {"since": "soon"})
     assert (refused.status_code, "“since”" in refused.text) == (400, True)
+
+
+def test_a_rejection_is_put_down_to_the_person_and_not_to_the_rule(shop):
+    waiting, browser = shop.run(teammate(), "refund", order(500)), owner().client()
+    answer = {"decision": "reject", "reason": "Paid already"}
+    browser.post(f"/approvals/{waiting.approval.approval_id}/", answer)
+    shop.advance(waiting.run_id)
+    assert browser.get(f"/runs/{waiting.run_id}/").context["story"].sentence == (
+        "Held by the approval rule of “pay” in the app's spec, and then olivia rejected the "
+        "request: Paid already."
+    )
+
+
+def test_the_list_tells_runs_apart_by_the_start_of_their_input(shop):
+    shop.run(owner(), "chat", "<b>Hello</b> " + "é" * 5000)
+    page = owner().client().get("/runs/").text
+    assert f"&lt;b&gt;Hello&lt;/b&gt; {'é' * 106}…" in page
+
+
+def test_a_gist_is_taken_from_json_that_breaks_off_anywhere():
+    text = json.dumps({"order": "A1", "urgent": True, "lines": [{"sku": "é😀", "usd": 1.5}]})
+    assert gist_of(text) == "A1 · é😀 · 1.5"
+    assert all(gist_of(text[:end]).startswith("A1") for end in range(14, len(text)))
 
 
 def queries_in(call):

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from dashboard.runs.timeline.folding import Folded, streamed_text
+from dashboard.runs.timeline.rows import as_rows
 from dashboard.runs.timeline.wording import control_named
 from harnessweaver import FakeClock, HookPoint, RunStatus, StreamChunk, TraceKind
 from harnessweaver.engine.timeline import Timeline
@@ -87,6 +88,25 @@ def test_a_blocked_call_was_never_called_and_a_cancelled_one_did_not_complete(ti
         ("pay", "Never called"),
         ("Policy rule “cap”", "Blocked"),
     ]
+
+
+@pytest.mark.parametrize(("tool", "title"), [("pay", "pay"), (None, "A tool")])
+def test_a_side_effect_that_a_crash_cut_short_is_shown_as_unknown(timeline, tool, title):
+    if tool:
+        timeline.hook(HookPoint.TOOL_BEFORE, {"place": "#1", "tool": tool})
+    timeline.note("side_effect", {"place": "#1", "tool": tool, "key": "hw_1", "outcome": "unknown"})
+    timeline.event("status", RunStatus.CANCELLED)
+    assert rows(timeline) == [(title, "Outcome unknown")]
+    (step,) = Folded(timeline.pending).steps
+    assert step.facts == {"key": "hw_1"}
+    assert "tone-danger" in as_rows([step])
+
+
+def test_a_row_shows_outside_text_as_text(timeline):
+    timeline.hook(HookPoint.MODEL_BEFORE, {"place": "#0", "model": "<i>"})
+    timeline.hook(HookPoint.MODEL_AFTER, {"place": "#0", "tools": ["<u>"], "input_tokens": 1200})
+    html = as_rows(Folded(timeline.pending).steps)
+    assert all(text in html for text in ("&lt;i&gt;", "&lt;u&gt;", "1,200", "Unknown"))
 
 
 def test_a_pause_lasts_until_the_run_goes_on(timeline, clock):

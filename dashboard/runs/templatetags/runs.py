@@ -1,0 +1,23 @@
+"""`{% load runs %}`: what the list and a run's own page both say of it."""
+
+from django import template
+from django.utils.safestring import SafeString
+
+from dashboard.pages.figures import usd
+from dashboard.pages.templatetags.pages import badge
+from dashboard.runs.models import Run
+from harnessweaver import RunResult, RunStatus
+
+register = template.Library()
+
+
+@register.filter
+def run_status(run: Run) -> SafeString:
+    if run.hold:
+        return badge("paused", "Held")
+    return badge(run.status, "Queued" if run.status == RunStatus.PENDING else "")
+
+
+@register.filter
+def run_cost(run: Run | RunResult) -> str:
+    return usd(run.cost_usd) if run.cost_known else "Unknown"
