@@ -68,7 +68,7 @@ def answer_error(request: HttpRequest, error: Exception) -> JsonResponse:
                 response["Retry-After"] = error.details["retry_after"]
             return response
         case ninja_errors.ValidationError():
-            fields = [{"path": _path(each["loc"]), "message": each["msg"]} for each in error.errors]
+            fields = [_field(each["loc"], each["msg"]) for each in error.errors]
             said = "; ".join(f"{'.'.join(map(str, f['path']))}: {f['message']}" for f in fields[:3])
             return problem(422, "validation_failed", f"{said.lstrip(': ')}.", errors=fields)
         case ninja_errors.AuthenticationError():
@@ -91,6 +91,10 @@ HANDLED = (
 )
 
 
-def _path(location: tuple[str | int, ...]) -> list[str | int]:
+def _field(location: tuple[str | int, ...], message: str) -> JsonObject:
     """Ninja starts with the part of the request and, for a body, our parameter's name."""
-    return list(location[2:] if location[0] == "body" else location[-1:])
+    # Pydantic adds the name of each member of a union that it tried, such as `literal['closed']`.
+    keys = [key for key in location if not str(key).endswith("]")]
+    if keys[0] != "body":
+        return {"path": keys[-1:], "message": message}
+    return {"path": keys[2:], "message": message if keys[2:] else "Send a JSON object as the body"}

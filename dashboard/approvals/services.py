@@ -21,6 +21,8 @@ from harnessweaver.engine.answers import answer_request, why_not
 
 PAGE_SIZE = 50
 MAX_AT_ONCE = 100
+# A reason stays in the audit trail for good.
+MAX_REASON = 2_000
 # As a status to list: every one but pending.
 CLOSED = "closed"
 
@@ -122,13 +124,17 @@ async def answer(
     """Save one answer. An id names one set of arguments for good, so it is what is approved."""
     row = await in_database(find_request, actor, approval_id)
     require(actor, Action.APPROVE, row.task or None)
+    reason = (reason or "").replace("\r\n", "\n").strip()
+    if len(reason) > MAX_REASON:
+        message = f"Keep the reason to {MAX_REASON:,} characters."
+        raise ValidationFailed(message, errors=[{"path": ["reason"], "message": message}])
     runtime = runtime_for(row.app)
     given = ApprovalDecision(
         approval_id=approval_id,
         decision=decision,
         approver=actor.principal,
         edited_args=edited_args,
-        reason=(reason or "").strip() or None,
+        reason=reason or None,
         result=result,
     )
     return await answer_request(

@@ -12,7 +12,7 @@ from dashboard.api.rates import Allowance, configured_rate
 from dashboard.api.spreadsheets import csv_lines
 from dashboard.runs.models import Run
 from tests.support.people import owner, teammate
-from tests.support.shopfloor import Api
+from tests.support.shopfloor import Api, order
 
 
 def nested(depth):
@@ -113,6 +113,22 @@ def test_only_the_admin_has_a_looser_content_security_policy(shop):
         assert policy.startswith("default-src 'none'; script-src 'self'; ")
         assert "unsafe" not in policy
     assert "script-src 'self' 'unsafe-eval';" in browser.get("/admin/")["Content-Security-Policy"]
+
+
+def test_a_reason_too_long_for_the_audit_trail_is_refused(shop):
+    api, waiting = Api(owner()), shop.run(teammate(), "refund", order(500))
+    path = f"approvals/{waiting.approval.approval_id}"
+    refused = api.post(path, {"decision": "approve", "reason": "x" * 2_001})
+    assert refused.json()["details"]["errors"][0]["path"] == ["reason"]
+    assert api.post(path, {"decision": "approve", "reason": "x" * 2_000}).status_code == 200
+
+
+def test_a_mistake_is_named_in_the_caller_s_terms(shop):
+    api = Api(teammate())
+    errors = api.get("approvals", status="pendng").json()["details"]["errors"]
+    assert {tuple(error["path"]) for error in errors} == {("status",)}
+    for body in ("", "[]"):
+        assert api.post("runs", body).json()["message"] == "Send a JSON object as the body."
 
 
 def test_a_wrong_route_or_method_is_refused_in_the_usual_shape(shop):
