@@ -37,7 +37,10 @@ def details_of(text: str | None) -> Json:
 
 def read_export(path: Path) -> Iterator[Link]:
     adapter = TypeAdapter(Link)
-    with path.open("rb") as lines:
+    with path.open("rb") as start:
+        # Redirecting the export in PowerShell makes it UTF-16.
+        encoding = json.detect_encoding(start.read(4))
+    with path.open(encoding=encoding, errors="replace") as lines:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue

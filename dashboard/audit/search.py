@@ -23,6 +23,9 @@ _SUBJECTS = [
     ("pause", "Pauses"),
     ("spend_limit", "Spend limits"),
     ("run", "Runs"),
+    ("escalation", "Escalations"),
+    ("tenant", "Tenants and visits"),
+    ("person", "Erasures"),
 ]
 
 

@@ -135,6 +135,13 @@ def test_an_export_is_verified_without_the_database(tmp_path, change, finding):
     assert code == (0 if "intact" in finding else 1)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_an_export_that_powershell_saved_is_verified(tmp_path, encoding):
+    fill()
+    (tmp_path / "export").write_text(audit("export", "t")[1], encoding, newline="\r\n")
+    assert "intact up to entry 5" in audit("verify", tmp_path / "export")[1]
+
+
 def test_what_cannot_be_checked_is_never_called_intact(tmp_path):
     fill()
     for text, message in (
