@@ -177,7 +177,11 @@ def test_the_example_under_a_real_server_and_worker(tmp_path, site_database):
         assert 'href="/ask/"' in page
 
 
-def test_a_settings_module_that_is_missing_is_named(tmp_path):
-    done = Site(tmp_path, DJANGO_SETTINGS_MODULE="mysite.settings").run("migrate", check=False)
+@pytest.mark.parametrize(
+    ("option", "env"),
+    [((), {"DJANGO_SETTINGS_MODULE": "mysite.settings"}), (("--settings=mysite.settings",), {})],
+)
+def test_a_settings_module_that_is_missing_is_named(tmp_path, option, env):
+    done = Site(tmp_path, **env).run("migrate", *option, check=False)
     assert done.returncode == 2
     assert done.stderr.startswith("Error: DJANGO_SETTINGS_MODULE is mysite.settings")
