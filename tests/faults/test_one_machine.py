@@ -1,6 +1,8 @@
 """One server on SQLite, which is killed, stopped and refused its disk."""
 
 import resource
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -48,6 +50,21 @@ def test_a1_a8_c1_what_a_killed_server_was_doing_goes_on(desk):
     desk.answer(unknown, "happened", result="paid").raise_for_status()
     desk.wait_for(paying, "completed")
     assert desk.calls("direct-pays-5") == WHOLE_RUN
+
+
+def test_c4_no_transaction_spans_an_outside_call(desk):
+    runs = [desk.start(f"direct-in{call}-5", held_in=call) for call in WHOLE_RUN[:-1]]
+
+    with closing(sqlite3.connect(desk.site.home / "db.sqlite3", timeout=1)) as database:
+        # This waits for every other transaction, whether it writes or only reads.
+        checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
+        wait_until(
+            lambda: database.execute(checkpoint).fetchone()[0] == 0, "the transactions to end"
+        )
+
+    desk.let_go()
+    for run_id in runs:
+        desk.wait_for(run_id, "completed")
 
 
 def test_sigterm_lets_a_payment_finish_and_starts_nothing_more(desk):

@@ -40,13 +40,14 @@ class Says:
 
 @dataclass
 class Raw:
-    """`torn` promises more bytes than it sends."""
+    """`torn` promises more bytes than it sends; with `stalls`, it then hangs instead of closing."""
 
     body: str | dict = ""
     status: int = 200
     content_type: str = "application/json"
     headers: dict = field(default_factory=dict)
     torn: bool = False
+    stalls: bool = False
 
 
 @dataclass
@@ -173,6 +174,8 @@ class _Handler(BaseHTTPRequestHandler):
             payload = payload[len(payload) // 2 :] if go_on.wait(20) else b""
             raw.torn = not payload
         self.wfile.write(payload)
+        if raw.stalls:
+            self.server.stopping.wait()
         self.close_connection = raw.torn
 
     def log_message(self, *_):

@@ -5,10 +5,11 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
-from tests.support.modelserver import HANG, ModelServer, Says
+from tests.support.modelserver import ModelServer, Says, chunk, events
 from tests.support.server import PATIENCE, Site, wait_until
 
 SET_UP = """
@@ -37,15 +38,10 @@ async def main():
         print(*(r.error.details["code"] if r.error else r.status for r in results), flush=True)
         if await order() == ["hang"]:
             await harness.run("ask", "Hi", tenant="doomed")
-        run_id = await harness.submit("ask", "Hi", tenant="fickle")
-        rest = asyncio.create_task(drain(harness.stream(run_id)))
-        await order()
-        await harness.cancel(run_id)
-        await rest
-
-async def drain(stream):
-    async for _ in stream:
-        pass
+        run_id = await harness.submit("tell", "Hi", tenant="fickle")
+        async for event in harness.stream(run_id):
+            if event.chunk:
+                await harness.cancel(run_id)
 
 asyncio.run(main())
 """
@@ -74,7 +70,7 @@ def tell(caller, word):
 @pytest.mark.parametrize(
     "database", ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
 )
-def test_a_crowd_cannot_overshoot_and_holds_settle_or_lapse(database, request, tmp_path):
+def test_b1_b2_a_crowd_cannot_overshoot_and_holds_settle_or_lapse(database, request, tmp_path):
     url = request.getfixturevalue("postgres").create_database() if database == "postgres" else None
     with ExitStack() as stack:
         model = stack.enter_context(ModelServer(Says("Hello.", tokens=(10, 1_000))))
@@ -83,7 +79,7 @@ def test_a_crowd_cannot_overshoot_and_holds_settle_or_lapse(database, request, t
         spec = {
             "models": model.models("openai", prices=prices, default_max_tokens=1_000),
             "state": {"use": "django.store"},
-            "tasks": {"ask": {}},
+            "tasks": {"ask": {}, "tell": {"runner": {"use": "direct", "stream": True}}},
         }
         header = {"apiVersion": "harnessweaver/v1", "kind": "Harness", "metadata": {"name": "ask"}}
         (tmp_path / "harness.yaml").write_text(json.dumps(header | spec))
@@ -105,12 +101,11 @@ def test_a_crowd_cannot_overshoot_and_holds_settle_or_lapse(database, request, t
         assert outcomes == {"completed": 5, "budget_exceeded": 45}
         assert len(model.requests) == 5
 
-        model.script(HANG)
+        model.script(replace(events(chunk(content="Once upon ")), torn=True, stalls=True))
         doomed, fickle = callers
         tell(doomed, "hang"), tell(fickle, "stream")
         wait_until(lambda: len(model.requests) == 7, "both calls to reach the model")
         doomed.kill()
-        tell(fickle, "cancel")
         assert fickle.wait(PATIENCE) == 0
         assert json.loads(site.django(REPORT)) == {
             "crowd": {"now": 5, "after_lapsing": 5, "ledger": 5},
