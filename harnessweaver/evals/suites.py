@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from harnessweaver.contract.clock import FakeClock
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.errors import ValidationFailed
+from harnessweaver.contract.errors import ProviderError, ValidationFailed
 from harnessweaver.contract.evals import CaseResult, Grade, SuiteResult
 from harnessweaver.contract.ports import offline
 from harnessweaver.contract.runs import RunResult
@@ -69,6 +69,10 @@ async def _try_case(real: Runtime, task: str, case: Case, *, live_tools: bool) -
     is_offline = offline.get() or rehearsal.playback is not None
     with stage.rehearsing(rehearsal) as runtime, setting({offline: is_offline}):
         result = await _run(runtime, task, case, rehearsal)
+    if result.error and result.error.code == ProviderError.code and not is_offline:
+        # Without its key the model was never tried, so nothing was measured: this raises.
+        model = (await real.plan_for(case.tenant, task)).model
+        getattr(model, "check_ready", lambda: None)()
     sample = sample_of(spec, result, case.input)
     sample = sample.model_copy(update={"case": case.id, "expect": case.expect})
     with lending(spec, real.components):

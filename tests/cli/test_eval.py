@@ -73,6 +73,16 @@ def test_what_cannot_run_exits_2_before_any_case(app, files, arguments, said):
     assert said in result.stderr
 
 
+def test_a_missing_key_exits_2_and_leaves_the_baseline_alone(app, monkeypatch):
+    monkeypatch.delenv("NO_SUCH_KEY", raising=False)
+    model = "{provider: openai.chat, default: m, api_key_env: NO_SUCH_KEY}"
+    write_files(app, {"harness.yaml": f"models: {model}\n" + SPEC.partition("\n")[2]})
+    result = run_cli("eval", "run", "--update-baseline")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "NO_SUCH_KEY" in result.stderr
+    assert not (app / ".harness/baselines").exists()
+
+
 def test_a_suite_s_name_cannot_lead_out_of_the_baselines(app):
     write_files(app, {"evals/golden.yaml": SUITE.replace("golden", "/../../x")})
     run_cli("eval", "run", "--update-baseline")
