@@ -22,7 +22,7 @@ from harnessweaver.engine.run import Run
 from harnessweaver.engine.slot import Slot
 from harnessweaver.engine.spend import paid_for
 from harnessweaver.engine.streaming import StreamGate
-from harnessweaver.support.jsonsafe import clean_text, digest_of, to_json
+from harnessweaver.support.jsonsafe import as_text, clean_text, digest_of, to_json
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60.0
@@ -112,7 +112,7 @@ async def _with_hooks(
         answered = ModelResponseEvent(request=sent, response=response)
         fired = await run.fire(HookPoint.MODEL_AFTER, answered)
         if fired.event is not answered:
-            response = _plain(fired.event.response)
+            response = _in_step(_plain(fired.event.response), response)
         if isinstance(fired.outcome, Retry):
             if len(heard) > 1:
                 raise run.blocked(fired.source or "", "validation_failed", fired.outcome.reason)
@@ -129,6 +129,16 @@ async def _with_hooks(
     if response.finish_reason in (REFUSAL, "content_filter"):
         raise run.blocked("model", "model_refusal", "The model refused to answer.")
     return response
+
+
+def _in_step(changed: ModelResponse, before: ModelResponse) -> ModelResponse:
+    """`text` and `output` are one answer, so a change to either must hold for both."""
+    new_text, new_output = changed.text != before.text, changed.output != before.output
+    if new_text and not new_output:
+        return changed.model_copy(update={"output": None})
+    if new_output and not new_text and changed.output is not None:
+        return changed.model_copy(update={"text": as_text(changed.output)})
+    return changed
 
 
 def _newest(messages: Sequence[Message]) -> list[dict[str, str]]:

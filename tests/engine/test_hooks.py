@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 import harnessweaver as hw
-from harnessweaver.testing import tool_call
+from harnessweaver.testing import harness_for_test, output, scripted, tool_call
 from tests.support.desk import Desk, cause, notes
 
 
@@ -109,6 +109,20 @@ async def test_model_after_may_retry_once():
     assert "not accepted: Be good" in desk.model.requests[1].messages[-1].content
     desk = with_middleware(answering(picky, "model.after"), replies=["bad"])
     assert (cause(await desk.run()), len(desk.model.requests)) == ("validation_failed", 2)
+
+
+@pytest.mark.parametrize("change", [{"text": '{"card": "gone"}'}, {"output": {"card": "gone"}}])
+async def test_a_change_to_either_form_of_a_structured_answer_holds_for_both(change):
+    def redact(event):
+        response = event.response.model_copy(update=change)
+        return hw.Continue(event.model_copy(update={"response": response}))
+
+    plugin = hw.Plugin("desk", "1.0.0", middleware=[answering(redact, "model.after")])
+    spec = {"middleware": ["desk.control"], "tasks": {"read": {"output": "dict"}}}
+    harness = harness_for_test(spec, model=scripted(output({"card": "4111"})), plugins=[plugin])
+    assert (await harness.run("read", "it")).output == {"card": "gone"}
+    async with harness.session() as session:
+        assert "gone" in await session.generate(messages=[hw.Message.user("it")])
 
 
 async def test_the_governor_sees_the_arguments_that_middleware_leaves():
