@@ -1,5 +1,6 @@
 """Finds and runs a command, and turns our errors into a sentence and an exit code."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -77,6 +78,9 @@ def cli() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output is often in a code page, and a run's answer can hold any character.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli.main(arguments, prog_name="harnessweaver")
     except (HarnessError, OSError) as error:

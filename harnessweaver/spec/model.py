@@ -78,6 +78,11 @@ class Price(Frozen):
     output_per_mtok: Decimal = Field(ge=0)
 
 
+class ModelSelection(Selection):
+    # The contract doesn't reserve this key, so a plugin's provider may have a setting of its name.
+    max_retries: int | None = None
+
+
 class Models(Frozen):
     model_config = ConfigDict(extra="allow")
 
@@ -93,7 +98,9 @@ class Models(Frozen):
     def selection(self) -> Selection | None:
         if self.provider is None:
             return None
-        return Selection.model_validate({**(self.model_extra or {}), "use": self.provider})
+        shared = self.model_dump(include={"max_retries"} & self.model_fields_set)
+        settings = {**(self.model_extra or {}), **shared, "use": self.provider}
+        return ModelSelection.model_validate(settings)
 
 
 class ValidationRule(Frozen):

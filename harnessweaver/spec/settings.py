@@ -48,7 +48,8 @@ def _given(model: type[BaseModel] | None, selection: Selection) -> JsonObject:
     """The settings less those that null unset, plus the section's keys that the model requires."""
     fields = model.model_fields if model else {}
     required = {name for name, field in fields.items() if field.is_required()}
-    shared = {key: getattr(selection, key) for key in required & selection.model_fields_set}
+    wanted = required | (fields.keys() & {"max_retries"})
+    shared = {key: getattr(selection, key) for key in wanted & selection.model_fields_set}
     return shared | {
         key: value
         for key, value in selection.settings.items()

@@ -86,6 +86,9 @@ def problems_of(
     misspelt: set[KeyPath] = set()
     for detail in error.errors(include_url=False):
         path = path_in(value, detail["loc"], missing=detail["type"] == "missing")
+        # A list whose only items are wrong also counts as too short.
+        if detail["type"] == "too_short" and any(inner[: len(path)] == path for inner in found):
+            continue
         message = detail["msg"].removeprefix("Value error, ").replace("Input should", "this should")
         if detail["type"] in ("extra_forbidden", "unexpected_keyword_argument") and path:
             keys = [key for owner in _models_at(model, path[:-1]) for key in keys_of(owner)]

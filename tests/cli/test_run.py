@@ -79,3 +79,9 @@ def test_bad_input_exits_2_with_the_cause(arguments, said):
     done = run_cli("run", *arguments)
     assert done.exit_code == 2
     assert said in done.stderr
+
+
+def test_an_answer_is_printed_even_if_the_outputs_encoding_lacks_its_characters(tmp_path):
+    spec = tmp_path / "chinese.yaml"
+    spec.write_text("models: {provider: scripted, replies: [é 好]}\ntasks: {a: {}}", "utf-8")
+    assert run_cli("run", "a", "Hello", "-s", spec, charset="cp1252").stdout == "é \\u597d\n"

@@ -4,8 +4,9 @@ from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from pydantic import BaseModel
 
-from harnessweaver import errors, load
+from harnessweaver import Plugin, errors, load, provider
 from harnessweaver.plugins.registry import Registry
 from harnessweaver.spec.reach import check_reach
 from tests.support.specfiles import install, load_files, refusal_of, write_files
@@ -184,6 +185,20 @@ def test_a_provider_that_lacks_its_methods_or_cannot_be_built_says_so(tmp_path):
     assert "acme.words lacks methods of the Guardrail port: check" in str(warning)
     with pytest.raises(errors.SpecError, match=r"Guardrail acme\.words can't be built: Runtime"):
         load(tmp_path)
+
+
+def test_a_model_provider_with_its_own_max_retries_gets_the_specs(tmp_path):
+    class Config(BaseModel):
+        max_retries: int = 0
+
+    @provider(port="ModelProvider", name="model", config=Config)
+    class Model:
+        def __init__(self, config):
+            self.config = config
+
+    own = Plugin("own", "1.0.0", providers=[Model])
+    spec = load_files(tmp_path, "models: {provider: own.model, max_retries: 5}", plugins=[own])
+    assert spec.build("ModelProvider", spec.models.selection).config.max_retries == 5
 
 
 def test_an_adapter_is_matched_along_the_mro_among_named_plugins():

@@ -179,3 +179,9 @@ def test_any_shape_loads_or_is_refused_without_a_crash(place, value):
     except SpecError as error:
         described = error.message
     assert "<spec>" in described
+
+
+def test_a_bad_item_is_not_reported_again_as_an_empty_list(tmp_path):
+    message = refusal_of(tmp_path, "guardrails: {input: [{use: regex.deny, patterns: ['(']}]}")
+    (line,) = message.splitlines()
+    assert "patterns[0]" in line

@@ -59,8 +59,11 @@ _TOPICS = {
     for spelling in (word, word.title())
 }
 # Words that may stand between a label and its value.
-_LINKS = frozenset({"number", "numbers", "num", "no", "nr", "n", "nummer", "numero"}) | frozenset(
-    {"is", "was", "are", "s", "ist", "est", "es", "e"}
+_LINKS = frozenset(
+    {
+        *("number", "numbers", "num", "no", "nr", "n", "nummer", "numero"),
+        *("is", "was", "are", "s", "ist", "est", "es", "e"),
+    }
 )
 _COMPOUND_ENDING = re.compile(r"(?<=\w{3})(?:nummer|number|nr)$")
 # These count only as the label itself: "Office: …" but not "the office is at …".
@@ -68,7 +71,7 @@ _BARE_LABELS = frozenset(
     {"desk", "office", "home", "work", "direct", *_WORDS[Topic.PERSON].split()}
 )
 # Where words aren't spelt with letters, the telling character of "phone", "mobile" or "order".
-_IDEOGRAPHS = {**dict.fromkeys("话話机機帯폰", ";tel;"), **dict.fromkeys("单單注", ";order;")}
+_IDEOGRAPHS = {**dict.fromkeys("话話机機帯폰", ";tel;"), **dict.fromkeys("单單注票", ";order;")}
 
 # The skeleton, with those characters spelt out.
 WITH_CUES = Folding(lambda character: _IDEOGRAPHS.get(character) or SKELETON[ord(character)])
