@@ -47,6 +47,8 @@ _ASSIGNMENT = (
     r"|(?:\bbearer|authorization: basic) ([\w.~+/=-]{16,})"
     r"|://[^\s:/@]*:([^\s/@]{3,})@"
 )
+# An ampersand ends a value only where another parameter follows, as in a query string.
+_REST_OF_VALUE = re.compile(r"""(?:&(?![\w.-]{1,40}=)[^\s"'&\x7f]{0,128}){0,8}""")
 _OPENING = re.compile(
     rf"-----BEGIN|{_NAME}|bearer|authorization|(?:api|access|private|account|signing|encryption) $",
     re.IGNORECASE,
@@ -109,6 +111,8 @@ class SecretsGuard(PatternGuard):
             quoted = text[start] in "\"'"
             if quoted:
                 start, end = start + 1, end - 1
+            elif rest := _REST_OF_VALUE.match(text, end):
+                end = rest.end()
             if lead.startswith("token") and (
                 end - start < 12
                 or _HARMLESS_TOKEN.search(text, max(found.start() - 14, 0), found.start())

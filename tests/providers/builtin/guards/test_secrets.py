@@ -55,3 +55,9 @@ def test_leaves_talk_about_secrets_alone(text):
 def test_kinds_choose_what_is_found():
     only_aws = guard("secrets.scan", kinds=["aws_access_key"], replacement="#")
     assert redacted(only_aws, f"{AWS_KEY} {OPENAI_KEY}") == f"# {OPENAI_KEY}"
+
+
+def test_an_ampersand_ends_a_password_only_before_another_parameter():
+    secrets = guard("secrets.scan")
+    assert redacted(secrets, "password=Tr0ub4dor&3 now") == "password=[SECRET] now"
+    assert redacted(secrets, "?password=Tr0ub4dor&next=1") == "?password=[SECRET]&next=1"

@@ -35,7 +35,7 @@ _WORDS = {
         joindre joignable rufen anrufen erreichbar chiama chiamami ligue zadzwon""",
     Topic.CARD: """card cards cc ccn pan visa mastercard amex maestro discover diners jcb debit
         credit creditcard kreditkarte kreditkarten karte karten carte tarjeta cartao""",
-    Topic.SSN: "ssn ssns ss social itin taxpayer",
+    Topic.SSN: "ssn ssns ss soc social itin taxpayer",
     Topic.NETWORK: "ip ipv host server address gateway dns client proxy",
     Topic.VERSION: """version versions ver v build release released firmware upgrade upgraded
         downgrade downgraded update updated patch driver sdk kernel revision section clause chapter
@@ -62,7 +62,7 @@ _TOPICS = {
 _LINKS = frozenset(
     {
         *("number", "numbers", "num", "no", "nr", "n", "nummer", "numero"),
-        *("is", "was", "are", "s", "ist", "est", "es", "e"),
+        *("is", "was", "are", "s", "should", "be", "ist", "est", "es", "e"),
     }
 )
 _COMPOUND_ENDING = re.compile(r"(?<=\w{3})(?:nummer|number|nr)$")
@@ -84,7 +84,7 @@ _WORD = re.compile(
 )
 _IN_ROW_OF_NUMBERS = re.compile(r"(?<=[^.][^.][^.]\d[ ,;\t\n])")
 _LINE_ENDS = re.compile(r"[ .]*\r?\n")
-_OWN_NUMBER = frozenset({"my", "his", "her", "their", "our", "your", "new", "contact"})
+_OWN_NUMBER = frozenset({"my", "his", "her", "their", "our", "your", "new", "contact", "callback"})
 
 
 class Cue(NamedTuple):
@@ -112,7 +112,7 @@ def cue_before(text: str, start: int) -> Cue:
         elif found.lastgroup:
             break
         elif word in _LINKS:
-            said_number = said_number or word == "number"
+            said_number = said_number or word in ("number", "no")
         elif said_number and not gap and not after_version and word in _OWN_NUMBER:
             return Cue(Topic.PHONE)
         elif (topic := _TOPICS.get(word)) and not (gap and word in _BARE_LABELS):

@@ -8,7 +8,7 @@ from harnessweaver.providers.builtin.guards.pii.cues import Cue, Topic
 END = r"(?![A-Za-z0-9_%]|[-./:]\d|,\d\d(?!\d))"
 
 _EXTENSION = r"(?: ?(?i:x|ext\.?|extension) ?\d{1,6})?"
-_GROUPS = r"(?:[ .-]\d{1,10}|[ .-]?\(\d{1,5}\)[ .-]?\d{1,8}){0,6}"
+_GROUPS = r"(?:[ .-]\d{1,10}|[ .-]?\(\d{1,5}\)[ .-]?\d{1,10}){0,6}"
 # An area code may be set off by a slash or a dash, with spaces.
 _AREA = r"(?:\+\d{1,3} ?(?:\(0\) ?)?\d{1,5}|0\d{1,4})(?: ?/ ?| - )"
 _LEAD = rf"{_AREA}|\(\+?\d(?:[ -]?\d){{0,4}}\)[ .-]?|\+(?: (?=\d{{1,3}} \d))?"
@@ -21,6 +21,7 @@ _NORTH_AMERICAN = re.compile(
 _NATIONAL = re.compile(
     r"0[1-9]\d{0,3}([ .-])\d{2,8}(?:\1\d{2,6}){0,3}"
     r"|\((?:0\d{1,4}|\d{2,3})\) ?\d{3,5}[ -]?\d{3,4}"
+    r"|\(0\) ?\d{1,4} \d{3,4} ?\d{3,4}"
     r"|07[1-9]\d{8}"  # A British mobile
     r"|8 ?\(\d{3}\) ?\d{3}-\d\d-\d\d"  # Russia's trunk prefix is 8
 )
@@ -40,7 +41,7 @@ _DAY_OR_INSTANT = re.compile(r"20\d\d[01]\d[0-3]\d(?:\d{6})?|1[5-9]\d{8}(?:\d{3}
 _COULD_BE_DIALLED = re.compile(r"0\d+|[2-9]\d{9}|\d{11,}")
 _LAST_GROUP = re.compile(r" [^ ]*$")
 _LEADS_TO_NUMBER = frozenset({"at", "on", "via", "under", "al", "au", "pa", "op", "unter"})
-_PERSON = frozenset({"me", "us", "him", "her", "them", "back", "to", "from", "my", "this"})
+_PERSON = frozenset({"me", "us", "him", "her", "them", "back", "to", "for", "from", "my", "this"})
 _DIGITS = range(7, 16)
 
 
