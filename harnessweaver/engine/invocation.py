@@ -7,7 +7,7 @@ from functools import cached_property
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint
-from harnessweaver.contract.errors import ToolError
+from harnessweaver.contract.errors import SpecError, ToolError
 from harnessweaver.contract.hooks import ToolResultEvent
 from harnessweaver.contract.running import ToolBackend
 from harnessweaver.contract.tools import ToolCall, ToolResult
@@ -66,6 +66,8 @@ class Invocation:
         """The model learns the exception's type. Its text may hold anything, so it isn't told."""
         kind = "TimeoutError" if isinstance(error, TimeoutError) else type(error).__name__
         reason = kind if isinstance(error, ToolError) else describe(error)
+        if isinstance(error, SpecError):
+            reason = error.message
         details = {"place": self.slot.place, "tool": self.tool.name}
         self.slot.run.timeline.note("tool_error", details, reason=reason)
         return await self._after({"error": kind}, is_error=True, untrusted=False)

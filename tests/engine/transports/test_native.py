@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from harnessweaver.engine.transports.native import NativeTransport
 from harnessweaver.errors import ToolError
+from harnessweaver.testing import harness_for_test
+from tests.support.specfiles import load_files
 
 if TYPE_CHECKING:
     from decimal import Context
@@ -106,3 +108,12 @@ async def test_a_handler_can_neither_hang_nor_stop_the_loop(handler):
 
 async def test_a_callable_without_a_readable_signature_gets_the_arguments_as_keywords():
     assert await NativeTransport("echo", dict).call({"usd": 5}, "key") == {"usd": 5}
+
+
+async def test_the_timeline_says_when_a_tool_has_no_handler(tmp_path):
+    manifest = {"metadata": {"name": "find"}, "spec": {}}
+    spec = load_files(tmp_path, "tools: {manifests: [t.yaml]}", {"t.yaml": manifest})
+    async with harness_for_test(spec).session() as session:
+        with pytest.raises(ToolError):
+            await session.tool("find")
+        assert any("has no function to call" in (event.reason or "") for event in session.trace)
