@@ -1,9 +1,11 @@
 """The demo's two apps."""
 
+from pathlib import Path
 from typing import Any
 
 from harnessweaver import starters
-from harnessweaver.spec import EffectiveSpec, load_spec
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.layers import Layer, LayerKind
 from harnessweaver.spec.sources import Sources
 from harnessweaver.support.references import import_reference
@@ -15,17 +17,20 @@ HELP_DESK = starters.FOLDER / "rag"
 
 def load_desks(env: str) -> list[EffectiveSpec]:
     """An `env` of "" means the stand-in models."""
-    return [load_spec(REFUND_DESK, env=env), _help_desk(env)]
+    return [
+        # So that a timeline's steps open to their prompts and results.
+        _adapted(REFUND_DESK, env, observability={"capture_content": True}),
+        # It searches the documents that the admin holds.
+        _adapted(HELP_DESK, env, context={"handbook": {"use": "django.documents", "file": None}}),
+    ]
 
 
-def _help_desk(env: str) -> EffectiveSpec:
-    """The starter, but searching the documents that the admin holds."""
-    spec = HELP_DESK / "harness.yaml"
-    changes = read_yaml(HELP_DESK / f"harness.{env}.yaml").value if env else {}
-    changes |= {"context": {"handbook": {"use": "django.documents", "file": None}}}
-    app = Layer.read(LayerKind.APP, read_yaml(spec), HELP_DESK)
-    overlay = Layer.read(LayerKind.OVERLAY, Document("<demo>", changes), HELP_DESK)
-    return EffectiveSpec(Sources(HELP_DESK, app, overlay, spec, env or None))
+def _adapted(starter: Path, env: str, **changes: JsonObject) -> EffectiveSpec:
+    spec = starter / "harness.yaml"
+    of_env = read_yaml(starter / f"harness.{env}.yaml").value if env else {}
+    app = Layer.read(LayerKind.APP, read_yaml(spec), starter)
+    overlay = Layer.read(LayerKind.OVERLAY, Document("<demo>", of_env | changes), starter)
+    return EffectiveSpec(Sources(starter, app, overlay, spec, env or None))
 
 
 def from_shop(name: str) -> Any:

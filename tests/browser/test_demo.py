@@ -71,11 +71,13 @@ def test_one_visitor_alone_can_ask_and_reject(visit):
     expect(refunds_on(page, "A1043")).to_have_count(0)
 
 
-def test_the_seeded_weeks_steps_take_time(visit):
+def test_the_seeded_weeks_steps_take_time_and_open_to_their_content(visit):
     page = visit("finance", "/runs/?answered=true")
     page.locator("a.row-link").last.click()
     began, ended = page.locator(".kind-model").first.get_attribute("data-span").split()
     assert float(began) < float(ended)
+    page.locator(".kind-model summary").first.click()
+    expect(page.get_by_role("group", name="Sent to the model")).to_contain_text("Refund $")
 
 
 @pytest.mark.parametrize(("name", "other"), [("support", "finance"), ("finance", "support")])

@@ -29,7 +29,6 @@ _LOOKS: dict[StepKind, tuple[str, str]] = {
     "idle": ("chevron-right", "neutral"),
 }
 _CONTENT_TITLES: dict[HookPoint | None, str] = {
-    HookPoint.MODEL_BEFORE: "Sent to the model",
     HookPoint.MODEL_AFTER: "The model's reply",
     HookPoint.TOOL_BEFORE: "Arguments",
     HookPoint.TOOL_AFTER: "Result",
@@ -39,10 +38,12 @@ _SHOWN_ELSEWHERE = (
     "cost_usd",
     "duration_ms",
     "guard",
+    "model",
     "outcome",
     "place",
     "step",
     "tool",
+    "tools",
     "waited_ms",
 )
 
@@ -118,12 +119,18 @@ class Step:
         }
 
     @property
+    def messages(self) -> list[JsonObject]:
+        """Those that `capture_content` kept of a prompt: the ones that were new to the model."""
+        sent = (event for event in self.events if event.hook == HookPoint.MODEL_BEFORE)
+        return [message for event in sent for message in event.details.get("content", ())]
+
+    @property
     def contents(self) -> list[tuple[str, Json]]:
-        """What `capture_content` kept, with a title for each part."""
+        """What else `capture_content` kept, with a title for each part."""
         return [
             (_CONTENT_TITLES.get(event.hook, "Content"), event.details["content"])
             for event in self.events
-            if "content" in event.details
+            if "content" in event.details and event.hook != HookPoint.MODEL_BEFORE
         ]
 
     @property
