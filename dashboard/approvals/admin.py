@@ -18,12 +18,10 @@ class RequestAdmin(ReadOnlyAdmin):
     ordering = ["-requested_at"]
     show_full_result_count = False
     readonly_fields = ["page", "asked", "expires", "closed"]
-    fields = [
-        ("page", "run"),
-        ("app", "task", "tool"),
-        ("kind", "risk", "approver_role"),
-        ("status", "requested_by", "answered_by"),
-        ("asked", "expires", "closed"),
+    fieldsets = [
+        (None, {"fields": ["page", "run", "app", "task", "tool", "kind", "risk"]}),
+        ("People", {"fields": ["requested_by", "approver_role", "answered_by"]}),
+        ("State", {"fields": ["status", "asked", "expires", "closed"]}),
     ]
 
     state = status_column
@@ -33,4 +31,6 @@ class RequestAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Request")
     def page(self, row: Request) -> str:
-        return format_html('<a href="{}">{}</a>', reverse("approval", args=[row.pk]), row.pk)
+        return format_html(
+            '<a class="link" href="{}">{}</a>', reverse("approval", args=[row.pk]), row.pk
+        )

@@ -18,15 +18,11 @@ class RunAdmin(ReadOnlyAdmin):
     ordering = ["-created_at", "-run_id"]
     show_full_result_count = False
     readonly_fields = ["page", "started", "updated", "ended"]
-    fields = [
-        "page",
-        ("app", "task", "task_version"),
-        ("principal", "parent_run_id"),
-        ("status", "cause", "hold"),
-        ("input_tokens", "output_tokens", "cost_usd"),
-        ("started", "updated", "ended"),
-        ("resumable", "recorded", "cancel_requested"),
-        ("fence", "commits"),
+    fieldsets = [
+        (None, {"fields": ["page", "app", "task", "task_version", "principal", "parent_run_id"]}),
+        ("State", {"fields": ["status", "cause", "hold", "started", "updated", "ended"]}),
+        ("Usage", {"fields": ["input_tokens", "output_tokens", "cost_usd"]}),
+        ("Runtime", {"fields": ["resumable", "recorded", "cancel_requested", "fence", "commits"]}),
     ]
 
     state = status_column
@@ -36,4 +32,6 @@ class RunAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Run")
     def page(self, run: Run) -> str:
-        return format_html('<a href="{}">{}</a>', reverse("run", args=[run.pk]), run.pk)
+        return format_html(
+            '<a class="link" href="{}">{}</a>', reverse("run", args=[run.pk]), run.pk
+        )

@@ -183,3 +183,14 @@ def test_lists_take_a_fixed_number_of_queries(shop, store):
         "api": queries_in(lambda: read_runs(actor, RunFilter(), None, 50)),
     }
     assert counts == {"runs": 14, "runs, live": 7, "escalations, live": 7, "api": 2}
+
+
+def test_the_admin_lists_runs_in_the_readers_zone_and_says_why_a_list_is_empty(shop):
+    olivia = owner()
+    browser, path = olivia.client(), "/admin/runs/run/"
+    assert "No runs yet" in browser.get(path).text
+    run = Run.objects.get(pk=shop.run(olivia, "chat", "Hello").run_id)
+    moment = f'<time datetime="{run.created_at.isoformat(timespec="milliseconds")}"'
+    assert moment in browser.get(path).text
+    assert moment in browser.get(f"{path}{run.pk}/change/", follow=True).text
+    assert "Nothing matches" in browser.get(path, {"q": "run_0"}).text
