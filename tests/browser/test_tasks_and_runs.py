@@ -53,6 +53,8 @@ def has_status(page, status):
 def test_a_task_is_started_from_its_form_and_its_timeline_fills_in_live(visit, shop):
     page = visit("/tasks/", permissions=["clipboard-read", "clipboard-write"])
     page.get_by_role("link", name="Refund").click()
+    # Until then, the form's script may not be there to add a row.
+    page.wait_for_url("**/refund/")
     page.get_by_label("Order ID").fill("1042")
     page.get_by_label("Amount in dollars").fill("250")
     for sku in ("cup", "mug"):
@@ -75,6 +77,8 @@ def test_a_task_is_started_from_its_form_and_its_timeline_fills_in_live(visit, s
 
     wait = page.locator(".kind-wait")
     wait.locator("summary").click()
+    # As the page shifts, a button could come under the pointer and hold the news back.
+    page.mouse.move(0, 0)
     shop.api.post(f"approvals/{run['approval']['approval_id']}", json={"decision": "approve"})
     has_status(page, "completed")
     expect(wait.locator(".step-body")).to_contain_text("Approved by fiona")
@@ -84,7 +88,7 @@ def test_a_task_is_started_from_its_form_and_its_timeline_fills_in_live(visit, s
 
     live = page.locator(".step summary").all_text_contents()
     button(page, "Copy a link to this step").click()
-    link = page.evaluate("navigator.clipboard.readText()")
+    link = wait_until(lambda: page.evaluate("navigator.clipboard.readText()"))
     page.goto("/tasks/")
     page.goto(link)
     expect(wait.locator(".step-body")).to_contain_text("Approved by fiona")
