@@ -63,10 +63,17 @@ def slot_of_run() -> RawSQL:
 def bucket_of(model: type[Run | Tally], starts: Sequence[datetime]) -> RawSQL:
     """The index of the last of `starts` that a row has reached."""
     # Building this from thirty `When`s would take longer than running it.
-    column = f"{model._meta.db_table}.created_at"
-    cases = " ".join(f"WHEN {column} >= %s THEN {index}" for index in range(len(starts))[::-1])
-    moments = [connection.ops.adapt_datetimefield_value(start) for start in reversed(starts)]
-    return RawSQL(f"CASE {cases} END", moments, IntegerField())
+    column, moments = f"{model._meta.db_table}.created_at", []
+
+    def halving(low: int, high: int) -> str:
+        if high - low == 1:
+            return str(low)
+        middle = (low + high) // 2
+        moments.append(connection.ops.adapt_datetimefield_value(starts[middle]))
+        before, after = halving(low, middle), halving(middle, high)
+        return f"CASE WHEN {column} < %s THEN {before} ELSE {after} END"
+
+    return RawSQL(halving(0, len(starts)), moments, IntegerField())
 
 
 def sum_runs(runs: QuerySet[Run], *keys: str) -> Groups:
