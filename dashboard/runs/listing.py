@@ -134,7 +134,7 @@ def list_runs(
     if cursor:
         runs = runs.filter(_older_than(cursor))
     if not with_results:
-        runs = runs.defer(*RUN_PAYLOADS).annotate(input_start=INPUT_START)
+        runs = runs.defer(*RUN_PAYLOADS).annotate(input_start=INPUT_START)  # type: ignore[no-redef]
     rows = list(runs[: limit + 1])
     return RunPage(rows[:limit], _cursor_at(rows[limit - 1]) if len(rows) > limit else None)
 
