@@ -1,11 +1,15 @@
-"""Loading an app that may extend a profile which only the database has."""
+"""Loading an app beside the profiles that only the database has."""
 
+import logging
 import os
+from collections.abc import Iterable
 
 from dashboard.governance.controls import read_profiles
 from dashboard.jobs.schema import prepare_database
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.spec import EffectiveSpec, load_spec
+
+logger = logging.getLogger(__name__)
 
 
 def load_served_spec(path: str | os.PathLike[str], env: str | None) -> EffectiveSpec:
@@ -18,3 +22,15 @@ def load_served_spec(path: str | os.PathLike[str], env: str | None) -> Effective
     except SpecError:
         prepare_database()
         return load_spec(path, env=env, stored=read_profiles(None))
+
+
+def warn_of_unloadable(specs: Iterable[EffectiveSpec]) -> None:
+    """No check at publishing saw an app that is new, or has changed since."""
+    stored = read_profiles(None)
+    for spec in specs:
+        try:
+            spec.with_stored(stored)
+        except SpecError as error:
+            logger.warning(
+                "%s can't run until its spec or the published profiles change: %s", spec.name, error
+            )

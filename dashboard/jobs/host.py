@@ -18,7 +18,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from dashboard.database import in_database, uses_postgres
-from dashboard.governance.loading import load_served_spec
+from dashboard.governance.loading import load_served_spec, warn_of_unloadable
 from dashboard.jobs import chores, served
 from dashboard.jobs.background import Job, repeat, spawn
 from dashboard.jobs.dispatcher import Dispatcher
@@ -79,6 +79,7 @@ class Host:
             for spec in specs:
                 _check_model(spec)
         prepare_database()
+        warn_of_unloadable(specs)
         connection.close()
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self._started_at = timezone.now()

@@ -12,10 +12,12 @@ from dashboard.tenancy import actors, enrolment
 from dashboard.tenancy.models import Principal, Tenant
 root = actors.actor_for_user(enrolment.add_account("root", superuser=True), "acme")
 """
-SHARE_HOUSE = f"""{AS_ROOT}
+PUBLISH_BOTH = f"""{AS_ROOT}
 profiles.add_shared_profile(root, "house")
 profiles.save_draft(root, "house", "budgets: {{per_run: {{max_usd: 1}}}}", revision=0)
 profiles.publish(root, "house", revision=1, version="1.2.0")
+profiles.save_draft(root, "baseline", "bounds: {{budgets.per_run.max_usd: {{max: 5}}}}", revision=0)
+profiles.publish(root, "baseline", revision=1, version="1.0.0")
 """
 SCRIPT = """
 import asyncio, harnessweaver as hw
@@ -94,19 +96,22 @@ def test_changes_need_no_restart(tmp_path, site_database):
         assert statuses == ["blocked", "blocked", "completed", "blocked"]
 
 
-def test_an_app_is_served_that_extends_a_profile_which_only_the_database_has(
-    tmp_path, site_database
-):
+def test_apps_start_under_the_profiles_that_were_published_before(tmp_path, site_database):
     desk = PayDesk(tmp_path, extends=["org://house@^1"])
+    lavish = PayDesk(tmp_path, "lavish", budgets={"per_run": {"max_usd": 9}})
     with Site(tmp_path, site_database, **desk.env) as site:
         site.run("migrate")
         key = site.add_principal("ana")
-        site.django(SHARE_HOUSE)
+        site.django(PUBLISH_BOTH)
         if site_database:
             site.worker(desk.spec, wait=False)
-        api = site.serve(desk.spec).api(key)
+        server = site.serve(desk.spec, lavish.spec)
+        api, tip = server.api(key), {"task": "tip", "input": "T"}
 
-        assert wait_for(api, start(api, "tip", "T"), "completed")["profiles"] == ["house@1.2.0"]
+        run_id = api.post("runs", json=tip | {"app": "paydesk"}).json()["run_id"]
+        assert "house@1.2.0" in wait_for(api, run_id, "completed")["profiles"]
+        assert "lavish can't run" in server.output
+        assert api.post("runs", json=tip | {"app": "lavish"}).json()["code"] == "spec_invalid"
 
 
 def _at_rest(run):
