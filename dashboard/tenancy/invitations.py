@@ -7,8 +7,11 @@ learn which other tenants it belongs to.
 import secrets
 from datetime import timedelta
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.http import HttpRequest
+from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.audit.trail import record
@@ -33,6 +36,11 @@ def invite(actor: Actor, principal_id: int) -> str:
     principal.save(update_fields=["invitation_digest", "invitation_expires_at"])
     record(actor.tenant, actor.id, "principal.invited", principal.name)
     return secret
+
+
+def link_to(secret: str, request: HttpRequest) -> str:
+    """At the public address, since a program may have reached the server by another."""
+    return request.build_absolute_uri(settings.HARNESSWEAVER_URL + reverse("join", args=[secret]))
 
 
 def invited(secret: str) -> Principal:

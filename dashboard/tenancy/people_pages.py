@@ -3,7 +3,6 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
@@ -11,7 +10,7 @@ from dashboard.tenancy.access import Action
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from dashboard.tenancy.erasure import erase
 from dashboard.tenancy.explanation import explain, explain_principal
-from dashboard.tenancy.invitations import INVITATION_LIFETIME, invite
+from dashboard.tenancy.invitations import INVITATION_LIFETIME, invite, link_to
 from dashboard.tenancy.keys import revoke_key
 from dashboard.tenancy.managed import managed_key, managed_principal
 from dashboard.tenancy.models import Principal
@@ -37,7 +36,7 @@ def invitation(request: ActorRequest, pk: int) -> HttpResponse:
     secret = invite(request.actor, pk)
     context = {
         "principal": managed_principal(request.actor, pk),
-        "secret": request.build_absolute_uri(reverse("join", args=[secret])),
+        "secret": link_to(secret, request),
         "days": INVITATION_LIFETIME.days,
     }
     return render(request, "tenancy/invitation.html", context)

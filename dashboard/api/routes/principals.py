@@ -1,6 +1,5 @@
 from typing import Literal
 
-from django.urls import reverse
 from ninja import Query, Router, Status
 from pydantic import AwareDatetime, BaseModel, Field
 
@@ -88,7 +87,7 @@ async def invite_principal(request: ActorRequest, principal: str) -> Status[Invi
     row = await in_database(managed_principal_named, request.actor, principal)
     secret = await in_database(invitations.invite, request.actor, row.pk)
     await in_database(row.refresh_from_db)
-    url = request.build_absolute_uri(reverse("join", args=[secret]))
+    url = invitations.link_to(secret, request)
     return Status(201, Invitation(url=url, expires_at=row.invitation_expires_at))
 
 

@@ -59,9 +59,11 @@ def test_a_program_gets_a_role_and_a_key_and_loses_each_again(api):
     ]
 
 
-def test_a_person_is_invited_given_a_role_and_erased(api, client):
+def test_a_person_is_invited_given_a_role_and_erased(api, client, settings):
+    settings.HARNESSWEAVER_URL = "https://agents.example.com"
     api.post("principals", {"id": "ann", "kind": "person"})
     link = api.post("principals/ann/invite").json()["url"]
+    assert link.startswith("https://agents.example.com/join/")
     client.post(link, {"username": "ann", "password1": PASSWORD, "password2": PASSWORD})
     assert api.post("principals/ann/change", {"roles": ["finance"]}).json()["has_account"]
     change = json.loads(Entry.objects.filter(action="principal.changed").latest("seq").details)
