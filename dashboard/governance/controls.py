@@ -1,24 +1,48 @@
 """What administrators have set for a tenant, as the runtime reads it."""
 
+from collections import defaultdict
 from dataclasses import replace
+from typing import TypeAlias
 
-from django.contrib.auth.models import User
 from django.db.models import Max, Q
 
-from dashboard.governance.models import Profile, ProfileVersion, SpendLimit
+from dashboard.governance.models import Profile, ProfileVersion
+from dashboard.store.sql import Sql
 from dashboard.tenancy.access import VISITOR_PREFIX
-from dashboard.tenancy.models import Pause, Principal
 from harnessweaver.contract.governance import StoredProfiles, TenantControls
 
+# Every process asks this each second for each busy tenant, and the ORM takes ten times as long.
+_SETTINGS = """
+    WITH own AS (SELECT id FROM tenancy_tenant WHERE slug = :tenant)
+    SELECT 'paused', key FROM tenancy_pause WHERE tenant_id IN (SELECT id FROM own)
+    UNION SELECT 'member', name FROM tenancy_principal
+        WHERE tenant_id IN (SELECT id FROM own)
+            AND (NOT is_active OR user_id IN (SELECT id FROM auth_user WHERE NOT is_active))
+    UNION SELECT 'visitor', username FROM auth_user WHERE NOT is_active
+    UNION SELECT 'limit', '' FROM governance_spendlimit WHERE tenant_id IN (SELECT id FROM own)
+    UNION SELECT 'profiles', count(*) || ' ' || COALESCE(max(id), 0) FROM governance_profileversion
+"""
 
-def read_controls(tenant: str) -> TenantControls:
+# What an administrator has set, as pairs of a kind and a name. While it is equal, so are the
+# controls: a published version never changes, so counting them stands for their texts.
+Settings: TypeAlias = frozenset[tuple[str, str]]
+
+
+def read_settings(tenant: str) -> Settings:
+    return frozenset(Sql().all(_SETTINGS, tenant=tenant))
+
+
+def read_controls(tenant: str, settings: Settings | None = None) -> TenantControls:
     """The baseline and the shared profiles bind any tenant string, registered or not."""
-    paused = Pause.objects.filter(tenant__slug=tenant).values_list("key", flat=True)
+    named = defaultdict(list)
+    for kind, name in settings or read_settings(tenant):
+        named[kind].append(name)
+    visitors = [VISITOR_PREFIX + name for name in named["visitor"]]
     return TenantControls(
         profiles=read_profiles(tenant),
-        paused=frozenset(paused),
-        disabled_principals=_disabled_principals(tenant),
-        has_spend_limits=SpendLimit.objects.filter(tenant__slug=tenant).exists(),
+        paused=frozenset(named["paused"]),
+        disabled_principals=frozenset(named["member"] + visitors),
+        has_spend_limits=bool(named["limit"]),
     )
 
 
@@ -40,13 +64,3 @@ def with_version(profiles: StoredProfiles, version: ProfileVersion) -> StoredPro
     if version.profile.kind == Profile.Kind.TENANT:
         return replace(profiles, tenant=version.stored())
     return replace(profiles, library=(*profiles.library, version.stored()))
-
-
-def _disabled_principals(tenant: str) -> frozenset[str]:
-    members = Principal.objects.filter(
-        Q(is_active=False) | Q(user__is_active=False), tenant__slug=tenant
-    )
-    visitors = User.objects.filter(is_active=False).values_list("username", flat=True)
-    return frozenset(
-        [*members.values_list("name", flat=True), *(VISITOR_PREFIX + name for name in visitors)]
-    )

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from dashboard.database import in_database
-from dashboard.governance.controls import read_controls
+from dashboard.governance.controls import Settings, read_controls, read_settings
 from harnessweaver.contract.governance import TenantControls
 from harnessweaver.support.jsonsafe import clean_text
 
@@ -16,6 +16,7 @@ _MOST_TENANTS = 10_000
 
 @dataclass(slots=True)
 class _Kept:
+    settings: Settings
     controls: TenantControls
     read_at: float
     refreshing: bool = False
@@ -43,6 +44,9 @@ class ControlsCache:
             return kept.controls
         if len(self._kept) >= _MOST_TENANTS:
             self.clear()
-        controls = read_controls(clean_text(tenant))
-        self._kept[tenant] = _Kept(controls, now)
+        settings = read_settings(slug := clean_text(tenant))
+        controls = (
+            kept.controls if kept and kept.settings == settings else read_controls(slug, settings)
+        )
+        self._kept[tenant] = _Kept(settings, controls, now)
         return controls
