@@ -1,6 +1,7 @@
 """Writes one RunCommit. The usual one is a fenced UPDATE and a row each of events and entries."""
 
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from dashboard.store import outbox, payloads, queue, reads, rows, samples
@@ -18,7 +19,7 @@ from harnessweaver.contract.durable import (
     StoredRun,
 )
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.runs import RunRecord
+from harnessweaver.contract.runs import RunEvent, RunRecord
 
 # Long enough for a reader of the stream to finish.
 CHUNK_SECONDS = 60
@@ -56,6 +57,11 @@ _CHUNKS_UNTIL = f"""
 """
 _POSITION = "(SELECT count(*) FROM approvals_request WHERE run_id = :id)"
 
+_more_than_a_step = attrgetter(
+    *("create", "input", "result", "sample", "wake", "hold"),
+    *("requests", "notices", "delivered", "release"),
+)
+
 
 class _State(NamedTuple):
     """The run's row after the statement that checks the fence."""
@@ -79,25 +85,37 @@ class Commit:
         self._progress = payloads.dump(change.progress)
         kept = change.keep_journal or not change.status.is_terminal
         self._entries = payloads.write_entries(change.entries) if change.entries and kept else ""
+        self._changes_status = False
+        events: tuple[list[RunEvent], list[RunEvent]] = ([], [])
+        for event in change.events:
+            events[event.type == "chunk"].append(event)
+            self._changes_status |= event.type == "status"
         self._batches = [
-            (events[-1].seq, chunks, payloads.write_events(events))
-            for chunks in (False, True)
-            if (events := [event for event in change.events if (event.type == "chunk") == chunks])
+            (batch[-1].seq, bool(chunks), payloads.write_events(batch))
+            for chunks, batch in enumerate(events)
+            if batch
         ]
 
     def as_step(self) -> Step | None:
         """None unless it only adds to a run that goes on running."""
         change = self._change
-        extras = (
-            (change.create, change.input, change.result, change.sample, change.wake, change.hold),
-            (change.requests, change.notices, change.delivered, change.release),
-        )
         goes_on = change.status == RunStatus.RUNNING and change.profiles is None
-        if not goes_on or any(map(any, extras)) or len(self._batches) > 1:
+        if not goes_on or any(_more_than_a_step(change)) or len(self._batches) > 1:
             return None
-        head = (change.run_id, change.fence, self._lease, change.mark, change.at, self._progress)
-        resumes = any(event.type == "status" for event in change.events)
-        return Step(*head, self._entries, resumes, *next(iter(self._batches), ()))
+        last_seq, chunks, events = self._batches[0] if self._batches else (0, False, "")
+        return {
+            "run_id": change.run_id,
+            "fence": change.fence,
+            "lease": self._lease,
+            "mark": change.mark,
+            "at": change.at,
+            "progress": self._progress,
+            "entries": self._entries,
+            "resumes": self._changes_status,
+            "last_seq": last_seq,
+            "chunks": chunks,
+            "events": events,
+        }
 
     def __call__(self, current: Transaction) -> CommitAck:
         change = self._change

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import pydantic_core
+
 CHANNEL = "harnessweaver_changes"
 # SQLite keeps between one and two times this many. A reader that falls further behind resyncs.
 KEPT_HINTS = 250
@@ -31,7 +33,7 @@ RESYNC = Change("", "", requests_changed=True, status_changed=True, queued=True)
 def write_hints(changes: Sequence[Change]) -> Iterator[str]:
     if not changes:
         return
-    hint = json.dumps([(*change[:2], *map(int, change[2:])) for change in changes])
+    hint = pydantic_core.to_json(changes, ensure_ascii=True).decode()
     if len(hint) <= LONGEST:
         yield hint
     elif len(changes) == 1:

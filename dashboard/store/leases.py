@@ -11,7 +11,9 @@ from harnessweaver.contract.requests import StoredRequest
 
 _FREE = "(lease_until IS NULL OR lease_until <= {now})"
 _TAKE = "fence = fence + 1, lease_until = {now} + :lease"
-_CLAIMED = f"fence, wakeups, cancel_requested, {', '.join(payloads.RUN_COLUMNS)}"
+_CLAIMED = "fence, wakeups, cancel_requested, " + ", ".join(
+    "''" if column == "result" else column for column in payloads.RUN_COLUMNS
+)
 _ACQUIRE = f"""
     UPDATE runs_run SET {_TAKE}
     WHERE run_id = :run_id AND queued_at IS NOT NULL AND {_FREE} RETURNING {_CLAIMED}
@@ -58,15 +60,16 @@ def wake_and_acquire(
 
 def _claim(row: Any, journal: Reply, events: Reply, requests: Sequence[StoredRequest]) -> Claim:
     fence, wakeups, cancel_requested, *columns = row
-    run = payloads.read_run(*columns)
+    trace, last_seq = payloads.read_trace(events.column())
     return Claim(
-        run=run,
+        run=payloads.read_run(*columns),
         fence=fence,
         wakeups=wakeups,
         cancel_requested=bool(cancel_requested),
         journal=payloads.read_entries(journal.column()),
         requests=requests,
-        events=payloads.read_events(run.record.run_id, events.column(), 0),
+        trace=trace,
+        last_seq=last_seq,
     )
 
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import pydantic_core
 from pydantic import BaseModel
 
-from dashboard.store.shorthand import shorten, spell_out
-from harnessweaver.contract.base import Json, JsonObject, unchecked
+from dashboard.store.shorthand import ENTRY_MARKS, EVENT_MARKS, shorten, spell_out
+from harnessweaver.contract.base import Json, unchecked
 from harnessweaver.contract.durable import FORMAT_VERSION, JournalEntry, StoredRun
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
 from harnessweaver.contract.errors import InternalError
@@ -35,6 +35,8 @@ RUN_COLUMNS = (
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _NO_FIELDS = dict.fromkeys(RunEvent.model_fields)
+# The encoder takes several times as long over an enum as over its value.
+_WORDS: dict[str | None, str] = {each: each.value for each in (*HookPoint, *TraceKind)}
 _trace_event = unchecked(TraceEvent)
 _run_event = unchecked(RunEvent)
 
@@ -103,7 +105,8 @@ def read_run(*columns: Any) -> StoredRun:
 
 
 def write_entries(entries: Sequence[JournalEntry]) -> str:
-    return shorten(pack(*[(each.place, each.kind, each.digest, each.value) for each in entries]))
+    rows = [(each.place, each.kind, each.digest, each.value) for each in entries]
+    return shorten(pack(*rows), ENTRY_MARKS)
 
 
 def read_entries(batches: Iterable[str]) -> list[JournalEntry]:
@@ -114,18 +117,41 @@ def write_events(events: Sequence[RunEvent]) -> str:
     """Times are microseconds after the first event's, which is given in full."""
     start = events[0].at
     rows = [(event.seq, (event.at - start) // _MICROSECOND, *_body(event)) for event in events]
-    return shorten(pack((start - _EPOCH) // _MICROSECOND, *rows))
+    return shorten(pack((start - _EPOCH) // _MICROSECOND, *rows), EVENT_MARKS)
 
 
 def read_events(run_id: str, batches: Iterable[str], after: int) -> list[RunEvent]:
-    events = {}
+    events = []
+    for seq, (moment, body) in _event_rows(batches):
+        if seq > after:
+            head = {"run_id": run_id, "seq": seq, "at": _EPOCH + moment * _MICROSECOND}
+            if isinstance(body[0], dict):
+                events.append(RunEvent(**head, **body[0]))
+            else:
+                trace = _flat_trace(moment, *body)
+                events.append(_run_event({**_NO_FIELDS, **head, "type": "trace", "trace": trace}))
+    return events
+
+
+def read_trace(batches: Iterable[str]) -> tuple[list[TraceEvent], int]:
+    """Without building the events around it; and the number of the latest event."""
+    trace, rows = [], _event_rows(batches)
+    for _, (moment, body) in rows:
+        if not isinstance(body[0], dict):
+            trace.append(_flat_trace(moment, *body))
+        elif "trace" in body[0]:
+            trace.append(TraceEvent(**body[0]["trace"]))
+    return trace, rows[-1][0] if rows else 0
+
+
+def _event_rows(batches: Iterable[str]) -> list[tuple[int, tuple[int, list[Any]]]]:
+    """In order, each number with its moment and its body."""
+    found = {}
     for payload in batches:
         start, *rows = unpack(payload)
         for seq, offset, *body in rows:
-            if seq > after:
-                at = _EPOCH + (start + offset) * _MICROSECOND
-                events[seq] = _event({"run_id": run_id, "seq": seq, "at": at}, *body)
-    return [events[seq] for seq in sorted(events)]
+            found[seq] = (start + offset, body)
+    return sorted(found.items())
 
 
 def _body(event: RunEvent) -> list[Any]:
@@ -137,8 +163,8 @@ def _body(event: RunEvent) -> list[Any]:
     body = [
         trace.seq,
         trace.details,
-        trace.hook,
-        None if trace.kind == TraceKind.HOOK else trace.kind,
+        _WORDS.get(trace.hook),
+        None if trace.kind == TraceKind.HOOK else _WORDS[trace.kind],
         trace.code,
         None if trace.source == "runtime" else trace.source,
         trace.reason,
@@ -150,14 +176,12 @@ def _body(event: RunEvent) -> list[Any]:
     return body
 
 
-def _event(head: JsonObject, first: Any, *rest: Any) -> RunEvent:
-    if isinstance(first, dict):
-        return RunEvent(**head, **first)
+def _flat_trace(moment: int, seq: int, *rest: Any) -> TraceEvent:
     padded: list[Any] = [*rest, *[None] * (8 - len(rest))]
     details, hook, kind, code, source, reason, band, outcome = padded
     trace = {
-        "seq": first,
-        "at": head["at"],
+        "seq": seq,
+        "at": _EPOCH + moment * _MICROSECOND,
         "kind": TraceKind.HOOK if kind is None else TraceKind(kind),
         "source": "runtime" if source is None else source,
         "hook": hook and HookPoint(hook),
@@ -168,4 +192,4 @@ def _event(head: JsonObject, first: Any, *rest: Any) -> RunEvent:
         "code": code,
         "details": details,
     }
-    return _run_event({**_NO_FIELDS, **head, "type": "trace", "trace": _trace_event(trace)})
+    return _trace_event(trace)

@@ -4,9 +4,8 @@ JSON escapes control characters, so nothing in it can be mistaken for one of the
 quarter off a step's rows, and unlike compression it leaves them text that can be searched.
 """
 
-# Stored rows depend on each phrase's place. There is room for 31.
-_PHRASES = (
-    # Journal entries.
+# Stored rows depend on each phrase's place. There is room for 31 in all.
+_IN_ENTRIES = (
     '","model","',
     '",{"text":"',
     '","tool_calls":[{"id":"',
@@ -19,7 +18,8 @@ _PHRASES = (
     '","output":',
     '",null]]',
     '[1,["#',
-    # Events.
+)
+_IN_EVENTS = (
     ',{"place":"#',
     '","tool":"',
     '","model":"',
@@ -36,11 +36,12 @@ _PHRASES = (
     '"},"tool.before"]',
     '},"tool.after"]',
 )
-_MARKS = [(phrase, chr(number)) for number, phrase in enumerate(_PHRASES, 1)]
+_MARKS = [(phrase, chr(number)) for number, phrase in enumerate(_IN_ENTRIES + _IN_EVENTS, 1)]
+ENTRY_MARKS, EVENT_MARKS = _MARKS[: len(_IN_ENTRIES)], _MARKS[len(_IN_ENTRIES) :]
 
 
-def shorten(text: str) -> str:
-    for phrase, mark in _MARKS:
+def shorten(text: str, marks: list[tuple[str, str]]) -> str:
+    for phrase, mark in marks:
         text = text.replace(phrase, mark)
     return text
 

@@ -1,14 +1,15 @@
-"""On PostgreSQL, the commits of runs that simply go on are written together in one statement.
+"""The commits of runs that simply go on, which is most commits.
 
-Most commits are such steps, and a round trip costs more than the writes in it.
+On PostgreSQL any number of them are one statement, since a round trip costs more than the writes
+in it. A step that can't be written is left to an ordinary commit, which finds out why.
 """
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import TypedDict
 
 from dashboard.store import hints, payloads
-from dashboard.store.sql import Sql
+from dashboard.store.sql import Sql, Transaction
 from harnessweaver.contract.durable import CommitAck
 
 _WRITE = """
@@ -37,6 +38,25 @@ _WRITE = """
         pg_notify(:channel, CASE WHEN octet_length(hint) <= :longest THEN hint ELSE :resync END)
     FROM fenced
 """
+_FENCE = """
+    UPDATE runs_run SET
+        commits = commits + 1, last_commit = :mark, progress = :progress, updated_at = :at,
+        lease_until = {now} + :lease
+    WHERE run_id = :run_id AND fence = :fence AND lease_until IS NOT NULL
+        AND last_commit <> :mark AND hold IS NULL
+        AND (status = 'running' OR :resumes AND status = 'pending')
+    RETURNING tenant, status, commits, cancel_requested
+"""
+# Apart from the rest, because naming a column rewrites its indexes.
+_RESUME = "UPDATE runs_run SET status = 'running' WHERE run_id = :run_id"
+_ADD_EVENTS = """
+    INSERT INTO runs_eventbatch (run_id, last_seq, chunks, payload)
+    VALUES (:run_id, :last_seq, :chunks, :events)
+"""
+_ADD_ENTRIES = """
+    INSERT INTO runs_journalbatch (run_id, number, payload) VALUES (:run_id, :number, :entries)
+"""
+_ACKS = {flag: CommitAck(cancel_requested=flag) for flag in (False, True)}
 _HINTS = {
     "channel": hints.CHANNEL,
     "longest": hints.LONGEST,
@@ -44,7 +64,7 @@ _HINTS = {
 }
 
 
-class Step(NamedTuple):
+class Step(TypedDict):
     run_id: str
     fence: int
     lease: float
@@ -54,12 +74,28 @@ class Step(NamedTuple):
     entries: str
     # It says that the run's status has changed, so the run may have been pending until now.
     resumes: bool
-    last_seq: int = 0
-    chunks: bool = False
-    events: str = ""
+    last_seq: int
+    chunks: bool
+    events: str
 
 
 def write_steps(sql: Sql, steps: Sequence[Step]) -> dict[str, CommitAck]:
-    """By run. One that is left out wasn't written, and an ordinary commit will find out why."""
-    written = sql.all(_WRITE, steps=payloads.dump([step._asdict() for step in steps]), **_HINTS)
-    return {run_id: CommitAck(cancel_requested=cancel) for run_id, cancel, _ in written}
+    """On PostgreSQL, outside a transaction. One that is left out wasn't written."""
+    written = sql.all(_WRITE, steps=payloads.dump(steps), **_HINTS)
+    return {run_id: _ACKS[cancel] for run_id, cancel, _ in written}
+
+
+def write_step(current: Transaction, step: Step) -> CommitAck | None:
+    """On SQLite. None if it wasn't written."""
+    values = {**step, "at": current.moment(step["at"])}
+    if (row := current.one(_FENCE, **values)) is None:
+        return None
+    tenant, status, values["number"], cancel_requested = row
+    if resumed := status != "running":
+        current.send(_RESUME, **values)
+    if step["events"]:
+        current.send(_ADD_EVENTS, **values)
+    if step["entries"]:
+        current.send(_ADD_ENTRIES, **values)
+    current.announce(hints.Change(tenant, step["run_id"], status_changed=resumed))
+    return _ACKS[cancel_requested]

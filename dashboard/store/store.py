@@ -8,7 +8,7 @@ from typing import Literal
 
 from django.conf import settings
 
-from dashboard.database import in_database, uses_postgres
+from dashboard.database import in_database
 from dashboard.governance import spend
 from dashboard.runs.models import Run
 from dashboard.store import answers, leases, outbox, queue, rates, reads
@@ -44,7 +44,6 @@ class DjangoStore(PortMethods):
     def __init__(self, *, capped: bool = False) -> None:
         self.lease_time = timedelta(seconds=settings.HARNESSWEAVER_LEASE_SECONDS)
         self._capped = capped
-        self._has_steps = uses_postgres()
         self._controls = ControlsCache()
 
     @property
@@ -53,7 +52,7 @@ class DjangoStore(PortMethods):
 
     async def commit(self, change: RunCommit) -> CommitAck:
         commit = Commit(change, self._lease)
-        return await write(commit, change.run_id, commit.as_step() if self._has_steps else None)
+        return await write(commit, change.run_id, commit.as_step())
 
     async def acquire(self, run_id: str) -> Claim | None:
         run_id = clean_text(run_id)

@@ -17,7 +17,7 @@ from django.conf import settings
 from dashboard.database import on_own_connection
 from dashboard.store.drivers import CursorDriver, Driver
 from dashboard.store.sql import Operation, Sql, Transaction
-from dashboard.store.steps import Step, write_steps
+from dashboard.store.steps import Step, write_step, write_steps
 from harnessweaver.contract.durable import DuplicateRun, LeaseLost
 from harnessweaver.contract.errors import StoreUnavailable
 
@@ -63,13 +63,19 @@ class _Writer:
             group = [self._waiting.get()]
             while len(group) < _LARGEST_GROUP and not self._waiting.empty():
                 group.append(self._waiting.get())
-            # Processes that lock rows in one order don't deadlock. A run's writes keep theirs.
-            group.sort(key=lambda write: write.run_id)
-            # Only a run's first write may go ahead of the rest.
-            firsts = {write.run_id: write for write in reversed(group)}
-            steps = [write for write in group if write.step and firsts[write.run_id] is write]
-            self._commit(steps, self._apply_steps)
-            self._commit([write for write in group if not write.is_done], self._apply)
+            if self._wrapper.vendor == "postgresql":
+                group = self._commit_steps(group)
+            self._commit(group, self._apply)
+
+    def _commit_steps(self, group: list[_Write]) -> list[_Write]:
+        """Returns the writes that remain."""
+        # Processes that lock rows in one order don't deadlock. A run's writes keep theirs.
+        group.sort(key=lambda write: write.run_id)
+        # Only a run's first write may go ahead of the rest.
+        firsts = {write.run_id: write for write in reversed(group)}
+        steps = [write for write in group if write.step and firsts[write.run_id] is write]
+        self._commit(steps, self._apply_steps)
+        return [write for write in group if not write.is_done]
 
     def _commit(self, group: list[_Write], apply: Callable[[list[_Write]], None]) -> None:
         if not group:
@@ -100,8 +106,9 @@ class _Writer:
         try:
             current.send("BEGIN" if driver.is_postgres else "BEGIN IMMEDIATE")
             for write in group:
+                step = None if driver.is_postgres else write.step
                 try:
-                    write.finish(write.operation(current))
+                    write.finish((step and write_step(current, step)) or write.operation(current))
                 except _REFUSALS as refusal:
                     write.finish(error=refusal)
             current.finish()

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from datetime import timedelta
+from functools import partial
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WithJsonSchema
@@ -31,7 +32,7 @@ class Frozen(BaseModel):
         if update and not fields_set.issuperset(update):
             fields_set = fields_set.union(update)
         values = {**self.__dict__, **(update or {})}
-        return _assemble(type(self), values, fields_set, private and {**private})
+        return _assemble(type(self), fields_set, private and {**private}, values)
 
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -46,7 +47,7 @@ _set_values, _set_fields_set, _set_extra, _set_private = (
 )
 
 
-def _assemble(cls: type[_Model], values: JsonObject, fields_set: set[str], private: Any) -> _Model:
+def _assemble(cls: type[_Model], fields_set: set[str], private: Any, values: JsonObject) -> _Model:
     """Frozen models never change their `fields_set`, so they can share one."""
     model = object.__new__(cls)
     _set_values(model, values)
@@ -58,8 +59,7 @@ def _assemble(cls: type[_Model], values: JsonObject, fields_set: set[str], priva
 
 def unchecked(cls: type[_Model]) -> Callable[[JsonObject], _Model]:
     """A constructor for the engine's hot path, which gives every field, already of its type."""
-    every_field = set(cls.model_fields)
-    return lambda values: _assemble(cls, values, every_field, None)
+    return partial(_assemble, cls, set(cls.model_fields), None)
 
 
 _UNITS = {"d": 86_400.0, "h": 3_600.0, "m": 60.0, "s": 1.0, "ms": 0.001}

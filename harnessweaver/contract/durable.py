@@ -16,7 +16,7 @@ from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.requests import StoredRequest
-from harnessweaver.contract.runs import RunEvent, RunRecord, RunResult
+from harnessweaver.contract.runs import RunEvent, RunRecord, RunResult, TraceEvent
 
 # Stored with every payload, so that a later release knows how to read it.
 FORMAT_VERSION = 1
@@ -80,7 +80,7 @@ class StoredRun:
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """A lease on a run, with everything needed to go on with it."""
+    """A lease on a run, with everything needed to go on with it. That leaves out its result."""
 
     run: StoredRun
     fence: int
@@ -88,7 +88,9 @@ class Claim:
     cancel_requested: bool = False
     journal: Sequence[JournalEntry] = ()
     requests: Sequence[StoredRequest] = ()
-    events: Sequence[RunEvent] = ()
+    trace: Sequence[TraceEvent] = ()
+    # The number of the run's latest event.
+    last_seq: int = 0
 
 
 @dataclass(slots=True)
@@ -163,7 +165,7 @@ class RateLimit:
 class DurableStore(Protocol):
     """Any method may raise StoreUnavailable. Returning means that the write is durable."""
 
-    # The engine renews its leases five times within this span.
+    # The engine renews its leases eight times within this span.
     lease_time: timedelta
 
     async def commit(self, change: RunCommit) -> CommitAck:

@@ -85,7 +85,7 @@ class Envelope(Frozen):
 
     def with_clock(self, clock: Clock) -> Self:
         copy = self.model_copy()
-        copy._clock = clock
+        object.__setattr__(copy, "__pydantic_private__", {"_clock": clock})
         return copy
 
     def remaining(self) -> timedelta | None:

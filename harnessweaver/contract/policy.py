@@ -1,6 +1,6 @@
 """Policy rules, and how their matches combine."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Literal, Self
 
 from pydantic import Field
@@ -53,15 +53,14 @@ class PolicyRequest(Frozen):
             labels=env.labels,
         )
 
-    def variables(self) -> JsonObject:
-        variables: JsonObject = {
-            "principal": self.principal.model_dump(mode="json"),
-            "tenant": self.tenant,
-            "task": {"name": self.task, "version": self.task_version},
-            "labels": self.labels.model_dump(mode="json"),
-        }
+    def variables(self, needed: Container[str] | None = None) -> JsonObject:
+        """What a rule can read. Those that aren't `needed` may be left out."""
+        task = {"name": self.task, "version": self.task_version}
+        variables: JsonObject = {"tenant": self.tenant, "task": task}
+        for name in ("principal", "labels", "tool"):
+            if (needed is None or name in needed) and (model := getattr(self, name)) is not None:
+                variables[name] = model.model_dump(mode="json")
         if self.tool is not None:
-            variables["tool"] = self.tool.model_dump(mode="json")
             variables["args"] = self.args or {}
         return variables
 

@@ -159,7 +159,7 @@ async def take_answer(slot: Slot, stored: StoredRequest) -> ApprovalDecision | N
 
 def refusal(run: Run, stored: StoredRequest, decision: ApprovalDecision | None) -> HarnessError:
     """How a rejected or expired request ends its run."""
-    about = run.plan.about(stored.demands[0].source) | {"approval_id": stored.request.approval_id}
+    about = {**run.plan.about(stored.demands[0].source), "approval_id": stored.request.approval_id}
     if decision is not None:
         why = f": {decision.reason}" if decision.reason else "."
         message = f"{decision.approver.id} rejected the request{why}"

@@ -7,6 +7,7 @@ its own, or only other branches go on, a crash would lose it.
 from __future__ import annotations
 
 import asyncio
+import contextvars
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,9 @@ class Autosave:
 
     def schedule(self, run: Run) -> None:
         if self._timer is None and run.stored.resumable and not run.closed:
-            self._timer = asyncio.get_running_loop().call_later(_DELAY_SECONDS, self._start, run)
+            self._timer = asyncio.get_running_loop().call_later(
+                _DELAY_SECONDS, self._start, run, context=contextvars.Context()
+            )
 
     def cancel(self) -> None:
         if self._timer is not None:

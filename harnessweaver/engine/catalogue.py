@@ -16,7 +16,9 @@ from harnessweaver.support.schemas import Schema
 
 @dataclass(frozen=True, slots=True)
 class Tool:
+    name: str
     manifest: ToolManifest
+    rules: ManifestSpec
     info: ToolInfo
     offer: ToolSpec
     digest: str
@@ -28,7 +30,9 @@ class Tool:
         offer = manifest.tool_spec()
         when = manifest.spec.approval.when if manifest.spec.approval else None
         return cls(
+            offer.name,
             manifest,
+            manifest.spec,
             manifest.info(),
             offer,
             definition_digest(offer),
@@ -39,14 +43,6 @@ class Tool:
     @classmethod
     def without_manifest(cls, name: str) -> Self:
         return cls.of(ToolManifest(metadata=ManifestMetadata(name=name), spec=ManifestSpec()))
-
-    @property
-    def name(self) -> str:
-        return self.info.name
-
-    @property
-    def rules(self) -> ManifestSpec:
-        return self.manifest.spec
 
     def serves(self, tenant: str) -> bool:
         return not self.rules.tenants or tenant in self.rules.tenants

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
 import time
 from typing import Literal
 
@@ -31,8 +30,14 @@ class OutcomeUnknown(Exception):
 
 def attempts_at(slot: Slot) -> list[int]:
     """The numbers of the attempts that may have reached the outside world."""
-    numbers = itertools.takewhile(lambda n: slot.part(f"start{n}"), itertools.count())
-    return [number for number in numbers if slot.part(f"unstarted{number}") is None]
+    return [n for n in range(_intents_at(slot)) if slot.part(f"unstarted{n}") is None]
+
+
+def _intents_at(slot: Slot) -> int:
+    count = 0
+    while slot.part(f"start{count}"):
+        count += 1
+    return count
 
 
 def interrupted(slot: Slot, call: ToolCall, backend: ToolBackend | None) -> Invocation:
@@ -84,7 +89,7 @@ class SideEffect:
 
     async def _commit_intent(self) -> int:
         slot, invocation = self._slot, self._invocation
-        number = next(n for n in itertools.count() if slot.part(f"start{n}") is None)
+        number = _intents_at(slot)
         changes: JsonObject = {"edited": True} if invocation.edited else {}
         if invocation.call is not self._proposed and invocation.call != self._proposed:
             changes["call"] = invocation.call.model_dump(include={"name", "arguments"})

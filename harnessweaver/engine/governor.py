@@ -163,7 +163,8 @@ def _approval_rule_applies(run: Run, call: ToolCall, tool: Tool) -> bool:
     if tool.needs_approval_when is None:
         return True
     request = PolicyRequest.of(run.env, HookPoint.TOOL_BEFORE, tool.info, call.arguments)
-    return tool.needs_approval_when.evaluate(request.variables()) is not False
+    condition = tool.needs_approval_when
+    return condition.evaluate(request.variables(condition.variables)) is not False
 
 
 def _check_trifecta(run: Run, assessment: Assessment) -> None:

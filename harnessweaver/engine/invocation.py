@@ -3,7 +3,6 @@
 import json
 import time
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint
@@ -34,9 +33,8 @@ class Invocation:
     edited: bool = False
     started: float = field(default_factory=time.perf_counter)
 
-    @cached_property
-    def key(self) -> str:
-        return idempotency_key(self.slot.run.id, self.slot.place)
+    def __post_init__(self) -> None:
+        self.key = idempotency_key(self.slot.run.id, self.slot.place)
 
     @property
     def transport(self) -> Transport:

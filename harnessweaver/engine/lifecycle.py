@@ -1,6 +1,7 @@
 """One stretch of a run, from taking its lease to giving it up."""
 
 import asyncio
+import contextvars
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from typing import Any
@@ -74,9 +75,13 @@ async def stretch(run: Run) -> AsyncIterator[Context]:
             run.env = run.env.model_copy(update={"trace_id": span.trace_id})
         _note_start(run)
         left = run.env.remaining()
-        alarm = asyncio.timeout(None if left is None else left.total_seconds())
+        alarm = asyncio.timeout(None)
         try:
             async with alarm:
+                if left is not None:
+                    # A cancelled timer lingers in the loop with its context, which holds the run.
+                    when = asyncio.get_running_loop().time() + left.total_seconds()
+                    contextvars.Context().run(alarm.reschedule, when)
                 run.alarm = alarm
                 try:
                     yield context

@@ -1,8 +1,5 @@
 """What a run has used, against its budget."""
 
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from decimal import Decimal
 from typing import Literal, TypeAlias
 
@@ -14,7 +11,7 @@ Counted: TypeAlias = Literal["model_calls", "tool_calls"]
 
 
 def tighter(first: Budget, second: Budget) -> Budget:
-    if first == second:
+    if vars(first) == vars(second):
         return first
     limits = {}
     for name in Budget.model_fields:
@@ -25,10 +22,22 @@ def tighter(first: Budget, second: Budget) -> Budget:
     return Budget(**limits)
 
 
+class _UnderWay:
+    """Counts the calls inside its `with`, so that calls side by side can't overshoot."""
+
+    count = 0
+
+    def __enter__(self) -> None:
+        self.count += 1
+
+    def __exit__(self, *raised: object) -> None:
+        self.count -= 1
+
+
 class Meter:
     def __init__(self, progress: Progress) -> None:
         self._used = progress
-        self._under_way: Counter[Counted] = Counter()
+        self.under_way = {"model_calls": _UnderWay(), "tool_calls": _UnderWay()}
 
     @property
     def usage(self) -> Usage:
@@ -39,39 +48,23 @@ class Meter:
         """Unknown as soon as one call's cost is, rather than a sum that looks complete."""
         return float(self._used.cost_usd) if self._used.cost_known else None
 
-    @contextmanager
-    def counting(self, call: Counted) -> Iterator[None]:
-        """Count a call while it is under way, so that calls side by side can't overshoot."""
-        self._under_way[call] += 1
-        try:
-            yield
-        finally:
-            self._under_way[call] -= 1
-
-    def charge_model(self, usage: Usage, cost: Decimal | None, *, calls: int = 1) -> None:
-        self.charge(
-            Progress(
-                model_calls=calls,
-                input_tokens=usage.input_tokens,
-                output_tokens=usage.output_tokens,
-                cost_usd=str(cost or 0),
-                cost_known=cost is not None,
-            )
-        )
-
-    def charge(self, other: Progress) -> None:
+    def charge_model(self, usage: Usage | Progress, cost: Decimal | None, calls: int = 1) -> None:
         used = self._used
-        used.model_calls += other.model_calls
-        used.tool_calls += other.tool_calls
-        used.input_tokens += other.input_tokens
-        used.output_tokens += other.output_tokens
-        used.cost_usd = str(Decimal(used.cost_usd) + Decimal(other.cost_usd))
-        used.cost_known &= other.cost_known
+        used.model_calls += calls
+        used.input_tokens += usage.input_tokens
+        used.output_tokens += usage.output_tokens
+        used.cost_usd = str(Decimal(used.cost_usd) + (cost or 0))
+        used.cost_known &= cost is not None
+
+    def charge(self, child: Progress) -> None:
+        self.charge_model(child, Decimal(child.cost_usd), child.model_calls)
+        self._used.tool_calls += child.tool_calls
+        self._used.cost_known &= child.cost_known
 
     def limit_in_the_way(self, budget: Budget, call: Counted) -> str | None:
         """The name of a limit that leaves no room for one more call."""
         most = getattr(budget, f"max_{call}")
-        if most is not None and getattr(self._used, call) + self._under_way[call] >= most:
+        if most is not None and getattr(self._used, call) + self.under_way[call].count >= most:
             return f"max_{call}"
         if call == "model_calls":
             for name, left in self._spendable(budget).items():
@@ -86,7 +79,7 @@ class Meter:
         left: dict[str, Decimal | int] = dict(self._spendable(budget))
         for call in ("model_calls", "tool_calls"):
             if (most := getattr(budget, f"max_{call}")) is not None:
-                left[f"max_{call}"] = most - getattr(self._used, call) - self._under_way[call]
+                left[f"max_{call}"] = most - getattr(self._used, call) - self.under_way[call].count
         return Budget.model_validate({name: max(amount, 0) for name, amount in left.items()})
 
     def _spendable(self, budget: Budget) -> dict[str, Decimal | int]:

@@ -1,10 +1,9 @@
 """Everything that governs one task under one effective spec, worked out once."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
-from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import Band, HookPoint, PolicyEffect
 from harnessweaver.contract.hooks import STAGE_HOOKS
 from harnessweaver.contract.ports import ModelProvider, PolicyEngine
@@ -18,6 +17,7 @@ from harnessweaver.engine.redaction import redactors
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model import CEL_ENGINES, GuardItem, Task
 
+_REMEMBERED_SOURCES = 256
 _INNERMOST_FIRST = (
     HookPoint.CONTEXT_AFTER,
     HookPoint.MODEL_AFTER,
@@ -36,6 +36,7 @@ class Plan:
         self.task = Task() if name is None else spec.task(name)
         self.components = components
         self.tools = tools
+        self.about = lru_cache(_REMEMBERED_SOURCES)(self._about)
         self.budget = spec.run_budget(name, None)
         self.input_type = None if name is None else spec.input_type(name)
         self.output_type = None if name is None else spec.output_type(name)
@@ -96,7 +97,7 @@ class Plan:
         }
         return not effects["output"] <= effects["stream"]
 
-    def about(self, source: str | None, band: Band | None = None) -> JsonObject:
+    def _about(self, source: str | None, band: Band | None = None) -> Mapping[str, Any]:
         """Which control this is and where the spec sets it, for an error's details."""
         if source is None:
             return {}

@@ -6,7 +6,7 @@ from typing import Self
 from harnessweaver.contract.base import Json, JsonObject
 
 
-@dataclass(slots=True)
+@dataclass
 class Progress:
     started_at: str | None = None
     # run.start and the input stage have passed.
@@ -36,9 +36,9 @@ class Progress:
 
     def dump(self) -> JsonObject:
         return {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, default in _DEFAULTS.items()
-            if (value := getattr(self, name)) != default
+            name: list(value) if type(value) is tuple else value
+            for name, value in vars(self).items()
+            if value != _DEFAULTS[name]
         }
 
 

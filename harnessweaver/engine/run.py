@@ -66,7 +66,7 @@ class Run:
         self.progress = Progress.load(claim.run.progress)
         self.meter = Meter(self.progress)
         self.journal = Journal(claim.journal)
-        self.timeline = Timeline(self.id, runtime.clock, claim.events)
+        self.timeline = Timeline(claim, runtime.clock)
         self.writer = Writer(runtime.store, claim.fence, claim.run if is_new else None)
         self.autosave = Autosave()
         self.input = record.input
@@ -156,9 +156,10 @@ class Run:
     def _adopt(self, controls: TenantControls) -> None:
         if controls is not self.controls:
             self.controls = controls
-            self.plan = self.runtime.plans.get(controls.profiles, self.plan.name)
-            budget = tighter(self.env.budget, self.plan.budget)
-            self.env = self.env.model_copy(update={"budget": budget})
+            plan = self.runtime.plans.get(controls.profiles, self.plan.name)
+            if plan is not self.plan:
+                budget = tighter(self.env.budget, plan.budget)
+                self.plan, self.env = plan, self.env.model_copy(update={"budget": budget})
             versions = tuple(dict.fromkeys(self.stored.profiles + self.plan.spec.profile_versions))
             if versions != self.stored.profiles:
                 self.unsaved["profiles"] = versions

@@ -30,7 +30,7 @@ async def paid_for(
 ) -> ModelResponse:
     """Send the request, charge the run for it, and return the response with its cost."""
     run.check_budget("model_calls")
-    with run.meter.counting("model_calls"):
+    with run.meter.under_way["model_calls"]:
         if run.controls.has_spend_limits:
             return await _within_limits(run, request, send)
         return _charged(run, request, await send(request))[0]

@@ -181,7 +181,9 @@ class ToolSpan(_Operation):
 
 
 class _Unobserved:
-    """Stands for a model's or a tool's span while no SDK is set up."""
+    """Stands for a span while no SDK is set up."""
+
+    traceparent = trace_id = None
 
     def __enter__(self) -> Self:
         return self
@@ -202,14 +204,16 @@ class Telemetry:
         self._capture_content = observability.capture_content
         self._instruments = _instruments(silent=silent)
 
-    def run(self, env: Envelope, traceparent: str | None = None) -> RunSpan:
+    def run(self, env: Envelope, traceparent: str | None = None) -> RunSpan | _Unobserved:
+        self._instruments = _instruments(silent=self._silent)
+        if self._instruments.is_idle and traceparent is None:
+            return _Unobserved()
         labels = {
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.provider.name": _SCOPE,
             "gen_ai.agent.name": env.task,
             "harnessweaver.app": self._app,
         }
-        self._instruments = _instruments(silent=self._silent)
         span = RunSpan(self._instruments, env.task, labels, parent=traceparent)
         span.traceparent = traceparent or span.own_traceparent()
         span.is_child = env.parent_run_id is not None

@@ -1,11 +1,11 @@
 """Numbers a run's events and holds them until the next commit."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject, unchecked
 from harnessweaver.contract.clock import Clock
+from harnessweaver.contract.durable import Claim
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
 from harnessweaver.contract.runs import RunEvent, TraceEvent
 from harnessweaver.support.jsonsafe import clean_text
@@ -18,11 +18,11 @@ _run_event = unchecked(RunEvent)
 
 
 class Timeline:
-    def __init__(self, run_id: str, clock: Clock, earlier: Sequence[RunEvent] = ()) -> None:
-        self._blank: JsonObject = {**_NO_FIELDS, "run_id": run_id}
+    def __init__(self, claim: Claim, clock: Clock) -> None:
+        self._blank: JsonObject = {**_NO_FIELDS, "run_id": claim.run.record.run_id}
         self._clock = clock
-        self._seq = max((event.seq for event in earlier), default=0)
-        self.trace = [event.trace for event in earlier if event.trace is not None]
+        self._seq = claim.last_seq
+        self.trace = list(claim.trace)
         self.pending: list[RunEvent] = []
 
     def event(self, kind: str, value: Any, at: datetime | None = None) -> None:
@@ -61,11 +61,10 @@ class Timeline:
     ) -> TraceEvent:
         """`reason` and `code` may be whatever a plugin gave."""
         now = self._clock.now()
-        said = (
-            {k: v for k, v in details.items() if v is not None and v is not False}
-            if details
-            else {}
-        )
+        said = {}
+        for name, value in (details or {}).items():
+            if value is not None and value is not False:
+                said[name] = value
         trace = _trace_event(
             {
                 "seq": len(self.trace) + 1,

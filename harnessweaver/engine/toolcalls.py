@@ -73,7 +73,7 @@ async def _call(slot: Slot, call: ToolCall, backend: ToolBackend | None) -> None
         except BaseException:
             await governor.give_back(run, cleared.assessment, rate_token(slot))
             raise
-        with run.meter.counting("tool_calls"):
+        with run.meter.under_way["tool_calls"]:
             if tool.info.side_effect.writes:
                 await run.protect(_perform(invocation, call))
             else:

@@ -77,7 +77,7 @@ class Expression:
             if name in values
         }
         # Converting a very deep value overflows the native stack, which no handler can catch.
-        if any(map(too_deep, used.values())):
+        if too_deep(*used.values()):
             return None
         try:
             result = self._execute(used)

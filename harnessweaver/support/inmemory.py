@@ -70,7 +70,8 @@ class Row:
             cancel_requested=self.cancel_requested,
             journal=tuple(self.journal),
             requests=tuple(self.requests.values()),
-            events=tuple(self.events),
+            trace=[event.trace for event in self.events if event.trace is not None],
+            last_seq=max((event.seq for event in self.events), default=0),
         )
 
     def apply(self, change: RunCommit) -> CommitAck:

@@ -82,18 +82,16 @@ def _simplified(value: object) -> object:
     return "".join(iter(str(value)))
 
 
-def too_deep(value: Json) -> bool:
+def too_deep(*values: Json) -> bool:
     """Whether lists and objects nest past MAX_DEPTH."""
-    level = [value]
+    level = list(values)
     for _ in range(MAX_DEPTH + 1):
         containers = {id(item): item for item in level if isinstance(item, (dict, list, tuple))}
         if not containers:
             return False
-        level = [
-            child
-            for item in containers.values()
-            for child in (item.values() if isinstance(item, dict) else item)
-        ]
+        level = []
+        for item in containers.values():
+            level += item.values() if isinstance(item, dict) else item
     return True
 
 

@@ -1,11 +1,10 @@
 """Fits a call's JSON arguments to a Python function's parameters."""
 
-import copy
 import inspect
 import json
 import typing
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Any
 
@@ -13,8 +12,10 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import ToolError
+from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.signatures import KEY_PARAMETER, signature_of
 
+_REMEMBERED_SHAPES = 32
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _PLAIN = (Any, object, None, NoneType, str, int, float, bool, list, dict, UnionType, typing.Union)
 
@@ -29,6 +30,7 @@ class Parameters:
             if parameter.kind in _NAMED
         }
         self.takes_key = self.named.pop(KEY_PARAMETER, None) is not None
+        self._fits = lru_cache(_REMEMBERED_SHAPES)(self._binds)
         self._adapters = {
             name: adapter
             for name, parameter in self.named.items()
@@ -40,20 +42,25 @@ class Parameters:
         keywords = {name: self._converted(name, value) for name, value in arguments.items()}
         if self.takes_key:
             keywords[KEY_PARAMETER] = key
-        try:
-            self.signature.bind(**keywords)
-        except TypeError:
+        if not self._fits(*keywords):
             expected = ", ".join(self.signature.parameters) or "no arguments"
             raise ToolError(
                 f"The arguments don't fit the handler of {self._tool!r}, which takes {expected}. "
                 "Make the manifest's input_schema match the function."
-            ) from None
+            )
         return keywords
+
+    def _binds(self, *names: str) -> bool:
+        try:
+            self.signature.bind(**dict.fromkeys(names))
+        except TypeError:
+            return False
+        return True
 
     def _converted(self, name: str, value: Any) -> Any:
         adapter = self._adapters.get(name)
         if adapter is None or value is None:
-            return copy.deepcopy(value)
+            return to_json(value)
         try:
             # By way of JSON, so that even a strict model reads a date from its text.
             return adapter.validate_json(json.dumps(value))

@@ -78,7 +78,8 @@ async def test_commits_add_up_and_a_claim_carries_them(durable):
 
     claim = await durable.acquire("run_1")
 
-    assert (claim.fence, list(claim.events), list(claim.journal)) == (2, events, [ENTRY, second])
+    assert (claim.fence, claim.last_seq, list(claim.journal)) == (2, 4, [ENTRY, second])
+    assert list(claim.trace) == [event.trace for event in events if event.trace]
     assert (claim.run.record.input, claim.run.record.updated_at) == ("[EMAIL]", NOW + SECOND)
     assert list(await durable.events_after("run_1", 2)) == events[2:]
 

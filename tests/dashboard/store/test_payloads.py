@@ -39,7 +39,7 @@ def test_events_survive_packing(batch):
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
-@given(st.lists(st.sampled_from([*shorthand._PHRASES, *map(chr, range(32))])).map("".join))
+@given(st.lists(st.sampled_from([*dict(shorthand._MARKS), *map(chr, range(32))])).map("".join))
 def test_text_that_looks_like_shorthand_survives(text):
     entries = [JournalEntry("#0", "model", text, {"text": text, text: None})]
 

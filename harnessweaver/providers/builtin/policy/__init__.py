@@ -15,9 +15,10 @@ class CelPolicy:
     def __init__(self, config: PolicyConfig) -> None:
         self._config = config
         self._compiled = {r.when: Expression(r.when, POLICY_VARIABLES) for r in config.rules}
+        self._needed = {name for rule in self._compiled.values() for name in rule.variables}
 
     async def decide(self, request: PolicyRequest) -> PolicyDecision:
-        variables = request.variables()
+        variables = request.variables(self._needed)
         return decide_by_rules(
             self._config.rules,
             self._config.default_effect,
