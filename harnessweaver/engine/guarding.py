@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -51,17 +51,26 @@ _CONTENT_PATHS = {
 _FIELD_NAME = re.compile(r"[a-z][A-Za-z_]{0,31}")
 
 
-def checked_strings(value: Json) -> Iterator[str]:
+def checked_strings(value: Json) -> dict[str, set[str]]:
+    """Each string of a value once, in order, with the keys that it stands under."""
+    found: dict[str, set[str]] = {}
+    _collect(value, None, found)
+    return found
+
+
+def _collect(value: Json, under: str | None, found: dict[str, set[str]]) -> None:
     if isinstance(value, str):
-        yield value
+        keys = found.setdefault(value, set())
+        if under is not None:
+            keys.add(under)
     elif isinstance(value, dict):
         for key, item in value.items():
             if not _FIELD_NAME.fullmatch(key):
-                yield key
-            yield from checked_strings(item)
+                _collect(key, None, found)
+            _collect(item, key, found)
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from checked_strings(item)
+            _collect(item, under, found)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,8 +115,12 @@ class Guard:
             parallel=self.item.parallel,
         )
 
-    async def check(self, text: str, env: Envelope) -> GuardResult:
-        result: object = await self.provider.check(text, env)
+    async def check(self, text: str, env: Envelope, keys: Collection[str] = ()) -> GuardResult:
+        """A built-in guard may read the keys as labels. The port itself gives only the text."""
+        labelled = getattr(type(self.provider), "check_under_keys", None) if keys else None
+        result: object = await (
+            labelled(self.provider, text, keys) if labelled else self.provider.check(text, env)
+        )
         if not isinstance(result, GuardResult):
             raise Nonsense(f"returned a {type(result).__name__}, which is not a GuardResult")
         return result
@@ -166,8 +179,8 @@ class Guard:
         recorded = run.rehearsal.proposal(place, self) if run.rehearsal else None
         results = {}
         if recorded is None or self.stage == "context":
-            for text in dict.fromkeys(checked_strings(value)):
-                results[text] = await self.check(text, run.env)
+            for text, keys in checked_strings(value).items():
+                results[text] = await self.check(text, run.env, keys)
         else:
             # The text is already as the guard left it, so the proposal applies to no string.
             results[""] = recorded

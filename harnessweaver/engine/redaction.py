@@ -36,16 +36,16 @@ def redactors(spec: EffectiveSpec, components: Components, guards: Sequence[Guar
 
 async def redact(value: Json, guards: Sequence[Guard], env: Envelope) -> Json:
     replacements = {}
-    for text in set(checked_strings(value)):
-        if (cleaned := await _redact_text(text, guards, env)) != text:
+    for text, keys in checked_strings(value).items():
+        if (cleaned := await _redact_text(text, keys, guards, env)) != text:
             replacements[text] = cleaned
     return replace_strings(value, replacements) if replacements else value
 
 
-async def _redact_text(text: str, guards: Sequence[Guard], env: Envelope) -> str:
+async def _redact_text(text: str, keys: set[str], guards: Sequence[Guard], env: Envelope) -> str:
     try:
         for guard in guards:
-            result = await within(guard.timeout, guard.check(text, env))
+            result = await within(guard.timeout, guard.check(text, env, keys))
             if guard.action_on(result) == GuardAction.REDACT:
                 text = clean_text(result.content or "")
     except Exception as error:

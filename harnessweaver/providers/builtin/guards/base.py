@@ -70,7 +70,9 @@ class PatternGuard(ABC):
         """
 
     async def check(self, content: str, env: Envelope) -> GuardResult:
-        spans = self.spans(content)
+        return self._result(content, self.spans(content))
+
+    def _result(self, content: str, spans: list[Span]) -> GuardResult:
         if not spans:
             return self._allow
         return redaction(
@@ -102,11 +104,14 @@ class PatternGuard(ABC):
 
     def spans(self, text: str) -> list[Span]:
         """The matches in a text as it was written, in order."""
-        spans = [
-            span._replace(start=view.start_of(span.start), end=view.end_of(span.end))
-            for view in self._views(text)
-            for span in self.find(view.text)
-        ]
+        if text.isascii():
+            spans = list(self.find(text))
+        else:
+            spans = [
+                span._replace(start=view.start_of(span.start), end=view.end_of(span.end))
+                for view in self._views(text)
+                for span in self.find(view.text)
+            ]
         if not spans:
             return spans
         return merge_overlaps(span for span in spans if not self._is_redacted(text, span))

@@ -250,3 +250,24 @@ async def test_the_judge_is_given_data_and_only_a_clear_pass_counts(reply, code)
     assert result.error.details["code"] == code
     (asked,) = model.requests
     assert (asked.model, json.loads(asked.messages[-1].content)) == ("m", content)
+
+
+async def test_a_key_labels_a_bare_number_in_a_tool_s_result():
+    record = {
+        "homePhone": "4155550132",
+        "phones": ["4155550133"],
+        "customer": {"ssn": "536904399"},
+        "order_id": "4155550134",
+        "invoice": "4111 1111 1111 1111",
+    }
+    model = scripted(tool_call("lookup"), text("Done."))
+    sections = {"guardrails": {"tool_result": ["pii.regex"]}, "tasks": {"t": {"tools": ["lookup"]}}}
+    harness = harness_for_test(sections, model=model, tools=[FakeTool("lookup", record)])
+    await harness.run("t", "Look it up")
+    assert json.loads(model.requests[-1].messages[-1].content) == {
+        "homePhone": "[PHONE]",
+        "phones": ["[PHONE]"],
+        "customer": {"ssn": "[SSN]"},
+        "order_id": "4155550134",
+        "invoice": "[CREDIT_CARD]",
+    }

@@ -1,11 +1,12 @@
 """The `pii.regex` guard."""
 
 import re
+from collections.abc import Collection
 from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field
 
-from harnessweaver import GuardAction, provider
+from harnessweaver import GuardAction, GuardResult, provider
 from harnessweaver.contract.base import Frozen
 from harnessweaver.providers.builtin.guards.base import PatternGuard, Span, merge_overlaps
 from harnessweaver.providers.builtin.guards.linear import AsciiPattern
@@ -16,6 +17,7 @@ Entity: TypeAlias = Literal["EMAIL", "PHONE", "CREDIT_CARD", "SSN", "IP_ADDRESS"
 # The longest number, and the words read after it.
 _REACH = 48 + 32
 _DIGIT = re.compile(r"\d")
+_WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 
 
 class PiiConfig(Frozen):
@@ -46,6 +48,19 @@ class PiiGuard(PatternGuard):
             (AsciiPattern(addresses.IBAN_START), addresses.iban_at),
             (AsciiPattern(addresses.IPV6), addresses.ipv6_at),
         )
+
+    async def check_under_keys(self, content: str, keys: Collection[str]) -> GuardResult:
+        """Reads `{"phone": "4155550132"}` as `phone: 4155550132` too. A key hides nothing."""
+        spans = self.spans(content)
+        if _DIGIT.search(content, 0, cues.WINDOW):
+            for key in keys:
+                label = f"{_WORD_BREAK.sub(' ', key[-cues.WINDOW :])}: "
+                spans += [
+                    span._replace(start=span.start - len(label), end=span.end - len(label))
+                    for span in self.spans(label + content)
+                    if span.start >= len(label)
+                ]
+        return self._result(content, merge_overlaps(spans))
 
     def find(self, text: str) -> list[Span]:
         if not self._anything.occurs_in(text):
