@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import SpecError
@@ -25,8 +27,10 @@ def grader_selections(spec: EffectiveSpec, entry: str | JsonObject) -> list[Sele
         definition = spec.definition("Evaluator", use)
         shorthand = getattr(definition.config, "SHORTHAND", None)
         fields = settings_known_to(definition)
-        # A mapping is the settings, unless none of its keys is one: then it is the lone value.
-        if isinstance(given, dict) and (shorthand is None or not given or given.keys() & fields):
+        # A mapping is the settings, unless none of its keys is one and it can be the lone value.
+        if isinstance(given, dict) and (
+            not given or given.keys() & fields or not _takes_mapping(definition, shorthand)
+        ):
             settings = given
         elif given is None or (given is True and shorthand is None):
             settings = {}
@@ -36,6 +40,17 @@ def grader_selections(spec: EffectiveSpec, entry: str | JsonObject) -> list[Sele
             raise SpecError(f"The grader {use} takes no lone value. Give it a mapping, or nothing.")
         selections.append(Selection.model_validate({**settings, "use": use}))
     return selections
+
+
+def _takes_mapping(definition: Definition, setting: str | None) -> bool:
+    if setting is None or definition.config is None:
+        return False
+    annotation: Any = definition.config.model_fields[setting].annotation
+    try:
+        TypeAdapter(annotation).validate_python({})
+    except ValidationError as error:
+        return any(problem["type"] == "missing" for problem in error.errors())
+    return True
 
 
 def check_grader(spec: EffectiveSpec, entry: str | JsonObject) -> list[Definition]:

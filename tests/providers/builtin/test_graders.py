@@ -120,6 +120,7 @@ async def test_the_judge_s_score_is_held_to_the_threshold(spec, reply, passed, s
         ({"regex": "(?=a)"}, "not an RE2 pattern"),
         ({"status": "done"}, "not 'done'"),
         ({"contains": {"text": "a", "ignorecase": True}}, "Did you mean 'ignore_case'"),
+        ({"numeric_close": {"tolerence": 1}}, "Did you mean 'tolerance'"),
         ({"schema_valid": {"type": "thing"}}, "not a valid JSON Schema"),
         ({}, "no name"),
     ],
