@@ -32,6 +32,7 @@ def paid(tmp_path, monkeypatch):
         ("What is the status of A1044?", [], "$179.90"),
         ("Refund $500 for A1041", [], "$64.00 is refundable"),
         ("Refund $0 for A1041", [], "can't refund"),
+        ("refund -5 for A1041", [], "can't refund"),
         ("Refund $5 for B7777", [], "no such order"),
         ("hello {0} <b>there</b>", [], "Which order"),
     ],

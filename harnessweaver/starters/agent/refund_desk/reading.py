@@ -14,6 +14,7 @@ _BARE_AMOUNT = re.compile(
     rf"(?<![\w.,/-])({_NUMBER})(?![\w/%-]|[.,]\d|\s*(?:day|week|month|hour|time|percent|%))",
     re.IGNORECASE,
 )
+_NEGATIVE = re.compile(rf"(?:^|[\s$])-\$?({_NUMBER})")
 _SHARE = re.compile(r"\b(\d{1,3})\s*(?:%|percent)|\b(half)\b", re.IGNORECASE)
 _ONLY_ASKS = re.compile(
     r"\b(?:don'?t|do not|no) (?:want a |need a )?refund|\bstatus\b|\blook\s?up\b"
@@ -53,11 +54,12 @@ def read(text: str) -> Request:
     ]
     rest = _SPELLED.sub(lambda words: f"{_spelled(words[1])} ", _ORDER.sub(" ", text))
     amounts = [before or after for before, after in _MONEY.findall(rest)]
+    below_zero = [-_number(each) for each in _NEGATIVE.findall(rest)]
     share = _SHARE.search(rest)
     reason = _REASON.search(text)
     return Request(
         orders=list(dict.fromkeys(found)),
-        amounts=[_number(each) for each in amounts or _BARE_AMOUNT.findall(rest)[:1]],
+        amounts=below_zero or [_number(each) for each in amounts or _BARE_AMOUNT.findall(rest)[:1]],
         share=int(share[1] or 50) / 100 if share else 1,
         wants_refund=not _ONLY_ASKS.search(text),
         reason=reason[1].strip(" .") if reason else "Asked for by the customer",
