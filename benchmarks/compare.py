@@ -30,6 +30,8 @@ PEERS = {
 }
 # With 50 runs in flight, LangGraph is quicker with a saver for each.
 ALSO_IN_W4 = {"postgres": ["langgraph-postgres-unshared"]}
+# No runtime: a committed INSERT for each step, through Django on one thread.
+FLOORS = {storage: [f"django-{storage}-thread"] for storage in ("sqlite", "postgres")}
 # Each workload's figure, its unit, and how many times better than the best peer ours should be.
 FIGURES: dict[str, tuple[Callable[[Any], float], str, float]] = {
     "w1": (lambda result: result["wall_ms"], "ms", 2),
@@ -60,7 +62,8 @@ def report(workload: str, storage: str, results: dict[str, list[Any]]) -> None:
     figures = {name: [figure(each) for each in rounds] for name, rounds in results.items()}
     ours = figures.pop(f"{OURS}-{storage}")
     choose = max if unit == "runs/s" else min
-    best = choose(figures, key=lambda name: statistics.median(figures[name]))
+    peers = [name for name in figures if name not in FLOORS.get(storage, [])]
+    best = choose(peers, key=lambda name: statistics.median(figures[name]))
     pairs = zip(ours, figures[best], strict=True)
     ratios = [own / peer if unit == "runs/s" else peer / own for own, peer in pairs]
     verdict = "met" if statistics.median(ratios) >= target else "MISSED"
@@ -89,7 +92,10 @@ def main() -> None:
 
         def measure(name: str, workload: str) -> Any:
             ours = [sys.executable, "-m", "benchmarks.contestant"]
-            command = [*(ours if name.startswith(OURS) else [peers_python]), options.script]
+            command = [
+                *(ours if name.startswith((OURS, "django")) else [peers_python]),
+                options.script,
+            ]
             command += ["--dsn", postgres.url(), "--workload", workload, "--contestant", name]
             env = {**os.environ, "HARNESSWEAVER_HOME": home}
             return json.loads(subprocess.check_output(command, cwd=ROOT, env=env).splitlines()[-1])
@@ -99,7 +105,7 @@ def main() -> None:
             for storage in [
                 each for each in options.storage if each != "memory" or workload == "w1"
             ]:
-                names = [f"{OURS}-{storage}", *PEERS[storage]]
+                names = [f"{OURS}-{storage}", *PEERS[storage], *FLOORS.get(storage, [])]
                 names += ALSO_IN_W4.get(storage, []) if workload == "w4" else []
                 results: defaultdict[str, list[Any]] = defaultdict(list)
                 for _ in range(options.rounds):
