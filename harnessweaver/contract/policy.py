@@ -1,6 +1,7 @@
 """Policy rules, and how their matches combine."""
 
 from collections.abc import Callable, Container, Iterable
+from functools import cache
 from typing import Literal, Self
 
 from pydantic import Field
@@ -74,6 +75,11 @@ class PolicyDecision(Frozen):
     also: tuple[str, ...] = Field(default=(), exclude_if=lambda also: not also)
 
 
+@cache
+def _allowed() -> PolicyDecision:
+    return PolicyDecision(effect=PolicyEffect.ALLOW)
+
+
 def rule_name(rule: PolicyRule, index: int) -> str:
     return rule.id or f"rule#{index}"
 
@@ -97,7 +103,7 @@ def decide_by_rules(
                 matched.append((rule_name(rule, index), rule, verdict))
     if not matched:
         if hook == HookPoint.RUN_START or default_effect == PolicyEffect.ALLOW:
-            return PolicyDecision(effect=PolicyEffect.ALLOW)
+            return _allowed()
         reason = f"No policy rule matched, and policy.default_effect is {default_effect}"
         return PolicyDecision(effect=default_effect, reason=reason)
     name, winner, verdict = max(matched, key=lambda match: _STRENGTH[match[1].effect])

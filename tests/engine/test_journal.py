@@ -1,5 +1,7 @@
 import asyncio
+import gc
 import itertools
+import weakref
 
 import pytest
 from hypothesis import given, settings
@@ -152,6 +154,26 @@ async def test_cancelling_a_crashed_run_records_the_payment_that_was_under_way(h
     await stale
     [note] = notes(await desk.harness.result(run_id), "side_effect")
     assert note.details == {"place": "#0", "tool": "refund", "key": key, "outcome": "unknown"}
+
+
+async def test_a_finished_run_is_freed_without_a_collection():
+    seen = []
+
+    async def handler(s, input):
+        seen.extend(map(weakref.ref, desk.runtime.leases.active))
+        await s.tool("refund", usd=5)
+
+    desk = Desk(tasks=handled_by(handler), budgets={"per_run": {"deadline": "5m"}})
+    # Cancelled timers stay in the loop behind one that is due sooner.
+    sooner = asyncio.get_running_loop().call_later(0.04, int)
+    gc.disable()
+    try:
+        assert (await desk.harness.run("refund")).ok
+        await asyncio.sleep(0)
+        assert [run() for run in seen] == [None]
+    finally:
+        gc.enable()
+        sooner.cancel()
 
 
 async def test_nothing_is_paid_when_the_intent_cannot_be_committed(monkeypatch):

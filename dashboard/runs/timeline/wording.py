@@ -16,6 +16,7 @@ _SOURCES = (
     (r"tools\[(.+)\]\.rate_limit.*", "the rate limit of the tool “{0}”"),
     (r"tools\.trifecta", "the rule against the lethal trifecta"),
     (r"tools\.judge", "the tool judge"),
+    ("spend_limits", "a spend limit"),
     (r"tools\.approval_by_risk.*", "the rule on risky tools"),
     (r"approvals\.tools", "the task's list of gated tools"),
     (r"budgets?\.(?:per_run\.)?(\w+)", "the budget “{0}”"),

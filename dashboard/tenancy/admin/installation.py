@@ -16,6 +16,7 @@ from django.utils.html import format_html
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 
 from dashboard.audit.trail import INSTALLATION, record
+from dashboard.pages.admin_columns import moment_column
 from dashboard.tenancy.models import Tenant
 from dashboard.tenancy.scoped_admin import AuditedAdmin, actor_of
 
@@ -77,7 +78,8 @@ class TenantAdmin(AuditedAdmin):
 class AccountAdmin(AuditedAdmin, UserAdmin):
     form, add_form = UserChangeForm, UserCreationForm
     change_password_form = AdminPasswordChangeForm
-    list_display = ("username", "email", "tenants", "is_superuser", "is_active", "last_login")
+    list_display = ("username", "email", "tenants", "is_superuser", "is_active", "signed_in")
+    signed_in = moment_column("last_login", "Last sign-in")
     list_filter = ("is_superuser", "is_active")
     search_fields = ("username", "email")
     fieldsets = [(None, {"fields": ["username", "password", "email", "is_active", "is_superuser"]})]
