@@ -45,7 +45,7 @@ async def end_without_app(
     for child in progress.waiting_children:
         await cancel_run(store, child, now=now)
     progress.resume_point = None
-    timeline = Timeline(claim, FakeClock(now))
+    timeline = Timeline(record.run_id, FakeClock(now), claim.trace, claim.last_seq)
     note_unsettled(record.run_id, {entry.place: entry for entry in claim.journal}, timeline)
     timeline.event("status", status)
     result = result_so_far(claim.run, progress, status)

@@ -66,7 +66,7 @@ class Run:
         self.progress = Progress.load(claim.run.progress)
         self.meter = Meter(self.progress)
         self.journal = Journal(claim.journal)
-        self.timeline = Timeline(claim, runtime.clock)
+        self.timeline = Timeline(self.id, runtime.clock, claim.trace, claim.last_seq)
         self.writer = Writer(runtime.store, claim.fence, claim.run if is_new else None)
         self.autosave = Autosave()
         self.input = record.input

@@ -1,11 +1,11 @@
 """Numbers a run's events and holds them until the next commit."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject, unchecked
 from harnessweaver.contract.clock import Clock
-from harnessweaver.contract.durable import Claim
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
 from harnessweaver.contract.runs import RunEvent, TraceEvent
 from harnessweaver.support.jsonsafe import clean_text
@@ -18,11 +18,13 @@ _run_event = unchecked(RunEvent)
 
 
 class Timeline:
-    def __init__(self, claim: Claim, clock: Clock) -> None:
-        self._blank: JsonObject = {**_NO_FIELDS, "run_id": claim.run.record.run_id}
+    def __init__(
+        self, run_id: str, clock: Clock, trace: Sequence[TraceEvent] = (), last_seq: int = 0
+    ) -> None:
+        self._blank: JsonObject = {**_NO_FIELDS, "run_id": run_id}
         self._clock = clock
-        self._seq = claim.last_seq
-        self.trace = list(claim.trace)
+        self._seq = last_seq
+        self.trace = list(trace)
         self.pending: list[RunEvent] = []
 
     def event(self, kind: str, value: Any, at: datetime | None = None) -> None:
