@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.contrib.admin.utils import quote, unquote
 from django.contrib.auth import SESSION_KEY
 from django.contrib.contenttypes.models import ContentType
 from django.test import Client
@@ -96,10 +97,12 @@ class Belongings:
             "tenancy_role": Role.objects.get(name=f"{SECRET}-role").pk,
             "tenancy_tenant": tenant.pk,
         }
-        self.fixed["run_id"] = self.fixed["runs_run"] = self._run("chat", SECRET).run_id
+        self.fixed["run_id"] = self._run("chat", SECRET).run_id
+        # As the admin's links write ids: it reads `_26` in a URL as an ampersand.
+        self.fixed["runs_run"] = quote(self.fixed["run_id"])
         _, events = events_of(actor, self.fixed["run_id"])
         self.fixed["first"] = Folded(events).steps[0].first
-        self.fixed["approvals_request"] = self._waiting().approval.approval_id
+        self.fixed["approvals_request"] = quote(self._waiting().approval.approval_id)
         profiles.save_draft(actor, "tenant", f"# {SECRET}, reworded\n", revision=1)
         start_trial(actor, "tenant")
         self._made = {}
@@ -239,7 +242,7 @@ def test_the_walk_knows_every_socket_and_message():
 
 
 async def test_the_socket_tells_each_visitor_what_is_theirs_and_takes_no_orders(objects):
-    waiting = objects.fixed["approvals_request"]
+    waiting = unquote(objects.fixed["approvals_request"])
     run_id = await in_database(objects.shop.start, objects.starter, "refund", order(500))
     query = f"topic=runs&topic=requests&topic=run:{run_id}"
     async with AsyncExitStack() as stack:

@@ -3,6 +3,7 @@ import re
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.contrib.admin.utils import quote
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -192,5 +193,5 @@ def test_the_admin_lists_runs_in_the_readers_zone_and_says_why_a_list_is_empty(s
     run = Run.objects.get(pk=shop.run(olivia, "chat", "Hello").run_id)
     moment = f'<time datetime="{run.created_at.isoformat(timespec="milliseconds")}"'
     assert moment in browser.get(path).text
-    assert moment in browser.get(f"{path}{run.pk}/change/", follow=True).text
+    assert moment in browser.get(f"{path}{quote(run.pk)}/change/").text
     assert "Nothing matches" in browser.get(path, {"q": "run_0"}).text
