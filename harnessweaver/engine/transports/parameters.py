@@ -13,7 +13,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import ToolError
 from harnessweaver.support.jsonsafe import to_json
-from harnessweaver.support.signatures import KEY_PARAMETER, signature_of
+from harnessweaver.support.signatures import KEY_PARAMETER, misfit, signature_of
 
 _REMEMBERED_SHAPES = 32
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
@@ -30,7 +30,9 @@ class Parameters:
             if parameter.kind in _NAMED
         }
         self.takes_key = self.named.pop(KEY_PARAMETER, None) is not None
-        self._fits = lru_cache(_REMEMBERED_SHAPES)(self._binds)
+        self._fits = lru_cache(_REMEMBERED_SHAPES)(
+            lambda *names: misfit(function, **dict.fromkeys(names)) is None
+        )
         self._adapters = {
             name: adapter
             for name, parameter in self.named.items()
@@ -49,13 +51,6 @@ class Parameters:
                 "Make the manifest's input_schema match the function."
             )
         return keywords
-
-    def _binds(self, *names: str) -> bool:
-        try:
-            self.signature.bind(**dict.fromkeys(names))
-        except TypeError:
-            return False
-        return True
 
     def _converted(self, name: str, value: Any) -> Any:
         adapter = self._adapters.get(name)
