@@ -49,13 +49,6 @@ _FENCE = """
 """
 # Apart from the rest, because naming a column rewrites its indexes.
 _RESUME = "UPDATE runs_run SET status = 'running' WHERE run_id = :run_id"
-_ADD_EVENTS = """
-    INSERT INTO runs_eventbatch (run_id, last_seq, chunks, payload)
-    VALUES (:run_id, :last_seq, :chunks, :events)
-"""
-_ADD_ENTRIES = """
-    INSERT INTO runs_journalbatch (run_id, number, payload) VALUES (:run_id, :number, :entries)
-"""
 _ACKS = {flag: CommitAck(cancel_requested=flag) for flag in (False, True)}
 _HINTS = {
     "channel": hints.CHANNEL,
@@ -87,15 +80,17 @@ def write_steps(sql: Sql, steps: Sequence[Step]) -> dict[str, CommitAck]:
 
 def write_step(current: Transaction, step: Step) -> CommitAck | None:
     """On SQLite. None if it wasn't written."""
-    values = {**step, "at": current.moment(step["at"])}
-    if (row := current.one(_FENCE, **values)) is None:
+    if (row := current.one(_FENCE, **{**step, "at": current.moment(step["at"])})) is None:
         return None
-    tenant, status, values["number"], cancel_requested = row
+    tenant, status, commits, cancel_requested = row
+    run_id = step["run_id"]
     if resumed := status != "running":
-        current.send(_RESUME, **values)
+        current.send(_RESUME, run_id=run_id)
     if step["events"]:
-        current.send(_ADD_EVENTS, **values)
+        batch = {"run_id": run_id, "last_seq": step["last_seq"], "chunks": step["chunks"]}
+        current.insert("runs_eventbatch", {**batch, "payload": step["events"]})
     if step["entries"]:
-        current.send(_ADD_ENTRIES, **values)
-    current.announce(hints.Change(tenant, step["run_id"], status_changed=resumed))
+        entries = {"run_id": run_id, "number": commits, "payload": step["entries"]}
+        current.insert("runs_journalbatch", entries)
+    current.announce(hints.Change(tenant, run_id, status_changed=resumed))
     return _ACKS[cancel_requested]
