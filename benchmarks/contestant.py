@@ -14,8 +14,7 @@ from types import ModuleType
 from typing import Any
 
 import harnessweaver as hw
-from harnessweaver.engine.components import Overrides
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Overrides, Runtime
 from harnessweaver.spec import spec_from_mapping
 from harnessweaver.spec.manifest import ToolManifest
 

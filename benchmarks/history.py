@@ -22,7 +22,7 @@ from dashboard.runs.statistics import refresh_statistics
 from dashboard.store.store import DjangoStore
 from dashboard.tenancy.models import Tenant
 from harnessweaver import Harness, Principal
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 from harnessweaver.spec import load_spec
 from tests.support.people import TENANT, make_person, owner
 from tests.support.shopfloor import SPEC, order

@@ -8,8 +8,7 @@ import time
 from harnessweaver import Envelope, Harness, ModelRequest, ModelResponse, ToolCall
 from harnessweaver.contract.durable import ListsRecordings
 from harnessweaver.contract.governance import StoredProfile, StoredProfiles
-from harnessweaver.engine.components import Overrides
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Overrides, Runtime
 from harnessweaver.evals.replay import Replayer
 from harnessweaver.evals.whatif import VERDICT_WORDS, judge_all, tally
 from harnessweaver.spec import spec_from_mapping

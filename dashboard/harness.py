@@ -22,8 +22,7 @@ from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver import Budget, Harness, RunEvent, RunResult, Session, ToolVerdict
 from harnessweaver.contract.approvals import Answer
 from harnessweaver.contract.base import JsonObject
-from harnessweaver.engine.results import read_result
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime, read_result
 from harnessweaver.errors import ValidationFailed
 
 __all__ = ["ActorRequest", "RequestHarness", "harness_for", "serving", "signed_in"]

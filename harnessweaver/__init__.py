@@ -94,7 +94,7 @@ from harnessweaver.plugins.names import RESERVED_NAMESPACES
 from harnessweaver.plugins.plugin import Contribution, Plugin
 
 if TYPE_CHECKING:
-    from harnessweaver.engine.session import Session
+    from harnessweaver.engine.lifecycle.session import Session
     from harnessweaver.harness import Harness, load
     from harnessweaver.spec import load_spec
 
@@ -102,7 +102,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "Harness": "harnessweaver.harness",
     "load": "harnessweaver.harness",
-    "Session": "harnessweaver.engine.session",
+    "Session": "harnessweaver.engine.lifecycle.session",
     "load_spec": "harnessweaver.spec",
 }
 

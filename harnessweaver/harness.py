@@ -22,14 +22,14 @@ from harnessweaver.contract.errors import (
 from harnessweaver.contract.evals import OnlineSample, ReplayReport, SuiteResult
 from harnessweaver.contract.runs import RunEvent, RunResult
 from harnessweaver.contract.tools import ToolVerdict
-from harnessweaver.engine import dryrun
-from harnessweaver.engine.binding import Binding
-from harnessweaver.engine.cancel import cancel_run
-from harnessweaver.engine.plans import NO_PROFILES
-from harnessweaver.engine.results import read_result, require_run
-from harnessweaver.engine.runtime import Runtime
-from harnessweaver.engine.session import Session
-from harnessweaver.engine.starting import Start
+from harnessweaver.engine.controls.plans import NO_PROFILES
+from harnessweaver.engine.lifecycle import dryrun
+from harnessweaver.engine.lifecycle.binding import Binding
+from harnessweaver.engine.lifecycle.cancel import cancel_run
+from harnessweaver.engine.lifecycle.runtime import Runtime
+from harnessweaver.engine.lifecycle.session import Session
+from harnessweaver.engine.lifecycle.starting import Start
+from harnessweaver.engine.state.results import read_result, require_run
 from harnessweaver.spec import EffectiveSpec, load_spec
 from harnessweaver.spec.reach import check_reach
 

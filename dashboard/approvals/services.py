@@ -17,7 +17,7 @@ from harnessweaver.contract.approvals import Answer, ApprovalDecision
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.errors import HarnessError, NotFound, PolicyDenied, ValidationFailed
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
-from harnessweaver.engine.answers import answer_request, why_not
+from harnessweaver.engine import answer_request, why_not
 
 PAGE_SIZE = 50
 MAX_AT_ONCE = 100

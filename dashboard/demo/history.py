@@ -8,7 +8,7 @@ from dashboard.demo.company import TENANT
 from dashboard.demo.desks import from_shop, load_desks
 from dashboard.store.store import DjangoStore
 from harnessweaver import FakeClock, Harness, Principal, RunResult
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 
 # The history has orders of its own, so that a visitor finds the shop's untouched.
 ORDER_PREFIX = "H"

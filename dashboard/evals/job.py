@@ -21,7 +21,7 @@ from dashboard.governance.models import ProfileVersion
 from dashboard.jobs.served import runtimes
 from dashboard.runs.errors import WrongState
 from harnessweaver.contract.errors import StoreUnavailable
-from harnessweaver.engine.halts import describe
+from harnessweaver.engine import describe
 
 # Longer than the two replays of one run may take.
 LEASE = timedelta(seconds=15)

@@ -15,7 +15,7 @@ from dashboard.store import shared_store
 from harnessweaver.contract.errors import NotFound, SpecError
 from harnessweaver.contract.evals import ReplayReport
 from harnessweaver.contract.governance import StoredProfiles
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 from harnessweaver.evals.replay import Recording, Replayer, read_recording
 from harnessweaver.evals.whatif import Outcome, Verdict
 from harnessweaver.spec import EffectiveSpec

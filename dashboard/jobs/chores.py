@@ -13,10 +13,7 @@ from dashboard.store.port import read
 from dashboard.store.sql import Sql, Transaction
 from dashboard.store.store import DjangoStore
 from dashboard.store.writer import write
-from harnessweaver.engine.answers import sweep_requests
-from harnessweaver.engine.cancel import end_without_app
-from harnessweaver.engine.halts import session_died
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime, end_without_app, session_died, sweep_requests
 
 _UNPAUSED = """
     SELECT run_id, hold FROM runs_run

@@ -15,7 +15,7 @@ from dashboard.store.writer import write
 from harnessweaver.contract.errors import StoreUnavailable
 
 if TYPE_CHECKING:
-    from harnessweaver.engine.runtime import Runtime
+    from harnessweaver.engine import Runtime
 
 logger = logging.getLogger(__name__)
 

@@ -27,7 +27,7 @@ from dashboard.jobs.models import Heartbeat
 from dashboard.jobs.schema import prepare_database
 from dashboard.store.store import DjangoStore
 from harnessweaver.contract.errors import StoreUnavailable
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 from harnessweaver.spec import EffectiveSpec
 
 DEFAULT_CONCURRENCY = 500

@@ -13,7 +13,7 @@ from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import actor_for_principal
 from dashboard.tenancy.models import Principal
 from harnessweaver import ApprovalRequest, Envelope
-from harnessweaver.engine.answers import why_not
+from harnessweaver.engine import why_not
 from harnessweaver.errors import ProviderError
 from harnessweaver.ports import network_allowed
 from harnessweaver.providers.builtin.channels import wording

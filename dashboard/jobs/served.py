@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from harnessweaver.engine.runtime import Runtime
+    from harnessweaver.engine import Runtime
 
 _runtimes: dict[str, "Runtime"] = {}
 

@@ -23,7 +23,7 @@ from harnessweaver.spec.manifest import ToolManifest
 from harnessweaver.spec.model import Guardrails
 
 if TYPE_CHECKING:
-    from harnessweaver.engine.runtime import Runtime
+    from harnessweaver.engine import Runtime
 
 
 class GuardEntry(BaseModel):

@@ -19,8 +19,7 @@ from dashboard.tenancy.access import Actor
 from harnessweaver import ApprovalRequest, RunEvent, RunResult, RunStatus
 from harnessweaver.contract.base import Frozen, Json
 from harnessweaver.contract.requests import RequestStatus
-from harnessweaver.engine.progress import Progress
-from harnessweaver.engine.results import read_result, result_so_far
+from harnessweaver.engine import Progress, read_result, result_so_far
 
 _READ_ATTEMPTS = 3
 

@@ -15,7 +15,7 @@ from dashboard.store.hints import Change
 from dashboard.store.sql import transaction
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver import RunStatus
-from harnessweaver.engine.cancel import cancel_run
+from harnessweaver.engine import cancel_run
 from harnessweaver.errors import PolicyDenied, ValidationFailed
 
 MAX_NOTE = 2_000

@@ -14,7 +14,7 @@ from harnessweaver.spec.manifest import ToolManifest
 from harnessweaver.spec.model import Task
 
 if TYPE_CHECKING:
-    from harnessweaver.engine.runtime import Runtime
+    from harnessweaver.engine import Runtime
 
 
 @dataclass(frozen=True, slots=True)

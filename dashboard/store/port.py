@@ -12,8 +12,8 @@ from dashboard.store.writer import write
 from harnessweaver.contract.durable import StoredRun
 from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.runs import Checkpoint, RecordedCall, RunEvent, RunRecord
+from harnessweaver.stores.recordings import as_recording
 from harnessweaver.support.jsonsafe import clean_text
-from harnessweaver.support.recordings import as_recording
 
 _Result = TypeVar("_Result")
 

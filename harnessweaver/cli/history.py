@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 import click
 
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model import Selection
 

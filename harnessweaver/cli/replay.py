@@ -14,7 +14,7 @@ from harnessweaver.cli.terminal_answers import printable
 from harnessweaver.contract.durable import ListsRecordings
 from harnessweaver.contract.errors import NotFound
 from harnessweaver.contract.evals import ReplayReport
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 from harnessweaver.evals.drafts import ROLES, Draft, read_draft
 from harnessweaver.evals.incidents import case_from
 from harnessweaver.evals.replay import Replayer, read_recording

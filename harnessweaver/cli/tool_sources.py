@@ -16,9 +16,9 @@ from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.ports import network_allowed
 from harnessweaver.contract.tools import ToolSpec
-from harnessweaver.engine.transports.mcp import definition_of
-from harnessweaver.engine.transports.mcp_connection import McpConnection
-from harnessweaver.engine.transports.parameters import Parameters
+from harnessweaver.engine.tools.transports.mcp import definition_of
+from harnessweaver.engine.tools.transports.mcp_connection import McpConnection
+from harnessweaver.engine.tools.transports.parameters import Parameters
 from harnessweaver.spec.manifest import McpServer
 from harnessweaver.support.appmodules import import_app_module
 from harnessweaver.support.problems import suggest

@@ -1,1 +1,25 @@
-"""How a run advances: hooks, the governor, budgets, approvals and the journal."""
+"""Advances runs. These names are what a server needs of it; none of them is public."""
+
+from harnessweaver.engine.controls.components import Components, Overrides
+from harnessweaver.engine.lifecycle.cancel import cancel_run, end_without_app
+from harnessweaver.engine.lifecycle.runtime import Runtime
+from harnessweaver.engine.state.halts import describe, session_died
+from harnessweaver.engine.state.progress import Progress
+from harnessweaver.engine.state.results import read_result, result_so_far
+from harnessweaver.engine.waits.answers import answer_request, sweep_requests, why_not
+
+__all__ = [
+    "Components",
+    "Overrides",
+    "Progress",
+    "Runtime",
+    "answer_request",
+    "cancel_run",
+    "describe",
+    "end_without_app",
+    "read_result",
+    "result_so_far",
+    "session_died",
+    "sweep_requests",
+    "why_not",
+]

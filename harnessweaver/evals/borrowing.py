@@ -8,8 +8,8 @@ from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import offline
 from harnessweaver.contract.services import current_services
-from harnessweaver.engine.components import Components
-from harnessweaver.engine.variables import setting
+from harnessweaver.engine.controls.components import Components
+from harnessweaver.engine.state.variables import setting
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model import Selection
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.governance import StoredProfile
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.layers import Layer, LayerKind
 from harnessweaver.support.textfiles import display_path, read_text

@@ -4,11 +4,11 @@ from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.contract.guards import GuardResult
 from harnessweaver.contract.ports import Memory, ModelProvider
-from harnessweaver.engine.guarding import Guard
-from harnessweaver.engine.invocation import Invocation
-from harnessweaver.engine.rehearsal import LIVE
-from harnessweaver.engine.run import Run
-from harnessweaver.engine.slot import Slot
+from harnessweaver.engine.controls.guarding import Guard
+from harnessweaver.engine.run.rehearsal import LIVE
+from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.run.slot import Slot
+from harnessweaver.engine.tools.invocation import Invocation
 from harnessweaver.evals.datasets import Case
 from harnessweaver.evals.playback import Playback
 from harnessweaver.providers.builtin.knowledge.memory import ProcessMemory

@@ -7,10 +7,10 @@ from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.durable import JournalEntry
-from harnessweaver.engine.recording import SEAL
-from harnessweaver.engine.redaction import redact
-from harnessweaver.engine.runtime import Runtime
-from harnessweaver.engine.sampling import sample_of
+from harnessweaver.engine.controls.redaction import redact
+from harnessweaver.engine.lifecycle.runtime import Runtime
+from harnessweaver.engine.lifecycle.sampling import sample_of
+from harnessweaver.engine.state.recording import SEAL
 from harnessweaver.evals.comparison import decisions
 from harnessweaver.evals.replay import Recording
 from harnessweaver.support.jsonsafe import to_json

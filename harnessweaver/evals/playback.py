@@ -13,15 +13,15 @@ from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import Memory, ModelProvider
 from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine import recording
-from harnessweaver.engine.answers import CLOSES_AS
-from harnessweaver.engine.guarding import Guard
-from harnessweaver.engine.invocation import Invocation
-from harnessweaver.engine.journal import enclosing_slot
-from harnessweaver.engine.plan import Plan
-from harnessweaver.engine.run import Run
-from harnessweaver.engine.runtime import Runtime
-from harnessweaver.engine.slot import Slot
+from harnessweaver.engine.controls.guarding import Guard
+from harnessweaver.engine.controls.plan import Plan
+from harnessweaver.engine.lifecycle.runtime import Runtime
+from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.run.slot import Slot
+from harnessweaver.engine.state import recording
+from harnessweaver.engine.state.journal import enclosing_slot
+from harnessweaver.engine.tools.invocation import Invocation
+from harnessweaver.engine.waits.answers import CLOSES_AS
 
 NOT_RECORDED = "not_recorded"
 _NAMES = {"context": "context fetch", "memory": "memory call", "child": "child run"}

@@ -10,11 +10,11 @@ from harnessweaver.contract.errors import NotFound, ValidationFailed
 from harnessweaver.contract.evals import ReplayReport
 from harnessweaver.contract.ports import offline
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine.recording import SEAL
-from harnessweaver.engine.results import read_result, require_run
-from harnessweaver.engine.runtime import Runtime
-from harnessweaver.engine.starting import Start, new_run
-from harnessweaver.engine.variables import setting
+from harnessweaver.engine.lifecycle.runtime import Runtime
+from harnessweaver.engine.lifecycle.starting import Start, new_run
+from harnessweaver.engine.state.recording import SEAL
+from harnessweaver.engine.state.results import read_result, require_run
+from harnessweaver.engine.state.variables import setting
 from harnessweaver.evals.comparison import side_by_side, verdict_on, was_cancelled_there
 from harnessweaver.evals.playback import Playback
 from harnessweaver.evals.stage import Stage

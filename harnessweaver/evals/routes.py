@@ -6,7 +6,7 @@ from pathlib import Path
 from harnessweaver.contract.enums import DecisionKind
 from harnessweaver.contract.errors import NotFound, SpecError
 from harnessweaver.contract.routing import Decision, DecisionRequest
-from harnessweaver.engine.components import Components, Overrides
+from harnessweaver.engine.controls.components import Components, Overrides
 from harnessweaver.evals.borrowing import lending
 from harnessweaver.evals.thresholds import Trial
 from harnessweaver.spec import EffectiveSpec

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harnessweaver.contract.clock import Clock
-from harnessweaver.engine.context import current_context
-from harnessweaver.engine.rehearsal import Rehearsal, current_rehearsal
-from harnessweaver.engine.runtime import Runtime
-from harnessweaver.engine.variables import setting
+from harnessweaver.engine.lifecycle.context import current_context
+from harnessweaver.engine.lifecycle.runtime import Runtime
+from harnessweaver.engine.run.rehearsal import Rehearsal, current_rehearsal
+from harnessweaver.engine.state.variables import setting
 from harnessweaver.providers.builtin.stores.memory import MemoryStore
 from harnessweaver.spec import EffectiveSpec
 

@@ -11,10 +11,10 @@ from harnessweaver.contract.errors import ProviderError, ValidationFailed
 from harnessweaver.contract.evals import CaseResult, Grade, SuiteResult
 from harnessweaver.contract.ports import offline
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine.runtime import Runtime
-from harnessweaver.engine.sampling import build_graders, grade, sample_of
-from harnessweaver.engine.starting import Start, new_run
-from harnessweaver.engine.variables import setting
+from harnessweaver.engine.lifecycle.runtime import Runtime
+from harnessweaver.engine.lifecycle.sampling import build_graders, grade, sample_of
+from harnessweaver.engine.lifecycle.starting import Start, new_run
+from harnessweaver.engine.state.variables import setting
 from harnessweaver.evals.borrowing import lending
 from harnessweaver.evals.comparison import decisions
 from harnessweaver.evals.datasets import Case, Dataset

@@ -6,8 +6,7 @@ from typing import Any
 
 from harnessweaver.contract.clock import Clock, FakeClock
 from harnessweaver.contract.ports import Decider, ModelProvider
-from harnessweaver.engine.components import Overrides
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Overrides, Runtime
 from harnessweaver.harness import Harness
 from harnessweaver.plugins.plugin import Plugin
 from harnessweaver.spec import EffectiveSpec, load_spec, spec_from_mapping

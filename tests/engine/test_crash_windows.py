@@ -4,8 +4,7 @@ import asyncio
 from datetime import timedelta
 
 import harnessweaver as hw
-from harnessweaver.engine.answers import answer_request
-from harnessweaver.engine.cancel import cancel_run
+from harnessweaver.engine import answer_request, cancel_run
 from harnessweaver.testing import text, tool_call
 from tests.support.desk import FINANCE, Desk, handled_by
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import harnessweaver as hw
 from harnessweaver.contract.durable import LeaseLost
-from harnessweaver.engine.cancel import cancel_run
+from harnessweaver.engine import cancel_run
 from harnessweaver.errors import ProviderError, RunBlocked, RunSuspended
 from harnessweaver.testing import FakeTool
 from tests.support.desk import Desk, cause, handled_by, notes, refund_tool

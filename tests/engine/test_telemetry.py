@@ -5,7 +5,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import harnessweaver as hw
-from harnessweaver.engine.telemetry import Telemetry
+from harnessweaver.engine.run.telemetry import Telemetry
 from harnessweaver.spec.model import Observability
 from tests.support.vendors import ENV, harness_of
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 import harnessweaver as hw
-from harnessweaver.engine.sampling import is_sampled
+from harnessweaver.engine.lifecycle.sampling import is_sampled
 from harnessweaver.errors import SpecError
 from harnessweaver.evals.reports import report_on, shadow_guards_of
 from harnessweaver.testing import assert_no_content, tool_call

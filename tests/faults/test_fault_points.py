@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from benchmarks.chaos_desk import World, enrol, task, write_spec
-from harnessweaver.engine.faults import POINTS
+from harnessweaver.engine.state.faults import POINTS
 from tests.support.receivers import http_receiver, mail_server
 from tests.support.server import REPO, Site, wait_until
 

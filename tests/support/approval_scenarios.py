@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 import harnessweaver as hw
-from harnessweaver.engine.answers import answer_request
+from harnessweaver.engine import answer_request
 from harnessweaver.errors import NotFound, PolicyDenied, ToolError, ValidationFailed
 from harnessweaver.testing import FakeTool, tool_call
 from tests.support.desk import (

@@ -3,8 +3,7 @@
 import copy
 
 import harnessweaver as hw
-from harnessweaver.engine.components import Overrides
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Overrides, Runtime
 from harnessweaver.providers.builtin.stores.memory import MemoryStore
 from harnessweaver.spec import spec_from_mapping
 from harnessweaver.testing import FakeTool, scripted

@@ -76,8 +76,7 @@ FINANCE = hw.Principal(id="fay", roles=("finance",))
 
 def harness_of(sections, *, manifests=(), handlers=None, clock=None, **loading):
     """A real harness, which may call out, unlike the test kit's."""
-    from harnessweaver.engine.components import Overrides
-    from harnessweaver.engine.runtime import Runtime
+    from harnessweaver.engine import Overrides, Runtime
     from harnessweaver.spec import spec_from_mapping
 
     head = {"apiVersion": hw.API_VERSION, "kind": "Harness", "metadata": {"name": "desk"}}

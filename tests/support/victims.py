@@ -19,9 +19,8 @@ from pydantic_ai import Agent
 import harnessweaver as hw
 from benchmarks.chaos_desk import World
 from harnessweaver.contract.clock import SystemClock
-from harnessweaver.engine import faults
-from harnessweaver.engine.answers import answer_request
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime, answer_request
+from harnessweaver.engine.state import faults
 from harnessweaver.spec import load_spec
 
 agent = Agent()

@@ -24,7 +24,7 @@ from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
 from harnessweaver import RunResult
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.requests import RequestStatus, StoredRequest, unmet
-from harnessweaver.engine.results import read_result
+from harnessweaver.engine import read_result
 from harnessweaver.errors import NotFound, ValidationFailed
 
 _SHOWN_CHILDREN = 8

@@ -10,7 +10,7 @@ from dashboard.runs import export
 from dashboard.runs.models import Run
 from dashboard.store.queue import RESTORED
 from harnessweaver import RunResult
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 from harnessweaver.errors import StoreUnavailable
 from harnessweaver.spec import spec_from_mapping
 from tests.support import stored

@@ -5,7 +5,7 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from harnessweaver.contract.clock import FakeClock
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 from harnessweaver.spec import load_spec
 from tests.support.inbox import SPEC, payments
 from tests.support.people import TENANT, make_person

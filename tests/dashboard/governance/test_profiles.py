@@ -12,7 +12,7 @@ from dashboard.governance.controls import read_profiles
 from dashboard.governance.models import LoadCheck, Profile, ProfileVersion
 from dashboard.jobs.health import SILENCE
 from dashboard.jobs.models import Heartbeat
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 from harnessweaver.errors import PolicyDenied, SpecError, ValidationFailed
 from harnessweaver.spec import spec_from_mapping
 from tests.support.people import outsider, owner, superuser

@@ -13,7 +13,7 @@ from dashboard.store.store import DjangoStore
 from dashboard.tenancy.models import Tenant
 from harnessweaver.contract.clock import FakeClock
 from harnessweaver.contract.errors import StoreUnavailable
-from harnessweaver.engine.runtime import Runtime
+from harnessweaver.engine import Runtime
 from harnessweaver.spec import load_spec
 from tests.support.paydesk import PayDesk
 from tests.support.people import make_person

@@ -6,7 +6,7 @@ from dashboard.runs.timeline.folding import Folded, streamed_text
 from dashboard.runs.timeline.rows import as_rows
 from dashboard.runs.timeline.wording import control_named
 from harnessweaver import FakeClock, HookPoint, RunStatus, StreamChunk, TraceKind
-from harnessweaver.engine.timeline import Timeline
+from harnessweaver.engine.state.timeline import Timeline
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from harnessweaver.contract.errors import ErrorInfo, InternalError, StoreUnavail
 from harnessweaver.contract.governance import GovernedStore
 from harnessweaver.contract.ports import StateStore
 from harnessweaver.contract.runs import Checkpoint, RecordedCall, RunResult
-from harnessweaver.engine.answers import sweep_requests
+from harnessweaver.engine import sweep_requests
 from tests.support.stored import (
     NOW,
     a_commit,

@@ -17,7 +17,7 @@ from dashboard.knowledge.models import Document
 from dashboard.tenancy.enrolment import add_principal
 from dashboard.tenancy.erasure import erase
 from harnessweaver.contract.governance import SpendHold
-from harnessweaver.engine.results import read_result
+from harnessweaver.engine import read_result
 from harnessweaver.errors import ValidationFailed
 from harnessweaver.testing import tool_call
 from tests.support.desk import Desk

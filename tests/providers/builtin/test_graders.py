@@ -1,8 +1,8 @@
 import pytest
 
 import harnessweaver as hw
-from harnessweaver.engine.components import Components, Overrides
-from harnessweaver.engine.sampling import build_graders
+from harnessweaver.engine import Components, Overrides
+from harnessweaver.engine.lifecycle.sampling import build_graders
 from harnessweaver.errors import SpecError
 from harnessweaver.evals.borrowing import lending
 from harnessweaver.spec import spec_from_mapping

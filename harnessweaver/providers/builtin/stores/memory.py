@@ -9,8 +9,8 @@ from pydantic import Field
 from harnessweaver import Checkpoint, OnlineSample, RecordedCall, RunEvent, RunRecord, provider
 from harnessweaver.contract.base import Frozen
 from harnessweaver.contract.durable import CommitAck, RunCommit, StoredRun
-from harnessweaver.support.inmemory import InMemoryRuns, Row
-from harnessweaver.support.recordings import as_recording
+from harnessweaver.stores.memory import InMemoryRuns, Row
+from harnessweaver.stores.recordings import as_recording
 
 
 class MemoryStoreConfig(Frozen):

@@ -1,0 +1,272 @@
+"""A governed model call: hooks, budget, bounded retries, and one journal entry."""
+
+import hashlib
+import operator
+import random
+import time
+from collections.abc import Sequence
+from contextlib import aclosing
+from typing import Any
+
+from harnessweaver.contract.enums import HookPoint
+from harnessweaver.contract.errors import HarnessError, ProviderError, RunInterrupted
+from harnessweaver.contract.hooks import ModelRequestEvent, ModelResponseEvent, Retry
+from harnessweaver.contract.models import REFUSAL, Message, ModelRequest, ModelResponse, StreamChunk
+from harnessweaver.contract.ports import ModelProvider
+from harnessweaver.contract.tools import ToolCall
+from harnessweaver.engine.calls.spend import paid_for
+from harnessweaver.engine.calls.streaming import StreamGate
+from harnessweaver.engine.controls.bus import halt_on
+from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.run.slot import Slot
+from harnessweaver.engine.state import recording
+from harnessweaver.engine.state.faults import fault_point
+from harnessweaver.engine.state.halts import describe
+from harnessweaver.support.jsonsafe import as_text, clean_text, digest_of, to_json
+
+_FIRST_BACKOFF_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 60.0
+
+
+class ConversationDigest:
+    """Fingerprints a conversation, hashing only what was added since the last call.
+
+    The model, tools and settings are left out: changing those while a run waits doesn't make its
+    earlier answers wrong.
+    """
+
+    def __init__(self) -> None:
+        self._messages: Sequence[Message] = ()
+        self._hash = hashlib.blake2b(digest_size=12)
+
+    def of(self, messages: Sequence[Message]) -> str:
+        known = len(self._messages)
+        if len(messages) < known or not all(map(operator.is_, messages, self._messages)):
+            known, self._hash = 0, hashlib.blake2b(digest_size=12)
+        for message in messages[known:]:
+            calls = [[call.name, to_json(call.arguments)] for call in message.tool_calls]
+            head = f"{message.role}:{digest_of(calls) if calls else ''}:{len(message.content)}:"
+            self._hash.update((head + message.content).encode(errors="surrogatepass"))
+        self._messages = messages
+        return self._hash.hexdigest()
+
+
+async def generate(
+    slot: Slot, request: ModelRequest, provider: ModelProvider | None
+) -> ModelResponse:
+    run = slot.run
+    if slot.done:
+        response = ModelResponse.model_validate(slot.replay())
+        run.owes_buffered_stream |= request.stream and run.plan.buffers_streams
+    else:
+        with slot:
+            await run.admit()
+            heard: list[ModelResponse] = []
+            model = answerer(run, slot.place, provider)
+            try:
+                response = await _with_hooks(slot, resolved(run, request), model, heard)
+            except RunInterrupted:
+                recording.keep_answers(slot, heard)
+                raise
+            if heard[0] is not response:
+                recording.keep_answers(slot, heard)
+            slot.record("model", response.model_dump(exclude_defaults=True))
+    if response.tool_calls:
+        offered = {tool.name for tool in request.tools}
+        run.unoffered.update((c.id, c.name) for c in response.tool_calls if c.name not in offered)
+    elif provider is None and not request.tools:
+        run.answers[response.text] = (request, response)
+    return response
+
+
+def answerer(run: Run, place: str | None, given: ModelProvider | None = None) -> ModelProvider:
+    return (run.rehearsal and run.rehearsal.model(run, place)) or given or run.plan.model
+
+
+def resolved(run: Run, request: ModelRequest) -> ModelRequest:
+    """Fill in the model's real name. A name that isn't an alias is used as it is."""
+    models = run.plan.spec.models
+    name = request.model or request.alias or run.plan.task.model or models.default
+    if name is None or (name == request.model and name not in models.aliases):
+        return request
+    alias = name if name in models.aliases else request.alias
+    return request.model_copy(update={"alias": alias, "model": models.aliases.get(name, name)})
+
+
+async def _with_hooks(
+    slot: Slot, request: ModelRequest, provider: ModelProvider, heard: list[ModelResponse]
+) -> ModelResponse:
+    run, sent = slot.run, request
+    traced = run.timeline.hook(HookPoint.MODEL_BEFORE, {"place": slot.place, "model": sent.model})
+    if run.plan.chains[HookPoint.MODEL_BEFORE]:
+        event = await run.through(HookPoint.MODEL_BEFORE, ModelRequestEvent(request=sent))
+        sent = resolved(run, event.request)
+    if run.plan.captures:
+        run.timeline.add_content(traced, await run.captured(_newest(sent.messages)))
+    await run.flush()
+    started = time.perf_counter()
+    response = await send(run, sent, provider, slot.place)
+    heard.append(response)
+    traced = run.timeline.hook(HookPoint.MODEL_AFTER, _summary(slot, sent, response, started))
+    if run.plan.chains[HookPoint.MODEL_AFTER]:
+        answered = ModelResponseEvent(request=sent, response=response)
+        fired = await run.fire(HookPoint.MODEL_AFTER, answered)
+        if fired.event is not answered:
+            response = _in_step(_plain(fired.event.response), response)
+        if isinstance(fired.outcome, Retry):
+            if len(heard) > 1:
+                raise run.blocked(fired.source or "", "validation_failed", fired.outcome.reason)
+            run.timeline.note("repair", {"place": slot.place}, reason=fired.outcome.reason)
+            messages = (*request.messages, *response.repair_turn(fired.outcome.reason))
+            again = request.model_copy(update={"messages": messages})
+            return await _with_hooks(slot, again, provider, heard)
+        halt_on(run, fired)
+    if run.plan.captures:
+        run.timeline.add_content(traced, await run.captured(response.as_message().content or None))
+    if limit := run.meter.limit_passed(run.env.budget):
+        raise run.over_budget(limit)
+    run.check_deadline()
+    if response.finish_reason in (REFUSAL, "content_filter"):
+        raise run.blocked("model", "model_refusal", "The model refused to answer.")
+    return response
+
+
+def _in_step(changed: ModelResponse, before: ModelResponse) -> ModelResponse:
+    """`text` and `output` are one answer, so a change to either must hold for both."""
+    new_text, new_output = changed.text != before.text, changed.output != before.output
+    if new_text and not new_output:
+        return changed.model_copy(update={"output": None})
+    if new_output and not new_text and changed.output is not None:
+        return changed.model_copy(update={"text": as_text(changed.output)})
+    return changed
+
+
+def _newest(messages: Sequence[Message]) -> list[dict[str, str]]:
+    """What the model hasn't been shown yet, so that captured content holds each message once."""
+    start = len(messages)
+    while start and messages[start - 1].role != "assistant":
+        start -= 1
+    return [{"role": message.role, "content": message.content} for message in messages[start:]]
+
+
+def _summary(slot: Slot, sent: ModelRequest, response: ModelResponse, started: float) -> Any:
+    known = slot.run.plan.tools
+    return {
+        "place": slot.place,
+        "model": response.model or sent.model,
+        "duration_ms": round((time.perf_counter() - started) * 1000, 1),
+        "input_tokens": response.usage.input_tokens,
+        "output_tokens": response.usage.output_tokens,
+        "cost_usd": response.cost_usd,
+        "finish_reason": response.finish_reason,
+        "tools": [call.name for call in response.tool_calls if call.name in known] or None,
+    }
+
+
+async def send(
+    run: Run, request: ModelRequest, provider: ModelProvider, place: str | None = None
+) -> ModelResponse:
+    """The one layer that retries. It fires no model hook."""
+    attempt = 0
+    while True:
+        try:
+            return await paid_for(run, request, lambda final: _send_once(run, final, provider))
+        except ProviderError as error:
+            attempt += 1
+            wait = _wait_before_retry(run, error, attempt)
+            if wait is None:
+                raise
+            details = {"place": place, "attempt": attempt, "wait_ms": round(wait * 1000)}
+            run.timeline.note("model_retry", details, reason=error.message)
+        if place is not None:
+            await run.flush()
+        await run.pause(wait)
+        await run.admit()
+
+
+def _wait_before_retry(run: Run, error: ProviderError, attempt: int) -> float | None:
+    shown = error.details.get("published")
+    if not error.retryable or shown or attempt > run.plan.spec.models.max_retries:
+        return None
+    wait = error.details.get("retry_after")
+    if not isinstance(wait, int | float) or not wait >= 0:
+        wait = _FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1)
+    left = run.env.remaining()
+    too_long = wait > _LONGEST_WAIT_SECONDS or (left is not None and wait >= left.total_seconds())
+    return None if too_long else wait
+
+
+async def _send_once(run: Run, request: ModelRequest, provider: ModelProvider) -> ModelResponse:
+    fault_point("model.before")
+    name = str(getattr(provider, "name", None) or run.plan.spec.models.provider or "unknown")
+    with run.runtime.telemetry.model(name, request) as span:
+        try:
+            if request.stream:
+                response = await _stream(run, request, provider)
+            else:
+                response = _plain(await provider.generate(request, run.env))
+        except HarnessError:
+            raise
+        except Exception as error:
+            raise ProviderError(f"The model provider raised {describe(error)}.") from None
+        span.finish(response, content=await run.captured(response.text))
+    fault_point("model.after")
+    return response
+
+
+async def _stream(run: Run, request: ModelRequest, provider: Any) -> ModelResponse:
+    gate = StreamGate(run, request)
+    answer = None
+    try:
+        if hasattr(provider, "stream"):
+            async with aclosing(_each(provider.stream(request, run.env))) as pieces:
+                async for piece in pieces:
+                    if isinstance(piece, StreamChunk):
+                        await gate.feed(piece.delta)
+                    else:
+                        answer = piece
+        else:
+            answer = await provider.generate(request, run.env)
+        response = _plain(answer)
+        text = await gate.finish(response.text)
+    except ProviderError as error:
+        if gate.has_received:
+            # Readers can't be made to forget text, so an answer that they saw isn't asked again.
+            error.details |= {"partial": True, "published": gate.has_published}
+        raise
+    finally:
+        gate.close()
+    if text == response.text:
+        return response
+    return response.model_copy(update={"text": text, "output": None})
+
+
+async def _each(stream: Any) -> Any:
+    """Gives any async iterator an `aclose`, which also closes the provider's connection."""
+    try:
+        async for piece in stream:
+            yield piece
+    finally:
+        if hasattr(stream, "aclose"):
+            await stream.aclose()
+
+
+def _plain(answer: object) -> ModelResponse:
+    """The response as it will read back from the journal, each call with an id of its own."""
+    if not isinstance(answer, ModelResponse):
+        kind = type(answer).__name__
+        raise ProviderError(f"The model provider gave a {kind} where a ModelResponse was due.")
+    calls: dict[str, ToolCall] = {}
+    for call in answer.tool_calls:
+        call_id = clean_text(call.id)
+        while not call_id or call_id in calls:
+            call_id = f"{call_id or 'call'}_{len(calls)}"
+        changes = {
+            "id": call_id,
+            "name": clean_text(call.name),
+            "arguments": to_json(call.arguments),
+        }
+        calls[call_id] = call.model_copy(update=changes)
+    free = ("model", "text", "output", "finish_reason", "extensions")
+    fields = {name: to_json(value) for name in free if (value := getattr(answer, name))}
+    return answer.model_copy(update={**fields, "tool_calls": tuple(calls.values())})

@@ -1,0 +1,122 @@
+"""Context: fetch it, check every ACL again, guard it, and keep what fits."""
+
+import time
+from collections.abc import Sequence
+
+from harnessweaver.contract.context import ContextItem
+from harnessweaver.contract.enums import HookPoint
+from harnessweaver.contract.errors import HarnessError, NotFound, ProviderError
+from harnessweaver.contract.hooks import ContextEvent
+from harnessweaver.engine.run.rehearsal import LIVE
+from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.run.slot import Slot
+from harnessweaver.engine.state.faults import fault_point
+from harnessweaver.engine.state.halts import describe
+from harnessweaver.spec.model import ContextSource
+from harnessweaver.support.jsonsafe import to_json
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+async def retrieve(
+    slot: Slot,
+    name: str,
+    *,
+    query: str | None = None,
+    limit: int | None = None,
+    given: Sequence[ContextItem] = (),
+) -> list[ContextItem]:
+    """The items kept of what the source finds for `query`, or without one, of those `given`."""
+    run = slot.run
+    if not slot.done:
+        with slot:
+            await run.admit()
+            source = run.plan.spec.context.get(name)
+            if source is None:
+                known = ", ".join(run.plan.spec.context) or "none"
+                raise NotFound(f"The spec has no context source named {name!r}. It has: {known}.")
+            limit = min((n for n in (limit, source.max_items) if n is not None), default=None)
+            started = time.perf_counter()
+            found = given if query is None else await _fetch(slot, name, source, query, limit)
+            details = {"place": slot.place, "source": name}
+            duration = round((time.perf_counter() - started) * 1000, 1)
+            traced = run.timeline.hook(
+                HookPoint.CONTEXT_AFTER, {**details, "duration_ms": duration}
+            )
+            kept = await _screen(run, name, source, query, found, limit)
+            traced.details["ids"] = to_json([item.id for item in kept])
+            slot.record("context", to_json([i.model_dump(exclude_defaults=True) for i in kept]))
+    return [ContextItem.model_validate(item) for item in slot.replay()]
+
+
+async def _fetch(
+    slot: Slot, name: str, source: ContextSource, query: str, limit: int | None
+) -> list[ContextItem]:
+    run = slot.run
+    if (recorded := slot.rehearsed("context")) is not LIVE:
+        return [ContextItem.model_validate(item) for item in recorded]
+    provider = run.plan.components.get(run.plan.spec, "ContextProvider", source, scope=name)
+    await run.flush_results()
+    fault_point("context.before")
+    try:
+        found = await run.patiently(lambda: provider.fetch(query, run.env, limit=limit))
+        items = [ContextItem.model_validate(item) for item in found]
+    except HarnessError:
+        raise
+    except Exception as error:
+        raise ProviderError(f"The context source {name} raised {describe(error)}.") from None
+    fault_point("context.after")
+    return items
+
+
+async def _screen(
+    run: Run,
+    name: str,
+    source: ContextSource,
+    query: str | None,
+    found: Sequence[ContextItem],
+    limit: int | None,
+) -> list[ContextItem]:
+    untrusted = source.label == "untrusted"
+    allowed = [
+        item.model_copy(update={"untrusted": untrusted})
+        for item in found
+        if may_see(run, name, source, item)
+    ]
+    event = ContextEvent(source=name, query=query, items=tuple(allowed))
+    guarded = (await run.through(HookPoint.CONTEXT_AFTER, event)).items
+    kept = _within_tokens([i for i in guarded if may_see(run, name, source, i)][:limit], source)
+    take_in(run, name, kept)
+    return kept
+
+
+def take_in(run: Run, name: str, kept: Sequence[ContextItem]) -> None:
+    """Note that these items have entered the run."""
+    if any(item.untrusted for item in kept):
+        run.label(untrusted=True, source=f"context:{name}")
+    ids = [*run.progress.context_ids, *to_json([item.id for item in kept])]
+    run.progress.context_ids = tuple(dict.fromkeys(ids))
+
+
+def may_see(run: Run, name: str, source: ContextSource | None, item: ContextItem) -> bool:
+    if item.acl is None:
+        allowed = source is None or not source.require_acl
+        reason = "It has no ACL, and the source requires one"
+    else:
+        allowed = item.acl.allows(run.env.tenant, run.env.principal)
+        reason = "Its ACL doesn't allow this tenant and principal"
+    if not allowed:
+        # No id: the timeline is read by the very principal who may not see the item.
+        run.timeline.note("context_dropped", source=f"context.{name}", reason=reason)
+    return allowed
+
+
+def _within_tokens(items: list[ContextItem], source: ContextSource) -> list[ContextItem]:
+    if source.max_tokens is None:
+        return items
+    room, kept = source.max_tokens * _CHARACTERS_PER_TOKEN, []
+    for item in items:
+        if len(item.content) <= room:
+            room -= len(item.content)
+            kept.append(item)
+    return kept

@@ -1,0 +1,126 @@
+"""Lets a streamed answer reach its readers, but only the part that the guards have passed."""
+
+import asyncio
+from contextlib import suppress
+
+from harnessweaver.contract.enums import GuardAction, HookPoint
+from harnessweaver.contract.errors import HarnessError
+from harnessweaver.contract.hooks import StreamChunkEvent
+from harnessweaver.contract.models import ModelRequest, StreamChunk
+from harnessweaver.engine.controls import bus
+from harnessweaver.engine.controls.guarding import Guard
+from harnessweaver.engine.run.run import Run
+from harnessweaver.support.jsonsafe import clean_text
+from harnessweaver.support.timeouts import within
+
+# Chunks that arrive within this long of each other share a commit.
+_PUBLISH_SECONDS = 0.04
+
+
+def publish(run: Run, text: str, finish_reason: str | None = None) -> None:
+    chunk = StreamChunk(index=run.progress.chunks, delta=text, finish_reason=finish_reason)
+    run.progress.chunks += 1
+    run.timeline.event("chunk", chunk)
+
+
+class StreamGate:
+    def __init__(self, run: Run, request: ModelRequest) -> None:
+        self._run = run
+        self._request = request
+        guards = [guard for guard in run.plan.guards if guard.stage == "stream"]
+        self._guards = [guard for guard in guards if guard.enforces]
+        # These delay nothing: they are shown the whole answer at the end.
+        self._shadows = [guard.link() for guard in guards if not guard.enforces]
+        self._held = [""] * len(self._guards)
+        self._half_a_pair = ""
+        self._received: list[str] = []
+        self._publisher: asyncio.Task[None] | None = None
+        self._pieces = 0
+        self.text = ""
+
+    @property
+    def has_received(self) -> bool:
+        return any(self._received)
+
+    @property
+    def has_published(self) -> bool:
+        return bool(self.text) and not self._run.plan.buffers_streams
+
+    async def feed(self, delta: str) -> None:
+        self._received.append(delta)
+        delta, self._half_a_pair = self._half_a_pair + delta, ""
+        if "\ud800" <= delta[-1:] <= "\udbff":
+            delta, self._half_a_pair = delta[:-1], delta[-1]
+        await self._pass(clean_text(delta), is_last=False)
+
+    async def finish(self, whole: str) -> str:
+        """Release what is held back, and return the whole answer as the guards left it."""
+        received = clean_text("".join(self._received))
+        unsent = whole.removeprefix(received) if whole.startswith(received) else ""
+        await self._pass(clean_text(self._half_a_pair + unsent), is_last=True)
+        await self._through(self._shadows, received + unsent)
+        self._run.owes_buffered_stream = self._run.plan.buffers_streams
+        return self.text
+
+    def close(self) -> None:
+        if self._publisher is not None:
+            self._publisher.cancel()
+
+    async def _pass(self, text: str, *, is_last: bool) -> None:
+        if text and not self._pieces:
+            self._run.timeline.hook(HookPoint.STREAM_CHUNK)
+        self._pieces += bool(text)
+        for position, guard in enumerate(self._guards):
+            if not text and not is_last:
+                return
+            waiting = self._held[position] + text
+            cut = len(waiting) if is_last else await self._safe_length(guard, waiting)
+            text, self._held[position] = waiting[:cut], waiting[cut:]
+            text = await self._through([guard.link()], text)
+        text = await self._through(self._run.plan.middleware[HookPoint.STREAM_CHUNK], text)
+        self.text += text
+        if text and not self._run.plan.buffers_streams:
+            publish(self._run, text)
+            if self._run.reader is not None:
+                self._run.reader(text)
+            self._publisher = self._publisher or asyncio.create_task(self._keep_publishing())
+
+    async def _through(self, links: list[bus.Link], text: str) -> str:
+        if not links or not text:
+            return text
+        chunk = StreamChunk(index=self._pieces - 1, delta=text)
+        event = StreamChunkEvent(request=self._request, chunk=chunk, text_so_far=self.text + text)
+        fired = await bus.fire(self._run, HookPoint.STREAM_CHUNK, event, links)
+        bus.halt_on(self._run, fired)
+        return clean_text(fired.event.chunk.delta)
+
+    async def _safe_length(self, guard: Guard, waiting: str) -> int:
+        """How much can be checked alone. On any doubt nothing: the last check sees it all."""
+        holdback = getattr(guard.provider, "holdback", None)
+        with suppress(Exception):
+            if callable(holdback):
+                return len(waiting) - min(max(int(holdback(waiting)), 0), len(waiting))
+            if isinstance(holdback, int) and len(waiting) > holdback >= 0:
+                return await self._clear_of_findings(guard, waiting, len(waiting) - holdback)
+        return 0
+
+    async def _clear_of_findings(self, guard: Guard, waiting: str, cut: int) -> int:
+        result = await within(guard.timeout, guard.check(waiting, self._run.env))
+        if result.action == GuardAction.ALLOW:
+            return cut
+        spans = [(found.start, found.end) for found in result.findings]
+        for start, end in sorted(spans, reverse=True):
+            if start is None or end is None:
+                return 0
+            if start < cut < end:
+                cut = start
+        return cut if spans else 0
+
+    async def _keep_publishing(self) -> None:
+        try:
+            while True:
+                if self._run.timeline.pending:
+                    await self._run.flush()
+                await asyncio.sleep(_PUBLISH_SECONDS)
+        except HarnessError as halt:
+            self._run.interrupt(halt)

@@ -1,0 +1,234 @@
+"""Puts a guard on its stage's hook: which strings it sees, and what its proposal leads to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from harnessweaver.contract.base import Json
+from harnessweaver.contract.enums import GuardAction
+from harnessweaver.contract.envelope import Envelope
+from harnessweaver.contract.guards import GuardResult
+from harnessweaver.contract.hooks import (
+    STAGE_HOOKS,
+    Block,
+    ContextEvent,
+    Continue,
+    Escalate,
+    Outcome,
+    Retry,
+    Suspend,
+)
+from harnessweaver.contract.ports import Guardrail
+from harnessweaver.engine.controls.bus import DEFAULT_TIMEOUT_SECONDS, Link, Nonsense
+from harnessweaver.engine.state import recording
+from harnessweaver.engine.state.journal import enclosing_slot
+from harnessweaver.spec.model import GuardItem
+from harnessweaver.support.jsonsafe import clean_text, digest_of, replace_strings, to_json
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.run.run import Run
+
+_SLOW_TIMEOUT_SECONDS = 60.0
+_SEVERITY = (
+    GuardAction.LOG_ONLY,
+    GuardAction.REDACT,
+    GuardAction.REPAIR,
+    GuardAction.ESCALATE,
+    GuardAction.REQUIRE_APPROVAL,
+    GuardAction.BLOCK,
+)
+# Where each stage's content sits in its event.
+_CONTENT_PATHS = {
+    "input": ("input",),
+    "output": ("output",),
+    "tool_result": ("result", "output"),
+    "stream": ("chunk", "delta"),
+}
+# A key like this names a field. Any other key may be data, and is checked like a value.
+_FIELD_NAME = re.compile(r"[a-z][A-Za-z_]{0,31}")
+
+
+def checked_strings(value: Json) -> dict[str, set[str]]:
+    """Each string of a value once, in order, with the keys that it stands under."""
+    found: dict[str, set[str]] = {}
+    _collect(value, None, found)
+    return found
+
+
+def _collect(value: Json, under: str | None, found: dict[str, set[str]]) -> None:
+    if isinstance(value, str):
+        keys = found.setdefault(value, set())
+        if under is not None:
+            keys.add(under)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if not _FIELD_NAME.fullmatch(key):
+                _collect(key, None, found)
+            _collect(item, key, found)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _collect(item, under, found)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    action: GuardAction
+    reason: str
+    redacted: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    source: str
+    stage: str
+    item: GuardItem
+    provider: Guardrail
+    deterministic: bool
+    slow: bool
+
+    @property
+    def enforces(self) -> bool:
+        harmless = (GuardAction.ALLOW, GuardAction.LOG_ONLY)
+        return self.item.mode == "enforce" and self.item.action not in harmless
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for guards that would propose the same about any text."""
+        return digest_of(to_json([self.item.use, self.item.settings]))
+
+    @property
+    def timeout(self) -> float:
+        if self.item.timeout is not None:
+            return self.item.timeout.total_seconds()
+        return _SLOW_TIMEOUT_SECONDS if self.slow else DEFAULT_TIMEOUT_SECONDS
+
+    def link(self) -> Link:
+        return Link(
+            self.source,
+            self.item.band,
+            self._on_context if self.stage == "context" else self._on_content,
+            fails_open=self.item.fail_mode == "open" or self.item.mode == "log_only",
+            timeout=self.timeout,
+            parallel=self.item.parallel,
+        )
+
+    async def check(self, text: str, env: Envelope, keys: Collection[str] = ()) -> GuardResult:
+        """A built-in guard may read the keys as labels. The port itself gives only the text."""
+        labelled = getattr(type(self.provider), "check_under_keys", None) if keys else None
+        result: object = await (
+            labelled(self.provider, text, keys) if labelled else self.provider.check(text, env)
+        )
+        if not isinstance(result, GuardResult):
+            raise Nonsense(f"returned a {type(result).__name__}, which is not a GuardResult")
+        return result
+
+    def action_on(self, result: GuardResult) -> GuardAction:
+        if result.action == GuardAction.ALLOW:
+            return result.action
+        action = self.item.action or result.action
+        # Asked to redact what the guard can only point at: the content must not pass.
+        if action == GuardAction.REDACT and result.content is None:
+            return GuardAction.BLOCK
+        return action
+
+    async def judge(self, value: Json, run: Run) -> Verdict | None:
+        """Check every string of a value. None means that it may pass as it is."""
+        slot = enclosing_slot.get()
+        place = slot.place if slot else ""
+        fired = await self._proposals(value, run, place)
+        if not fired:
+            return None
+        worst = max(fired.values(), key=lambda result: _SEVERITY.index(self.action_on(result)))
+        action = self.action_on(worst)
+        reason = worst.reason or f"{self.source} fired"
+        kinds = sorted({found.type for result in fired.values() for found in result.findings})
+        run.timeline.note(
+            "guard_fired" if self.item.mode == "enforce" else "guard_shadow",
+            {"guard": self.source, "action": action.value, "findings": kinds},
+            source=self.source,
+            hook=STAGE_HOOKS.get(self.stage),
+            band=self.item.band,
+            reason=reason,
+        )
+        if not self.enforces or action == GuardAction.LOG_ONLY:
+            return None
+        cleaned = {
+            text: "[REMOVED]" if result.content is None else clean_text(result.content)
+            for text, result in fired.items()
+        }
+        if self.stage == "output" and action in (GuardAction.REDACT, GuardAction.BLOCK):
+            run.withheld.update((text, instead) for text, instead in cleaned.items() if text)
+        if action in (GuardAction.REDACT, GuardAction.BLOCK) and recording.is_on(run):
+            found = [each.model_dump(include={"type", "private"}) for each in worst.findings[:1]]
+            content = None if worst.content is None else ""
+            proposal = {
+                "action": worst.action,
+                "reason": reason,
+                "findings": found,
+                "content": content,
+            }
+            about = {"place": place, "stage": self.stage, "guard": self.fingerprint}
+            recording.keep(run, "guard", {**about, "source": self.source, "proposal": proposal})
+        return Verdict(action, reason, replace_strings(value, cleaned))
+
+    async def _proposals(self, value: Json, run: Run, place: str) -> dict[str, GuardResult]:
+        """For each string that the guard objects to."""
+        recorded = run.rehearsal.proposal(place, self) if run.rehearsal else None
+        results = {}
+        if recorded is None or self.stage == "context":
+            for text, keys in checked_strings(value).items():
+                results[text] = await self.check(text, run.env, keys)
+        else:
+            # The text is already as the guard left it, so the proposal applies to no string.
+            results[""] = recorded
+        findings = (
+            f for result in (*results.values(), *filter(None, [recorded])) for f in result.findings
+        )
+        if self.item.mode == "enforce" and any(found.private for found in findings):
+            run.label(private=True)
+        return {text: r for text, r in results.items() if self.action_on(r) != GuardAction.ALLOW}
+
+    async def _on_content(self, event: Any, run: Run) -> Outcome | None:
+        path = _CONTENT_PATHS[self.stage]
+        holder = getattr(event, path[0]) if len(path) > 1 else event
+        verdict = await self.judge(getattr(holder, path[-1]), run)
+        if verdict is None:
+            return None
+        if verdict.action != GuardAction.REDACT:
+            return _objection(verdict)
+        modified = holder.model_copy(update={path[-1]: verdict.redacted})
+        return Continue(event.model_copy(update={path[0]: modified}) if path[1:] else modified)
+
+    async def _on_context(self, event: ContextEvent, run: Run) -> Outcome | None:
+        kept = []
+        for item in event.items:
+            verdict = await self.judge([item.content, item.metadata], run)
+            if verdict is None:
+                kept.append(item)
+            elif verdict.action == GuardAction.REDACT:
+                content, metadata = verdict.redacted
+                kept.append(item.model_copy(update={"content": content, "metadata": metadata}))
+            elif verdict.action == GuardAction.BLOCK:
+                run.timeline.note(
+                    "context_dropped", {"id": item.id}, source=self.source, reason=verdict.reason
+                )
+            else:
+                return _objection(verdict)
+        if tuple(kept) == event.items:
+            return None
+        return Continue(event.model_copy(update={"items": tuple(kept)}))
+
+
+def _objection(verdict: Verdict) -> Outcome:
+    match verdict.action:
+        case GuardAction.REPAIR:
+            return Retry(verdict.reason)
+        case GuardAction.ESCALATE:
+            return Escalate(verdict.reason)
+        case GuardAction.REQUIRE_APPROVAL:
+            return Suspend(verdict.reason)
+        case _:
+            return Block(verdict.reason, "guard_blocked")

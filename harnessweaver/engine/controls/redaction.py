@@ -1,0 +1,54 @@
+"""Redacts what is kept for people to read: arguments on the timeline, and captured content."""
+
+from collections.abc import Sequence
+
+from harnessweaver.contract.base import Json
+from harnessweaver.contract.enums import GuardAction
+from harnessweaver.contract.envelope import Envelope
+from harnessweaver.engine.controls.components import Components
+from harnessweaver.engine.controls.guarding import Guard, checked_strings
+from harnessweaver.engine.state.halts import describe
+from harnessweaver.spec import EffectiveSpec
+from harnessweaver.spec.model import GuardItem
+from harnessweaver.support.jsonsafe import clean_text, replace_strings
+from harnessweaver.support.timeouts import within
+
+# These apply whether or not the spec names them.
+_ALWAYS = ("secrets.scan", "pii.regex")
+
+
+def builtin_guard(spec: EffectiveSpec, components: Components, use: str) -> Guard:
+    """One of the built-in pattern guards, with its default settings, set to redact."""
+    item = GuardItem(use=use, action=GuardAction.REDACT)
+    provider = components.get(spec, "Guardrail", item)
+    return Guard(use, "", item, provider, deterministic=True, slow=False)
+
+
+def redactors(spec: EffectiveSpec, components: Components, guards: Sequence[Guard]) -> list[Guard]:
+    """The guards that are safe to run once more, each provider once."""
+    always = [builtin_guard(spec, components, use) for use in _ALWAYS]
+    chosen: dict[int, Guard] = {}
+    for guard in (*always, *guards):
+        if guard.deterministic and guard.enforces:
+            chosen.setdefault(id(guard.provider), guard)
+    return list(chosen.values())
+
+
+async def redact(value: Json, guards: Sequence[Guard], env: Envelope) -> Json:
+    replacements = {}
+    for text, keys in checked_strings(value).items():
+        if (cleaned := await _redact_text(text, keys, guards, env)) != text:
+            replacements[text] = cleaned
+    return replace_strings(value, replacements) if replacements else value
+
+
+async def _redact_text(text: str, keys: set[str], guards: Sequence[Guard], env: Envelope) -> str:
+    try:
+        for guard in guards:
+            result = await within(guard.timeout, guard.check(text, env, keys))
+            if guard.action_on(result) == GuardAction.REDACT:
+                text = clean_text(result.content or "")
+    except Exception as error:
+        describe(error)
+        return "[REMOVED]"
+    return text

@@ -1,0 +1,68 @@
+"""Cancelling a run from any process, whether or not it has the run's app."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from harnessweaver.contract.clock import FakeClock
+from harnessweaver.contract.durable import Claim, DurableStore, RunCommit
+from harnessweaver.contract.errors import HarnessError
+from harnessweaver.engine.run import outbox
+from harnessweaver.engine.state.halts import Cancelled, status_after
+from harnessweaver.engine.state.progress import Progress
+from harnessweaver.engine.state.results import result_so_far
+from harnessweaver.engine.state.timeline import Timeline
+from harnessweaver.engine.state.unsettled import note_unsettled
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.lifecycle.runtime import Runtime
+
+
+async def cancel_run(
+    store: DurableStore, run_id: str, *, now: datetime, runtime: Runtime | None = None
+) -> bool:
+    """False if it had ended already. A run that another process holds ends at its next beat."""
+    is_local = runtime is not None and runtime.leases.task_of(run_id) is not None
+    was_unfinished = await store.request_cancel(run_id)
+    if runtime is not None and is_local:
+        runtime.leases.interrupt(run_id, Cancelled())
+        return True
+    if was_unfinished and (claim := await store.acquire(run_id)) is not None:
+        if runtime is not None and claim.run.app == runtime.app:
+            await runtime.go_on(claim)
+        else:
+            await end_without_app(store, claim, Cancelled(), now)
+    return was_unfinished
+
+
+async def end_without_app(
+    store: DurableStore, claim: Claim, error: HarnessError, now: datetime
+) -> None:
+    """No hook fires, since there is no spec to take them from."""
+    status = status_after(error)
+    record, progress = claim.run.record, Progress.load(claim.run.progress)
+    for child in progress.waiting_children:
+        await cancel_run(store, child, now=now)
+    progress.resume_point = None
+    timeline = Timeline(record.run_id, FakeClock(now), claim.trace, claim.last_seq)
+    note_unsettled(record.run_id, {entry.place: entry for entry in claim.journal}, timeline)
+    timeline.event("status", status)
+    result = result_so_far(claim.run, progress, status)
+    await store.commit(
+        RunCommit(
+            run_id=record.run_id,
+            fence=claim.fence,
+            at=now,
+            status=status,
+            progress=progress.dump(),
+            events=timeline.pending,
+            # No guard has seen this input, and now none will.
+            input=None if progress.admitted else (None,),
+            result=result.model_copy(update={"error": error.to_info(), "ended_at": now}),
+            # Whoever has the app sends it, or drops it if the app announces no ends.
+            notices=[outbox.notice(record.run_id, claim.run.app, outbox.RUN_ENDED)],
+            release=True,
+            wake=record.envelope.parent_run_id,
+        )
+    )

@@ -1,0 +1,260 @@
+"""One loaded app: what starts, advances and answers its runs, for a script or for a server."""
+
+import asyncio
+import contextvars
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from harnessweaver.contract.approvals import ApprovalDecision
+from harnessweaver.contract.clock import Clock, SystemClock
+from harnessweaver.contract.durable import Claim, DurableStore, LeaseLost, RunCommit
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.envelope import Budget, Principal
+from harnessweaver.contract.errors import HarnessError, NotFound, SpecError
+from harnessweaver.contract.governance import GovernedStore, StoredProfiles
+from harnessweaver.contract.ports import StateStore, offline
+from harnessweaver.contract.runs import RunResult
+from harnessweaver.engine.controls.components import Components, Overrides
+from harnessweaver.engine.controls.plan import Plan
+from harnessweaver.engine.controls.plans import NO_PROFILES, Plans
+from harnessweaver.engine.lifecycle import children, lifecycle
+from harnessweaver.engine.lifecycle.context import Context
+from harnessweaver.engine.lifecycle.leases import Leases
+from harnessweaver.engine.lifecycle.starting import Start, create, new_run
+from harnessweaver.engine.run.outbox import Outbox
+from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.run.telemetry import Telemetry
+from harnessweaver.engine.state.halts import Released, describe, session_died
+from harnessweaver.engine.state.results import read_result, require_run
+from harnessweaver.engine.state.watchers import Watchers
+from harnessweaver.engine.waits import answers
+from harnessweaver.spec import EffectiveSpec
+from harnessweaver.spec.model import Selection
+from harnessweaver.stores.port import PortStore
+
+_DRAIN_POLL_SECONDS = 0.02
+# After the grace of a drain, how long interrupted runs get to store that they were.
+_LAST_COMMIT_SECONDS = 5.0
+
+
+class Runtime:
+    def __init__(
+        self,
+        spec: EffectiveSpec,
+        *,
+        clock: Clock | None = None,
+        store: StateStore | None = None,
+        channels: Sequence[Selection] = (),
+        overrides: Overrides | None = None,
+        rehearses_for: "Runtime | None" = None,
+    ) -> None:
+        self.rehearses_for = rehearses_for
+        self.spec = spec
+        self.app = spec.name
+        self.clock = clock or SystemClock()
+        self.components: Components = (
+            rehearses_for.components if rehearses_for else Components(overrides or Overrides())
+        )
+        self.state: StateStore = store or self.components.get(spec, "StateStore", spec.state)
+        self.store: DurableStore = (
+            self.state if isinstance(self.state, DurableStore) else PortStore(self.state, self.app)
+        )
+        self.has_port_only_store = isinstance(self.store, PortStore)
+        self.governed = self.state if isinstance(self.state, GovernedStore) else None
+        self.plans = Plans(spec, self.components)
+        self.outbox = Outbox(spec, self.components, channels, silent=rehearses_for is not None)
+        self.leases = Leases(self.store)
+        self.watchers = Watchers()
+        self.telemetry = Telemetry(self.app, spec.observability, silent=rehearses_for is not None)
+        self.draining = False
+        self.background: set[asyncio.Task[Any]] = set()
+        if (observability := spec.observability).configure_sdk and rehearses_for is None:
+            self.components.get(spec, "Telemetry", observability).configure(
+                service_name=observability.service_name or self.app,
+                exporter=observability.exporter,
+                endpoint=observability.endpoint,
+            )
+        # A control that can't be built is an error of loading, not of the first run.
+        for task in (None, *spec.tasks):
+            self.plans.get(NO_PROFILES, task)
+
+    async def profiles_of(self, tenant: str) -> StoredProfiles:
+        return (await self.governed.controls(tenant)).profiles if self.governed else NO_PROFILES
+
+    async def spec_for(self, tenant: str) -> EffectiveSpec:
+        return self.plans.spec(await self.profiles_of(tenant))
+
+    async def plan_for(self, tenant: str, task: str | None) -> Plan:
+        return self.plans.get(await self.profiles_of(tenant), task)
+
+    async def run(self, start: Start) -> RunResult:
+        if (context := children.calling_context()) is not None:
+            return await children.run_child(self, context, start)
+        return await self.run_new(await new_run(self, start))
+
+    async def run_child(self, context: Context, task: str, input: Any) -> RunResult:
+        return await children.run_child(self, context, Start(task, input))
+
+    async def run_new(self, run: Run) -> RunResult:
+        # With a key the run is stored before it does anything, so that only one of them does.
+        if run.env.idempotency_key is not None:
+            owner = await create(run, RunStatus.RUNNING)
+            if owner != run.id:
+                return await self.settle(owner)
+            run.outlives_caller = run.stored.resumable
+        return await self._drive(run) or await self.settle(run.id)
+
+    async def enqueue(
+        self,
+        task: str,
+        input: Any = None,
+        *,
+        principal: Principal | str = "anonymous",
+        tenant: str = "default",
+        idempotency_key: str | None = None,
+        budget: Budget | Mapping[str, Any] | None = None,
+        attributes: Mapping[str, Any] | None = None,
+    ) -> str:
+        """Store a pending run. It is durable when this returns, and nothing has started."""
+        start = Start(task, input, principal, tenant, idempotency_key, budget, attributes)
+        if (context := children.calling_context()) is not None:
+            return await children.submit_child(self, context, start)
+        return await create(await new_run(self, start), RunStatus.PENDING)
+
+    @asynccontextmanager
+    async def inline(self, start: Start, *, has_input: bool = False) -> AsyncIterator[Context]:
+        outer = children.calling_context()
+        parent = outer.run if outer else None
+        host = children.host_of_child(self, parent) if parent else self
+        run = await new_run(host, start, parent=parent, resumable=False, checks_input=False)
+        run.is_driven_by_parent = True
+        try:
+            async with lifecycle.inline(run, has_input=has_input) as context:
+                yield context
+        finally:
+            if parent is not None:
+                children.absorb(parent, run.progress)
+
+    async def advance(self, run_id: str) -> RunResult | None:
+        """Advance a run until it ends or waits. None if it isn't this process's to advance."""
+        claim = None if self.draining else await self.store.acquire(run_id)
+        return None if claim is None else await self.go_on(claim)
+
+    async def go_on(self, claim: Claim) -> RunResult | None:
+        record = claim.run.record
+        if claim.run.app != self.app:
+            at, state = self.clock.now(), claim.run.progress
+            await self.store.commit(
+                RunCommit(record.run_id, claim.fence, at, RunStatus.PENDING, state, release=True)
+            )
+            return None
+        problem: HarnessError | None = None
+        try:
+            plan = await self.plan_for(record.tenant, record.task)
+        except (NotFound, SpecError) as error:
+            plan, problem = self.plans.get(NO_PROFILES, None), error
+        if not claim.run.resumable:
+            problem = session_died()
+        run = Run(self, plan, claim)
+        run.halt = run.halt or problem
+        return await self._drive(run)
+
+    async def _drive(self, run: Run) -> RunResult | None:
+        try:
+            result = await lifecycle.drive(run)
+        except LeaseLost:
+            return None
+        if run.was_woken:
+            return await self.advance(run.id)
+        return result
+
+    async def settle(self, run_id: str) -> RunResult:
+        """Wait until a run ends, waits or is held, advancing it here if nobody else does."""
+        with self.watchers.watch(run_id) as changed:
+            while True:
+                holder = self.leases.task_of(run_id)
+                if holder is asyncio.current_task():
+                    return await read_result(self.store, run_id)
+                if holder is None:
+                    stored = await require_run(self.store, run_id)
+                    if stored.record.status == RunStatus.AWAITING_APPROVAL:
+                        if not await self._expire_due(run_id):
+                            return await read_result(self.store, run_id)
+                    elif stored.record.status.is_terminal or stored.hold or self.draining:
+                        return await read_result(self.store, run_id)
+                    mine = stored.app == self.app
+                    if mine and (result := await self.advance(run_id)):
+                        return result
+                await changed()
+
+    async def _expire_due(self, run_id: str) -> bool:
+        """Bring a waiting run's requests up to the present. True if that woke it."""
+        now, woken = self.clock.now(), False
+        for stored in await self.store.requests(run_id):
+            if stored.due_at is not None and stored.due_at <= now:
+                updated = await answers.pass_time(self.store, stored, now)
+                woken |= updated is None or not updated.is_open
+        return woken
+
+    async def answer(self, run_id: str, decision: ApprovalDecision) -> RunResult:
+        """Save an answer, then advance its run here, and the parents that waited with it."""
+        now = self.clock.now()
+        _, claim = await answers.save_answer(
+            self.store, run_id, decision, now=now, runtime=self, acquire=not self.draining
+        )
+        result = (claim and await self.go_on(claim)) or await self.settle(run_id)
+        await self.advance_upwards(claim.run.record.envelope.parent_run_id if claim else None)
+        return result
+
+    async def advance_upwards(self, run_id: str | None) -> None:
+        """Advance a run that was woken, then each of its ancestors that this wakes in turn."""
+        while run_id is not None and (run := await self.store.load_run(run_id)):
+            if run.app == self.app:
+                await self.advance(run_id)
+            run_id = run.record.envelope.parent_run_id
+
+    async def sweep(self) -> list[str]:
+        """Expire and escalate what is due, and deliver the outbox. Returns the runs it woke."""
+        now = self.clock.now()
+        woken = await answers.sweep_requests(self.store, now, self.app)
+        if notices := await self.store.claim_notices(self.app, now):
+            # A channel that is down must not hold up the next sweep.
+            self.spawn(self.outbox.redeliver(self.store, notices))
+        return woken
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run work in the background, apart from whichever run or request asked for it."""
+        context = contextvars.Context()
+        context.run(offline.set, offline.get() or self.components.overrides.offline)
+        task = asyncio.create_task(work, context=context)
+        self.background.add(task)
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self.background.discard(task)
+        if not task.cancelled() and (error := task.exception()) is not None:
+            describe(error)
+
+    async def drain(self, grace_seconds: float) -> None:
+        """Let calls under way finish, start no others, and leave the runs pending."""
+        self.draining = True
+        await self._until_idle(grace_seconds)
+        for run in list(self.leases.active):
+            if run.stored.resumable:
+                self.leases.interrupt(run.id, Released())
+        await self._until_idle(_LAST_COMMIT_SECONDS)
+
+    async def _until_idle(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.leases.active:  # noqa: ASYNC110 (they may be in other event loops)
+                    await asyncio.sleep(_DRAIN_POLL_SECONDS)
+
+    async def aclose(self) -> None:
+        tasks = [task for task in self.background if task.get_loop() is asyncio.get_running_loop()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self.components.aclose()

@@ -1,0 +1,137 @@
+"""A new run: its input, its envelope and budget, and what it inherits from a parent."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from harnessweaver.contract.base import Json
+from harnessweaver.contract.durable import FIRST_FENCE, Claim, DuplicateRun, StoredRun
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.envelope import Budget, Envelope, Principal, as_principal, new_run_id
+from harnessweaver.contract.errors import IdempotencyConflict, RunBlocked, ValidationFailed
+from harnessweaver.contract.runs import RunRecord
+from harnessweaver.engine.controls.plan import Plan
+from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.state.meter import tighter
+from harnessweaver.engine.state.progress import Progress
+from harnessweaver.support.jsonsafe import MAX_DEPTH, digest_of, to_json, too_deep
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.lifecycle.runtime import Runtime
+
+MAX_NESTED_RUNS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """What a caller asks for."""
+
+    task: str | None
+    input: Any = None
+    principal: Principal | str = "anonymous"
+    tenant: str = "default"
+    idempotency_key: str | None = None
+    budget: Budget | Mapping[str, Any] | None = None
+    attributes: Mapping[str, Any] | None = None
+
+
+async def new_run(
+    runtime: Runtime,
+    start: Start,
+    *,
+    parent: Run | None = None,
+    run_id: str | None = None,
+    resumable: bool = True,
+    checks_input: bool = True,
+) -> Run:
+    """Nothing is stored yet: the run is created by its first commit."""
+    tenant = parent.env.tenant if parent else start.tenant
+    plan = await runtime.plan_for(tenant, start.task)
+    value = _checked_input(plan, start.input) if checks_input else to_json(start.input)
+    budget = plan.budget if start.budget is None else plan.spec.run_budget(start.task, start.budget)
+    inherited: dict[str, Any] = {"principal": as_principal(start.principal)}
+    progress = Progress()
+    if parent is not None:
+        budget, inherited = tighter(budget, _left_of(parent)), _inherited_from(parent)
+        progress.depth = parent.progress.depth + 1
+    if budget.deadline is not None:
+        progress.seconds_left = budget.deadline.total_seconds()
+    inherited["attributes"] = inherited.get("attributes", {}) | to_json(start.attributes or {})
+    envelope = Envelope(
+        run_id=run_id or new_run_id(),
+        tenant=tenant,
+        task=start.task,
+        task_version=plan.task.version,
+        budget=budget,
+        idempotency_key=start.idempotency_key,
+        **inherited,
+    )
+    now = runtime.clock.now()
+    record = RunRecord(
+        run_id=envelope.run_id,
+        tenant=tenant,
+        task=start.task,
+        status=RunStatus.RUNNING,
+        envelope=envelope,
+        input=value,
+        created_at=now,
+        updated_at=now,
+    )
+    stored = StoredRun(
+        record,
+        app=runtime.app,
+        spec_digest=plan.spec.digest,
+        resumable=resumable,
+        input_digest="" if start.idempotency_key is None else digest_of([runtime.app, value]),
+        progress=progress.dump(),
+        profiles=plan.spec.profile_versions,
+    )
+    return Run(runtime, plan, Claim(stored, FIRST_FENCE), is_new=True)
+
+
+async def create(run: Run, status: RunStatus) -> str:
+    """Store a new run now. Returns its id, or that of the run that has its idempotency key."""
+    queued = status == RunStatus.PENDING
+    if queued:
+        run.timeline.event("status", status)
+    try:
+        await run.commit(status, release=queued)
+    except DuplicateRun as duplicate:
+        owner_id = str(duplicate.details["run_id"])
+        owner = await run.runtime.store.load_run(owner_id)
+        if owner is not None and owner.input_digest not in ("", run.stored.input_digest):
+            raise IdempotencyConflict(
+                "This idempotency key was already used with a different input. Use a new key "
+                "for a new request."
+            ) from None
+        return owner_id
+    return run.id
+
+
+def _checked_input(plan: Plan, value: Any) -> Json:
+    if too_deep(value):
+        message = f"The input is nested more than {MAX_DEPTH} levels deep. Flatten it."
+        raise ValidationFailed(message, errors=[{"path": [], "message": message}])
+    plain = to_json(value)
+    return plain if plan.input_type is None else to_json(plan.input_type.check(plain))
+
+
+def _left_of(parent: Run) -> Budget:
+    deadline: timedelta | None = parent.env.remaining()
+    return parent.meter.remaining(parent.env.budget).model_copy(update={"deadline": deadline})
+
+
+def _inherited_from(parent: Run) -> dict[str, Any]:
+    if parent.progress.depth >= MAX_NESTED_RUNS:
+        message = f"Runs are nested more than {MAX_NESTED_RUNS} deep. Does a task start itself?"
+        raise RunBlocked(message, code="max_depth")
+    env = parent.env
+    return {
+        "parent_run_id": env.run_id,
+        "principal": env.principal,
+        "labels": env.labels,
+        "attributes": env.attributes,
+    }

@@ -1,0 +1,1 @@
+"""A run while a process holds it, and one step of it."""

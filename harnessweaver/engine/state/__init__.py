@@ -1,0 +1,1 @@
+"""A run's data, with no policy: its journal, timeline and meter, and how they are committed."""

@@ -1,0 +1,50 @@
+"""A run's result, as the store has it now."""
+
+from harnessweaver.contract.durable import DurableStore, StoredRun
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.errors import NotFound
+from harnessweaver.contract.runs import RunResult
+from harnessweaver.engine.state.meter import Meter
+from harnessweaver.engine.state.progress import Progress
+
+
+async def require_run(store: DurableStore, run_id: str) -> StoredRun:
+    stored = await store.load_run(run_id)
+    if stored is None:
+        raise NotFound(f"There is no run {run_id!r} in this store.", run_id=run_id)
+    return stored
+
+
+def result_so_far(stored: StoredRun, progress: Progress, status: RunStatus) -> RunResult:
+    record, meter = stored.record, Meter(progress)
+    return RunResult.model_validate(
+        {
+            "run_id": record.run_id,
+            "task": record.task,
+            "task_version": record.envelope.task_version,
+            "status": status,
+            "usage": meter.usage,
+            "cost_usd": meter.cost_usd,
+            "cost_known": progress.cost_known,
+            "started_at": progress.started_at,
+        }
+    )
+
+
+async def read_result(store: DurableStore, run_id: str, *, trace: bool = True) -> RunResult:
+    stored = await require_run(store, run_id)
+    status, result = stored.record.status, stored.record.result
+    if result is None or not status.is_terminal:
+        waits = result is not None and status == RunStatus.AWAITING_APPROVAL
+        of_children = (
+            [r for r in result.approvals if r.run_id != run_id] if result and waits else []
+        )
+        own = [each.request for each in await store.requests(run_id) if each.is_open]
+        approvals = (*own, *of_children)
+        result = result_so_far(stored, Progress.load(stored.progress), status).model_copy(
+            update={"approvals": approvals, "approval": next(iter(approvals), None)}
+        )
+    if not trace:
+        return result
+    events = await store.events_after(run_id, 0)
+    return result.model_copy(update={"trace": tuple(e.trace for e in events if e.trace)})

@@ -1,0 +1,1 @@
+"""Tool calls: the gate, the governor's checks, side effects and transports."""

@@ -1,0 +1,79 @@
+"""Tools that are HTTP endpoints."""
+
+import json
+from typing import Any
+
+import httpx2
+
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.envelope import Envelope
+from harnessweaver.contract.errors import ToolError
+from harnessweaver.engine.tools.transports.base import Transport, UnknownOutcome, require_network
+from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.support.outbound import headers_from_env, http_client
+
+# Read at least this much, so that JSON is sanitized as JSON before it is cut to size.
+_LEAST_READ_BYTES = 1_000_000
+_NEVER_SENT = (
+    httpx2.ConnectError,
+    httpx2.ConnectTimeout,
+    httpx2.ProxyError,
+    httpx2.UnsupportedProtocol,
+    httpx2.InvalidURL,
+)
+
+
+class HttpTransport(Transport):
+    """The key is always sent, but only `idempotent: true` says that the endpoint honours it."""
+
+    def __init__(self, manifest: ToolManifest, max_output_bytes: int) -> None:
+        self._name = manifest.name
+        self._spec = manifest.spec
+        self._max_bytes = max(self._spec.output.max_bytes or max_output_bytes, _LEAST_READ_BYTES)
+
+    async def call(self, arguments: JsonObject, key: str, env: Envelope) -> Any:
+        require_network(self._name)
+        try:
+            headers = httpx2.Headers(headers_from_env(self._spec.headers_env))
+        except LookupError as error:
+            raise ToolError(f"The tool {self._name!r} was not called. {error}") from None
+        headers.update({"Idempotency-Key": key, "Accept-Encoding": "identity"})
+        # Giving up on connecting before the tool's own timeout keeps that outcome a known one.
+        timeout = httpx2.Timeout(None, connect=self._spec.timeout.total_seconds() / 2)
+        try:
+            async with (
+                http_client(timeout) as client,
+                client.stream("POST", self._spec.url or "", json=arguments, headers=headers) as got,
+            ):
+                self._check_status(got)
+                return await self._read(got)
+        except _NEVER_SENT as error:
+            raise ToolError(
+                f"The tool {self._name!r} could not be reached ({type(error).__name__}). "
+                "Check the url in its manifest."
+            ) from None
+
+    def _check_status(self, response: httpx2.Response) -> None:
+        status = response.status_code
+        if response.is_client_error:
+            raise ToolError(f"The tool {self._name!r} refused with HTTP {status}.", status=status)
+        if not response.is_success:
+            raise UnknownOutcome(f"The tool {self._name!r} answered HTTP {status}.")
+
+    async def _read(self, response: httpx2.Response) -> Any:
+        body = bytearray()
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > self._max_bytes:
+                # One byte over, so that the governor still marks the result as truncated.
+                del body[self._max_bytes + 1 :]
+                break
+        if not body:
+            return None
+        text = body.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+        if "json" not in response.headers.get("content-type", "json").lower():
+            return text
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            return text

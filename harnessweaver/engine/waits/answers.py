@@ -1,0 +1,204 @@
+"""A person's answer to a request, and what happens to a request that nobody answers."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from harnessweaver.contract.approvals import ANSWERS, Answer, ApprovalDecision
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.durable import Claim, DurableStore
+from harnessweaver.contract.envelope import Principal
+from harnessweaver.contract.errors import (
+    AlreadyAnswered,
+    HarnessError,
+    NotFound,
+    PolicyDenied,
+    ValidationFailed,
+)
+from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote, unmet
+from harnessweaver.engine.lifecycle import edits
+from harnessweaver.engine.run import outbox
+from harnessweaver.engine.state.faults import fault_point
+from harnessweaver.stores.port import PortStore
+from harnessweaver.support.jsonsafe import clean_text, to_json
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.lifecycle.runtime import Runtime
+
+# Edited arguments once they are checked, and the same redacted.
+_Edit = tuple[JsonObject | None, JsonObject | None]
+
+CLOSES_AS: dict[Answer, RequestStatus] = {
+    "approve": RequestStatus.APPROVED,
+    "edit": RequestStatus.EDITED,
+    "reject": RequestStatus.REJECTED,
+}
+
+
+async def answer_request(
+    store: DurableStore,
+    run_id: str,
+    decision: ApprovalDecision,
+    *,
+    now: datetime,
+    runtime: Runtime | None = None,
+    separate_duties: bool = False,
+) -> StoredRequest:
+    """Save an answer, and queue the run if that settles the request."""
+    saved, _ = await save_answer(
+        store, run_id, decision, now=now, runtime=runtime, separate_duties=separate_duties
+    )
+    return saved
+
+
+async def save_answer(
+    store: DurableStore,
+    run_id: str,
+    decision: ApprovalDecision,
+    *,
+    now: datetime,
+    runtime: Runtime | None,
+    separate_duties: bool = False,
+    acquire: bool = False,
+) -> tuple[StoredRequest, Claim | None]:
+    edit: _Edit | None = None if decision.edited_args is not None else (None, None)
+
+    def answered(stored: StoredRequest) -> StoredRequest | None:
+        if edit is None or _is_due(stored, now) or _refusal(stored, decision, separate_duties):
+            return None
+        vote = _vote(stored, decision, now, edit, separate_duties=separate_duties)
+        return _with_vote(stored, vote, one_vote_closes=isinstance(store, PortStore))
+
+    approval_id, app = decision.approval_id, runtime.app if runtime and acquire else None
+    fault_point("answer.before")
+    # Whoever loses a race reads the request again, and learns what the winner did.
+    while True:
+        outcome = await store.revise_request(run_id, approval_id, answered, acquire_for=app)
+        if (stored := outcome.request) is None:
+            message = f"Run {run_id!r} has no open request {approval_id!r}."
+            raise NotFound(message, approval_id=approval_id)
+        if outcome.saved:
+            fault_point("answer.after")
+            return stored, outcome.claim
+        if _is_due(stored, now):
+            await pass_time(store, stored, now)
+        elif refusal := _refusal(stored, decision, separate_duties):
+            raise refusal
+        elif decision.edited_args is not None:
+            edit = await edits.checked(stored, decision.edited_args, runtime)
+
+
+def why_not(
+    stored: StoredRequest,
+    principal: Principal,
+    *,
+    separate_duties: bool,
+    decision: Answer = "approve",
+) -> str | None:
+    """Why this principal can't give this answer, or None if they can."""
+    if not stored.is_open:
+        return "This request is no longer open."
+    if separate_duties and stored.bars_requester and principal.id == stored.requested_by:
+        return "You started this run, so someone else must answer its request."
+    # Anyone whose consent is wanted may still object, also after giving it.
+    objects = decision == "reject"
+    if not objects and any(vote.approver.id == principal.id for vote in stored.votes):
+        return "You have already approved this request. It needs someone else as well."
+    roles = stored.wanted_roles(stored.demands if objects else None)
+    if None in roles or any(role in roles for role in principal.roles):
+        return None
+    return f"Answering this request needs the role {' or '.join(map(str, roles))}."
+
+
+async def sweep_requests(store: DurableStore, now: datetime, app: str | None = None) -> list[str]:
+    """Escalate and expire what is due. Returns the runs that were woken."""
+    woken = []
+    while due := await store.due_requests(now, app):
+        changed = [await pass_time(store, stored, now) for stored in due]
+        woken += [each.request.run_id for each in changed if each and not each.is_open]
+        if not any(changed):
+            break
+    return woken
+
+
+async def pass_time(
+    store: DurableStore, stored: StoredRequest, now: datetime
+) -> StoredRequest | None:
+    """Expire or escalate a request that is due. None if someone else changed it first."""
+    changes: JsonObject = {"revision": stored.revision + 1}
+    if stored.request.expires_at is not None and stored.request.expires_at <= now:
+        changes |= {"status": RequestStatus.EXPIRED, "resolved_at": now}
+    else:
+        request = stored.request.model_copy(update={"approver_role": stored.escalate_to})
+        changes |= {"escalated": True, "request": request}
+    updated = stored.model_copy(update=changes)
+    notices = outbox.notices_of([updated] if updated.is_open else [])
+    return updated if (await store.save_request(updated, notices=notices)).saved else None
+
+
+def _is_due(stored: StoredRequest, now: datetime) -> bool:
+    return stored.due_at is not None and stored.due_at <= now
+
+
+def _refusal(
+    stored: StoredRequest, decision: ApprovalDecision, separate_duties: bool
+) -> HarnessError | None:
+    if not stored.is_open:
+        unanswered = stored.status in (RequestStatus.EXPIRED, RequestStatus.WITHDRAWN)
+        by = None if unanswered else stored.votes[-1].approver.id
+        message = f"This request is already {stored.status}{f', by {by}' if by else ''}."
+        return AlreadyAnswered(message, status=stored.status.value, answered_by=by)
+    answer = decision.decision
+    reason = why_not(stored, decision.approver, separate_duties=separate_duties, decision=answer)
+    if reason is not None:
+        return PolicyDenied(reason, approver_role=stored.request.approver_role)
+    if answer not in (suitable := ANSWERS[stored.request.kind]):
+        message = f"This request can't be answered with {answer}. Use {', '.join(suitable)}."
+        return ValidationFailed(message, errors=[{"path": ["decision"], "message": message}])
+    if (answer == "edit") != (decision.edited_args is not None):
+        message = "The decision edit needs edited_args, and no other decision takes them."
+        return ValidationFailed(message, errors=[{"path": ["edited_args"], "message": message}])
+    return None
+
+
+def _vote(
+    stored: StoredRequest,
+    decision: ApprovalDecision,
+    now: datetime,
+    edit: _Edit,
+    *,
+    separate_duties: bool,
+) -> Vote:
+    approver = decision.approver
+    roles = set(approver.roles)
+    if stored.escalated:
+        roles |= {demand.role for demand in stored.demands if demand.role}
+    if separate_duties and not stored.allow_self and approver.id == stored.requested_by:
+        # Their edit may carry over to a request for a role, where it must not count.
+        roles = set()
+    edited, redacted = edit
+    return Vote(
+        approver=approver,
+        decision=decision.decision,
+        at=now,
+        counts_as=tuple(sorted(roles)),
+        reason=clean_text(decision.reason) if decision.reason else None,
+        edited_args=edited,
+        redacted_args=redacted,
+        result=to_json(decision.result) if decision.decision == "happened" else None,
+    )
+
+
+def _with_vote(stored: StoredRequest, vote: Vote, *, one_vote_closes: bool) -> StoredRequest:
+    """`one_vote_closes`: the store can only replace a request, so the run carries votes over."""
+    votes = (vote,) if vote.decision == "edit" else (*stored.votes, vote)
+    changes: JsonObject = {"votes": votes, "revision": stored.revision + 1}
+    if vote.decision == "approve" and unmet(stored.demands, votes) and not one_vote_closes:
+        voted = stored.model_copy(update=changes)
+        role = next(filter(None, voted.wanted_roles()), None)
+        changes["request"] = stored.request.model_copy(update={"approver_role": role})
+    else:
+        status = CLOSES_AS.get(vote.decision, RequestStatus.RESOLVED)
+        changes |= {"status": status, "resolved_at": vote.at}
+    return stored.model_copy(update=changes)

@@ -1,0 +1,233 @@
+"""The durable protocol on top of a store that has only the StateStore port.
+
+A run lives in this process's memory while it executes, and in its checkpoint while it waits.
+Whoever wins `claim_approval` takes it from there. So approvals resume once, in any process, but
+a run whose process dies in the middle of its work is not recovered.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, replace
+from typing import Literal
+
+from harnessweaver.contract.durable import (
+    FORMAT_VERSION,
+    CommitAck,
+    DuplicateRun,
+    JournalEntry,
+    Notice,
+    RunCommit,
+    SavedRequest,
+    StoredRun,
+)
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.envelope import Labels
+from harnessweaver.contract.errors import InternalError
+from harnessweaver.contract.ports import StateStore
+from harnessweaver.contract.requests import StoredRequest
+from harnessweaver.contract.runs import Checkpoint, RunEvent
+from harnessweaver.stores.memory import InMemoryRuns, Row
+from harnessweaver.stores.recordings import as_journal, as_recording
+
+_WAITING = RunStatus.AWAITING_APPROVAL
+_ENGINE_FIELDS = ("app", "spec_digest", "resumable", "input_digest", "progress")
+
+
+class PortStore(InMemoryRuns):
+    def __init__(self, port: StateStore, app: str) -> None:
+        super().__init__()
+        self.port = port
+        self._app = app
+        self._fences = itertools.count(start=2**20, step=2**20)
+        # Leases on runs that are in their checkpoints already, while their channels are told.
+        self._parked: set[tuple[str, int]] = set()
+        self._writing: dict[int, asyncio.Task[CommitAck]] = {}
+
+    async def commit(self, change: RunCommit) -> CommitAck:
+        # It takes several calls to the port, which a cancelled caller must not cut in half.
+        if id(change) not in self._writing:
+            self._writing[id(change)] = asyncio.create_task(self._commit(change))
+        task = self._writing[id(change)]
+        await asyncio.wait([task])
+        del self._writing[id(change)]
+        return task.result()
+
+    async def _commit(self, change: RunCommit) -> CommitAck:
+        if (change.run_id, change.fence) in self._parked:
+            return await self._finish_parking(change)
+        if change.create is not None:
+            await self._claim_key(change.create)
+        before = self._rows[change.run_id].status if change.run_id in self._rows else None
+        ack = await super().commit(change)
+        row = self._rows[change.run_id]
+        if row.status == _WAITING and not change.release:
+            self._parked.add((change.run_id, change.fence))
+        if change.create is not None:
+            await self._put_run(row, status=RunStatus.RUNNING)
+        for event in change.events:
+            await self.port.append_event(event)
+        if row.status == _WAITING:
+            await self.port.put_checkpoint(_checkpoint_of(row))
+        if change.status.is_terminal:
+            await self._keep_what_outlives(row, change)
+        if row.status != (before or RunStatus.RUNNING) or change.input is not None:
+            await self._put_run(row)
+        if row.status == _WAITING or row.status.is_terminal:
+            del self._rows[change.run_id]
+        if change.wake is not None and change.wake not in self._rows:
+            await self._take(change.wake)
+        return ack
+
+    async def _claim_key(self, run: StoredRun) -> None:
+        record = run.record
+        if (key := record.envelope.idempotency_key) is not None:
+            task = record.task or ""
+            owner = await self.port.claim_idempotency(record.tenant, task, key, record.run_id)
+            if owner != record.run_id:
+                await self._wait_until_stored(owner)
+                raise DuplicateRun("This idempotency key belongs to another run.", run_id=owner)
+
+    async def _wait_until_stored(self, run_id: str) -> None:
+        """The winner of a key stores its run a moment after winning."""
+        for _ in range(100):
+            if await self.port.get_run(run_id) is not None:
+                return
+            await asyncio.sleep(0.05)
+
+    async def _finish_parking(self, change: RunCommit) -> CommitAck:
+        self._parked.discard((change.run_id, change.fence))
+        await self.finish_notices(change.delivered)
+        known = await self.port.events(change.run_id) if change.events else ()
+        if known and known[-1].seq + 1 == change.events[0].seq and change.run_id not in self._rows:
+            for event in change.events:
+                await self.port.append_event(event)
+        return CommitAck(woken=change.run_id in self._rows)
+
+    async def _keep_what_outlives(self, row: Row, change: RunCommit) -> None:
+        for call in as_recording(change.run_id, row.journal if change.recorded else ()):
+            await self.port.append_recording(call)
+        if change.sample is not None:
+            await self.port.put_sample(self._samples.pop(change.run_id))
+        await self.port.delete_checkpoint(change.run_id)
+        record = row.run.record
+        self._idempotency.pop(
+            (record.tenant, record.task or "", record.envelope.idempotency_key or ""), None
+        )
+
+    async def _put_run(self, row: Row, status: RunStatus | None = None) -> None:
+        engine = {name: getattr(row.run, name) for name in _ENGINE_FIELDS}
+        changes = {"engine": engine, "status": status or row.status}
+        await self.port.put_run(row.run.record.model_copy(update=changes))
+
+    async def _read(self, run_id: str) -> Row | None:
+        if run_id in self._rows:
+            return self._rows[run_id]
+        checkpoint = await self.port.get_checkpoint(run_id)
+        record = await self.port.get_run(run_id)
+        if record is None:
+            return None
+        run = replace(StoredRun(record, self._app, spec_digest=""), **record.engine)
+        if checkpoint is None or record.status.is_terminal:
+            return Row(run)
+        state = checkpoint.resume
+        if state.get("format") != FORMAT_VERSION:
+            message = f"Run {run_id} was stored in a format that this release doesn't know."
+            raise InternalError(f"{message} Upgrade HarnessWeaver to resume it.")
+        requests = map(StoredRequest.model_validate, state["requests"])
+        row = Row(
+            replace(run, progress=checkpoint.meter),
+            journal=[JournalEntry(*entry) for entry in state["journal"]],
+            requests={stored.request.approval_id: stored for stored in requests},
+        )
+        # The checkpoint is written, and claimed, before the record says so.
+        if checkpoint.approval is not None:
+            row.update_record(status=_WAITING)
+        elif record.status == _WAITING:
+            row.update_record(status=RunStatus.PENDING)
+        return row
+
+    async def _claim(self, row: Row, approval_id: str) -> bool:
+        """Write a changed waiting run back. If that woke it, it is this process's to advance."""
+        if not await self.port.claim_approval(_checkpoint_of(row), approval_id):
+            return False
+        if row.status != _WAITING:
+            row.events = list(await self.port.events(row.run.record.run_id))
+            # Apart from the fence of a holder here that is still telling channels.
+            row.fence = next(self._fences)
+            await self._put_run(row)
+            self._rows[row.run.record.run_id] = row
+        return True
+
+    async def _take(self, run_id: str) -> None:
+        checkpoint = await self.port.get_checkpoint(run_id)
+        row = await self._read(run_id)
+        if row is not None and checkpoint is not None and checkpoint.approval is not None:
+            row.wake()
+            await self._claim(row, checkpoint.approval.approval_id)
+
+    async def save_request(
+        self, updated: StoredRequest, *, notices: Sequence[Notice] = (), acquire: bool = False
+    ) -> SavedRequest:
+        run_id, approval_id = updated.request.run_id, updated.request.approval_id
+        if run_id in self._rows:
+            return await super().save_request(updated, notices=notices, acquire=acquire)
+        self._open_requests.pop(approval_id, None)
+        row = await self._read(run_id)
+        current = row.requests.get(approval_id) if row else None
+        if not (row and current and current.is_open and current.revision == updated.revision - 1):
+            return SavedRequest(saved=False)
+        row.requests[approval_id] = updated
+        if not updated.is_open:
+            row.wake()
+        if not await self._claim(row, approval_id):
+            return SavedRequest(saved=False)
+        self._index_requests(row)
+        self._post(notices, due_at=updated.request.requested_at)
+        return SavedRequest(saved=True, claim=row.take_lease() if acquire else None)
+
+    async def renew(self, fences: Mapping[str, int]) -> Mapping[str, Literal["lost", "cancel"]]:
+        return await super().renew({k: v for k, v in fences.items() if (k, v) not in self._parked})
+
+    async def request_cancel(self, run_id: str) -> bool:
+        if run_id not in self._rows:
+            await self._take(run_id)
+        return await super().request_cancel(run_id)
+
+    async def load_run(self, run_id: str) -> StoredRun | None:
+        row = await self._read(run_id)
+        return row.run if row else None
+
+    async def requests(self, run_id: str) -> Sequence[StoredRequest]:
+        row = await self._read(run_id)
+        return tuple(row.requests.values()) if row else ()
+
+    async def events_after(self, run_id: str, seq: int) -> Sequence[RunEvent]:
+        if run_id in self._rows:
+            return await super().events_after(run_id, seq)
+        return [event for event in await self.port.events(run_id) if event.seq > seq]
+
+    async def journal(self, run_id: str) -> Sequence[JournalEntry]:
+        return as_journal(await self.port.recording(run_id))
+
+
+def _checkpoint_of(row: Row) -> Checkpoint:
+    record = row.run.record
+    waits_for = None
+    if row.status == _WAITING:
+        own = (stored.request for stored in row.requests.values() if stored.is_open)
+        waits_for = next(own, record.result.approval if record.result else None)
+    return Checkpoint(
+        run_id=record.run_id,
+        task=record.task,
+        input=record.input,
+        resume={
+            "format": FORMAT_VERSION,
+            "journal": [list(astuple(entry)) for entry in row.journal],
+            "requests": [stored.model_dump(mode="json") for stored in row.requests.values()],
+        },
+        meter=row.run.progress,
+        labels=Labels.model_validate(row.run.progress.get("labels") or {}),
+        approval=waits_for,
+        approval_args=waits_for.call.arguments if waits_for and waits_for.call else None,
+    )
