@@ -1,6 +1,7 @@
 """What every transport offers the engine."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 from harnessweaver.contract.base import JsonObject
@@ -14,12 +15,22 @@ class UnknownOutcome(Exception):
     """The tool was reached, and didn't say whether it did its work."""
 
 
+@dataclass
+class Delivery:
+    """Tells the caller of a call that was cancelled or timed out whether the tool was reached."""
+
+    # A transport sets this to False only if the tool never began its work and never will.
+    started: bool = True
+
+
 class Transport(ABC):
     # Whether calling again under the same key is known to be safe.
     takes_key: bool = False
 
     @abstractmethod
-    async def call(self, arguments: JsonObject, key: str, env: Envelope) -> Any:
+    async def call(
+        self, arguments: JsonObject, key: str, env: Envelope, *, delivery: Delivery | None = None
+    ) -> Any:
         """ToolError means that nothing happened. Any other exception is an unknown outcome."""
 
     async def current_definition(self) -> ToolSpec | None:

@@ -6,7 +6,7 @@ from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import ToolError
 from harnessweaver.contract.ports import Sandbox
-from harnessweaver.engine.tools.transports.base import Transport
+from harnessweaver.engine.tools.transports.base import Delivery, Transport
 from harnessweaver.spec.manifest import ToolManifest
 
 
@@ -17,7 +17,9 @@ class CodeTransport(Transport):
         self._manifest = manifest
         self._sandbox = sandbox
 
-    async def call(self, arguments: JsonObject, key: str, env: Envelope) -> Any:
+    async def call(
+        self, arguments: JsonObject, key: str, env: Envelope, *, delivery: Delivery | None = None
+    ) -> Any:
         spec = self._manifest.spec
         inputs = dict(arguments)
         code = inputs.pop(spec.code_arg, None)

@@ -8,7 +8,12 @@ import httpx2
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import ToolError
-from harnessweaver.engine.tools.transports.base import Transport, UnknownOutcome, require_network
+from harnessweaver.engine.tools.transports.base import (
+    Delivery,
+    Transport,
+    UnknownOutcome,
+    require_network,
+)
 from harnessweaver.spec.manifest import ToolManifest
 from harnessweaver.support.outbound import headers_from_env, http_client
 
@@ -31,7 +36,9 @@ class HttpTransport(Transport):
         self._spec = manifest.spec
         self._max_bytes = max(self._spec.output.max_bytes or max_output_bytes, _LEAST_READ_BYTES)
 
-    async def call(self, arguments: JsonObject, key: str, env: Envelope) -> Any:
+    async def call(
+        self, arguments: JsonObject, key: str, env: Envelope, *, delivery: Delivery | None = None
+    ) -> Any:
         require_network(self._name)
         try:
             headers = httpx2.Headers(headers_from_env(self._spec.headers_env))

@@ -7,7 +7,12 @@ from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import ToolError
 from harnessweaver.contract.tools import ToolSpec
-from harnessweaver.engine.tools.transports.base import Transport, UnknownOutcome, require_network
+from harnessweaver.engine.tools.transports.base import (
+    Delivery,
+    Transport,
+    UnknownOutcome,
+    require_network,
+)
 from harnessweaver.engine.tools.transports.mcp_connection import McpConnection
 from harnessweaver.spec.manifest import ToolManifest
 
@@ -49,7 +54,9 @@ class McpTransport(Transport):
         # Being withdrawn is a change too, and no manifest has an empty name.
         return ToolSpec(name="")
 
-    async def call(self, arguments: JsonObject, key: str, env: Envelope) -> Any:
+    async def call(
+        self, arguments: JsonObject, key: str, env: Envelope, *, delivery: Delivery | None = None
+    ) -> Any:
         from mcp.shared.exceptions import MCPError, SessionNotFoundError
         from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
 

@@ -3,30 +3,14 @@
 import asyncio
 import contextvars
 import inspect
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.envelope import Envelope
-from harnessweaver.engine.tools.transports.base import Transport
+from harnessweaver.engine.tools.transports.base import Delivery, Transport
 from harnessweaver.engine.tools.transports.parameters import Parameters
-
-# Threads start only when needed. Tools have a pool to themselves, so that slow ones hold up
-# neither each other nor the database.
-MAX_TOOL_THREADS = 512
-
-
-@cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_TOOL_THREADS, thread_name_prefix="harnessweaver-tool")
-
-
-if hasattr(os, "register_at_fork"):
-    # A forked child would wait for ever on threads that exist only in its parent.
-    os.register_at_fork(after_in_child=_threads.cache_clear)
+from harnessweaver.engine.tools.transports.threads import tool_threads
 
 
 class NativeTransport(Transport):
@@ -36,19 +20,38 @@ class NativeTransport(Transport):
         self._is_async = any(map(inspect.iscoroutinefunction, (handler, type(handler).__call__)))
         self.takes_key = self._parameters.takes_key
 
-    async def call(self, arguments: JsonObject, key: str, env: Envelope | None = None) -> Any:
+    async def call(
+        self,
+        arguments: JsonObject,
+        key: str,
+        env: Envelope | None = None,
+        *,
+        delivery: Delivery | None = None,
+    ) -> Any:
         keywords = self._parameters.keywords(arguments, key)
         if self._is_async:
             return await self._handler(**keywords)
-        result = await asyncio.get_running_loop().run_in_executor(
-            _threads(), contextvars.copy_context().run, self._call_in_thread, keywords
-        )
+        result = await self._call_in_thread(keywords, delivery or Delivery())
         # A decorator may hide an async function behind a plain one.
         return await result if inspect.isawaitable(result) else result
 
-    def _call_in_thread(self, keywords: dict[str, Any]) -> Any:
+    async def _call_in_thread(self, keywords: dict[str, Any], delivery: Delivery) -> Any:
+        context = contextvars.copy_context()
+
+        # An exception travels as a value and is raised below, in the caller's own task: a future
+        # can't carry StopIteration, and SystemExit must be the caller's to catch.
+        def job() -> tuple[Any, BaseException | None]:
+            try:
+                return context.run(self._handler, **keywords), None
+            except BaseException as error:
+                return None, error
+
+        queued = tool_threads().submit(job)
         try:
-            return self._handler(**keywords)
-        except (StopIteration, SystemExit) as error:
-            # The first would leave the future pending for ever, and the second stop the loop.
-            raise RuntimeError(f"The handler raised {type(error).__name__}.") from error
+            result, error = await asyncio.wrap_future(queued)
+        except asyncio.CancelledError:
+            delivery.started = not queued.cancel()
+            raise
+        if error is not None:
+            raise error
+        return result

@@ -1,6 +1,7 @@
 import asyncio
 import contextvars
 import functools
+import subprocess
 import sys
 import threading
 from datetime import date
@@ -10,7 +11,9 @@ from typing import TYPE_CHECKING
 import pytest
 from pydantic import BaseModel, ConfigDict
 
+from harnessweaver.engine.tools.transports import Delivery, native
 from harnessweaver.engine.tools.transports.native import NativeTransport
+from harnessweaver.engine.tools.transports.threads import DaemonPool
 from harnessweaver.errors import ToolError
 from harnessweaver.testing import harness_for_test
 from tests.support.specfiles import load_files
@@ -100,10 +103,58 @@ async def test_wrapped_and_partial_handlers_are_awaited():
         assert await call(handler, a="0.1", b=2) == Decimal("2.1")
 
 
-@pytest.mark.parametrize("handler", [lambda: next(iter(())), lambda: sys.exit(1)])
-async def test_a_handler_can_neither_hang_nor_stop_the_loop(handler):
-    with pytest.raises(RuntimeError, match="The handler raised"):
-        await call(handler)
+async def test_stop_iteration_from_a_sync_handler_does_not_hang_the_call():
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        await call(lambda: next(iter(())))
+
+
+async def test_a_sync_handlers_exit_is_the_callers_to_catch():
+    with pytest.raises(SystemExit) as raised:
+        await call(lambda: sys.exit(3))
+    assert raised.value.code == 3
+    assert await call(lambda: "still serving") == "still serving"
+
+
+async def test_a_call_cancelled_in_the_queue_never_starts_and_says_so(monkeypatch):
+    pool = DaemonPool(1)
+    monkeypatch.setattr(native, "tool_threads", lambda: pool)
+    began, release, ran = threading.Event(), threading.Event(), []
+
+    def work(name):
+        ran.append(name)
+        began.set()
+        release.wait(60)
+
+    transport = NativeTransport("tool", work)
+    deliveries = {"running": Delivery(), "queued": Delivery()}
+    calls = [
+        asyncio.create_task(transport.call({"name": name}, "key", delivery=delivery))
+        for name, delivery in deliveries.items()
+    ]
+    await asyncio.to_thread(began.wait, 60)
+    for task in calls:
+        task.cancel()
+    await asyncio.wait(calls)
+    release.set()
+    await transport.call({"name": "later"}, "key")
+    assert ran == ["running", "later"]
+    assert deliveries == {"running": Delivery(started=True), "queued": Delivery(started=False)}
+
+
+def test_a_hung_sync_handler_does_not_keep_the_process_alive():
+    program = """
+import asyncio, threading
+from harnessweaver.engine.tools.transports.native import NativeTransport
+
+async def main():
+    began = threading.Event()
+    hang = NativeTransport("hang", lambda: (began.set(), threading.Event().wait()))
+    task = asyncio.create_task(hang.call({}, "key"))
+    await asyncio.to_thread(began.wait)
+
+asyncio.run(main())
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
 
 
 async def test_a_callable_without_a_readable_signature_gets_the_arguments_as_keywords():
