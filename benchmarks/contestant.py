@@ -16,7 +16,7 @@ from typing import Any
 import harnessweaver as hw
 from harnessweaver.engine import Overrides, Runtime
 from harnessweaver.spec import spec_from_mapping
-from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.spec.model.manifest import ToolManifest
 
 _PII = [{"id": "pii", "use": "pii.regex"}]
 _TASK = {"runner": {"use": "direct", "max_steps": 1000}, "tools": ["lookup"]}

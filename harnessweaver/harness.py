@@ -31,7 +31,7 @@ from harnessweaver.engine.lifecycle.session import Session
 from harnessweaver.engine.lifecycle.starting import Start
 from harnessweaver.engine.state.results import read_result, require_run
 from harnessweaver.spec import EffectiveSpec, load_spec
-from harnessweaver.spec.reach import check_reach
+from harnessweaver.spec.checks.reach import check_reach
 
 _Who: TypeAlias = Principal | str
 _Limits: TypeAlias = Budget | Mapping[str, Any] | None

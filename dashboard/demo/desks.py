@@ -6,8 +6,8 @@ from typing import Any
 from harnessweaver import starters
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.layers import Layer, LayerKind
-from harnessweaver.spec.sources import Sources
+from harnessweaver.spec.layering.layers import Layer, LayerKind
+from harnessweaver.spec.reading.sources import Sources
 from harnessweaver.support.references import import_reference
 from harnessweaver.support.yamlfiles import Document, read_yaml
 

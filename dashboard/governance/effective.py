@@ -4,8 +4,9 @@ from dashboard.governance.controls import read_profiles
 from dashboard.jobs.served import runtimes
 from dashboard.tenancy.access import Action, Actor, require
 from harnessweaver.contract.errors import NotFound
-from harnessweaver.spec import EffectiveSpec, shape
+from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.explaining import Setting
+from harnessweaver.spec.model import shape
 from harnessweaver.support.jsonsafe import strings_in
 
 _CONTROLS = ("guardrails", "policy", "validation", "budgets", "tools", "tasks", "metadata")

@@ -6,8 +6,9 @@ from dashboard.governance import effective
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.errors import SpecError
-from harnessweaver.spec import EffectiveSpec, shape
+from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.explaining import Setting
+from harnessweaver.spec.model import shape
 from harnessweaver.support.jsonsafe import as_text
 
 

@@ -19,8 +19,8 @@ from harnessweaver.contract.governance import StoredProfiles
 from harnessweaver.errors import SpecError
 from harnessweaver.plugins.discovery import LoadedPlugin
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.model import Guardrails
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.model.sections import Guardrails
 
 if TYPE_CHECKING:
     from harnessweaver.engine import Runtime

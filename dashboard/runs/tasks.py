@@ -10,8 +10,8 @@ from dashboard.tenancy.access import Action, Actor, allows, require
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.errors import NotFound, ValidationFailed
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.model import Task
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.model.sections import Task
 
 if TYPE_CHECKING:
     from harnessweaver.engine import Runtime

@@ -21,8 +21,8 @@ from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.ports import network_allowed
 from harnessweaver.providers.builtin.channels.webhook import DEFAULT_SECRET_ENV, UNSIGNED
 from harnessweaver.spec import EffectiveSpec, load_spec
-from harnessweaver.spec.selections import choices_in
-from harnessweaver.spec.shape import show_path
+from harnessweaver.spec.model.selections import choices_in
+from harnessweaver.spec.model.shape import show_path
 from harnessweaver.support.extras import install_command
 from harnessweaver.support.jsonsafe import strings_in
 from harnessweaver.support.problems import problems_in

@@ -8,7 +8,7 @@ import click
 
 from harnessweaver.engine import Runtime
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import Selection
+from harnessweaver.spec.model.sections import Selection
 
 SERVER_STORE = "django.store"
 

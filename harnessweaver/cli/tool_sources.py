@@ -19,7 +19,7 @@ from harnessweaver.contract.tools import ToolSpec
 from harnessweaver.engine.tools.transports.mcp import definition_of
 from harnessweaver.engine.tools.transports.mcp_connection import McpConnection
 from harnessweaver.engine.tools.transports.parameters import Parameters
-from harnessweaver.spec.manifest import McpServer
+from harnessweaver.spec.model.manifest import McpServer
 from harnessweaver.support.appmodules import import_app_module
 from harnessweaver.support.problems import suggest
 from harnessweaver.support.references import import_reference

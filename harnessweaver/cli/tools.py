@@ -17,8 +17,8 @@ from harnessweaver.contract.enums import Risk, SideEffect
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.tools import ToolSpec
 from harnessweaver.spec import load_spec
-from harnessweaver.spec.manifest import McpServer, definition_digest
-from harnessweaver.spec.manifestfiles import ManifestFile, read_manifest
+from harnessweaver.spec.model.manifest import McpServer, definition_digest
+from harnessweaver.spec.reading.manifestfiles import ManifestFile, read_manifest
 from harnessweaver.support.textfiles import display_path
 from harnessweaver.support.yamlfiles import read_yaml
 

@@ -11,7 +11,7 @@ from harnessweaver.contract.services import current_services
 from harnessweaver.engine.controls.components import Components
 from harnessweaver.engine.state.variables import setting
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import Selection
+from harnessweaver.spec.model.sections import Selection
 
 
 def lending(spec: EffectiveSpec, components: Components) -> AbstractContextManager[None]:

@@ -13,7 +13,7 @@ from harnessweaver.contract.envelope import Principal
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.evals.sheets import read_sheet
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.graders import check_grader
+from harnessweaver.spec.checks.graders import check_grader
 from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.problems import KeyPath, Problem, problems_in, refusal, suggest
 from harnessweaver.support.tables import MAX_TABLE_BYTES

@@ -7,7 +7,7 @@ from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.governance import StoredProfile
 from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.layers import Layer, LayerKind
+from harnessweaver.spec.layering.layers import Layer, LayerKind
 from harnessweaver.support.textfiles import display_path, read_text
 from harnessweaver.support.yamlfiles import parse_yaml
 

@@ -10,7 +10,7 @@ from harnessweaver.engine.controls.components import Components, Overrides
 from harnessweaver.evals.borrowing import lending
 from harnessweaver.evals.thresholds import Trial
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import Router, Stage
+from harnessweaver.spec.model.sections import Router, Stage
 from harnessweaver.support.labelled import read_labelled
 from harnessweaver.support.problems import Problem, refusal, suggest
 from harnessweaver.support.textfiles import display_path

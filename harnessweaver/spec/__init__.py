@@ -2,9 +2,9 @@
 
 from harnessweaver.spec.effective import EffectiveSpec
 from harnessweaver.spec.explaining import Setting
-from harnessweaver.spec.layers import Origin
+from harnessweaver.spec.layering.layers import Origin
 from harnessweaver.spec.loading import check_profile, load_spec, spec_from_mapping
-from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.spec.model.manifest import ToolManifest
 from harnessweaver.support.problems import Problem
 
 __all__ = [

@@ -7,19 +7,19 @@ from pathlib import Path
 from harnessweaver.contract.enums import Band
 from harnessweaver.plugins.decorators import MiddlewareDef
 from harnessweaver.plugins.registry import Registry
-from harnessweaver.spec import shape
-from harnessweaver.spec.bounds import Bound, bounds_of, check_bounds, fill_bounded_budgets
-from harnessweaver.spec.layers import Layer, LayerKind
-from harnessweaver.spec.levels import LevelReport, check_level, measure_level
-from harnessweaver.spec.locks import Lock, apply_locked, lock_on
-from harnessweaver.spec.merging import Tree
-from harnessweaver.spec.model import Item
-from harnessweaver.spec.profiles import ProfileFinder
-from harnessweaver.spec.selections import Choice, choices_in
-from harnessweaver.spec.settings import settings_known_to
-from harnessweaver.spec.sources import Sources
-from harnessweaver.spec.stored import check_stored_settings, read_stored
-from harnessweaver.spec.tenant import tighten
+from harnessweaver.spec.layering.bounds import Bound, bounds_of, check_bounds, fill_bounded_budgets
+from harnessweaver.spec.layering.layers import Layer, LayerKind
+from harnessweaver.spec.layering.levels import LevelReport, check_level, measure_level
+from harnessweaver.spec.layering.locks import Lock, apply_locked, lock_on
+from harnessweaver.spec.layering.merging import Tree
+from harnessweaver.spec.layering.stored import check_stored_settings, read_stored
+from harnessweaver.spec.layering.tenant import tighten
+from harnessweaver.spec.model import shape
+from harnessweaver.spec.model.sections import Item
+from harnessweaver.spec.model.selections import Choice, choices_in
+from harnessweaver.spec.model.settings import settings_known_to
+from harnessweaver.spec.reading.profiles import ProfileFinder
+from harnessweaver.spec.reading.sources import Sources
 from harnessweaver.support.problems import located, refusal
 
 # One provider's address or key must never be handed to another.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harnessweaver.contract.base import Json
 from harnessweaver.spec.effective import EffectiveSpec
-from harnessweaver.spec.shape import show_path
+from harnessweaver.spec.model.shape import show_path
 from harnessweaver.support.jsonsafe import digest_of, to_json
 
 

@@ -11,19 +11,19 @@ from harnessweaver.contract.errors import HarnessError, NotFound, SpecError
 from harnessweaver.contract.governance import StoredProfiles
 from harnessweaver.plugins.decorators import Definition
 from harnessweaver.plugins.plugin import Plugin
-from harnessweaver.spec import shape
 from harnessweaver.spec.assembly import assemble
-from harnessweaver.spec.budgets import run_budget
-from harnessweaver.spec.checks import Checker
+from harnessweaver.spec.checks.checker import Checker
 from harnessweaver.spec.explaining import Setting, explain, settings_of
-from harnessweaver.spec.layers import LayerKind, Origin
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.manifestfiles import ManifestFile, read_manifests
-from harnessweaver.spec.model import Selection, Task
-from harnessweaver.spec.prompts import Prompt, read_prompt
-from harnessweaver.spec.settings import configure
-from harnessweaver.spec.sources import Sources
-from harnessweaver.spec.tasktypes import read_type
+from harnessweaver.spec.layering.budgets import run_budget
+from harnessweaver.spec.layering.layers import LayerKind, Origin
+from harnessweaver.spec.model import shape
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.model.sections import Selection, Task
+from harnessweaver.spec.model.settings import configure
+from harnessweaver.spec.reading.manifestfiles import ManifestFile, read_manifests
+from harnessweaver.spec.reading.prompts import Prompt, read_prompt
+from harnessweaver.spec.reading.sources import Sources
+from harnessweaver.spec.reading.tasktypes import read_type
 from harnessweaver.support.datatypes import DataType
 from harnessweaver.support.jsonsafe import digest_of, to_json
 from harnessweaver.support.problems import Problem, format_path, located, suggest

@@ -8,11 +8,11 @@ from datetime import timedelta
 from pydantic import BaseModel
 
 from harnessweaver.contract.base import Json, format_duration
-from harnessweaver.spec import shape
 from harnessweaver.spec.assembly import Assembly
-from harnessweaver.spec.layers import Origin
-from harnessweaver.spec.locks import lock_on
-from harnessweaver.spec.model import Sections
+from harnessweaver.spec.layering.layers import Origin
+from harnessweaver.spec.layering.locks import lock_on
+from harnessweaver.spec.model import shape
+from harnessweaver.spec.model.sections import Sections
 from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.problems import KeyPath
 

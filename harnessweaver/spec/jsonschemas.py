@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from harnessweaver.contract.base import Json, JsonObject
-from harnessweaver.spec.layers import PROFILE_ONLY, Header
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.model import Sections
+from harnessweaver.spec.layering.layers import PROFILE_ONLY, Header
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.model.sections import Sections
 
 KINDS = ("harness", "profile", "tool")
 

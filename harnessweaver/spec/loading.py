@@ -10,10 +10,10 @@ from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.governance import StoredProfile, StoredProfiles
 from harnessweaver.plugins.plugin import Plugin
 from harnessweaver.spec.effective import EffectiveSpec
-from harnessweaver.spec.layers import Layer, LayerKind
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.profiles import profile_folders
-from harnessweaver.spec.sources import Sources
+from harnessweaver.spec.layering.layers import Layer, LayerKind
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.reading.profiles import profile_folders
+from harnessweaver.spec.reading.sources import Sources
 from harnessweaver.support.jsonsafe import MAX_DEPTH, too_deep
 from harnessweaver.support.problems import Problem, problems_in, suggest
 from harnessweaver.support.textfiles import display_path

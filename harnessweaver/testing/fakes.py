@@ -8,7 +8,7 @@ from typing import Any
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.routing import Decision, DecisionRequest
 from harnessweaver.engine.tools.transports.native import NativeTransport
-from harnessweaver.spec.manifest import ManifestMetadata, ManifestSpec, ToolManifest
+from harnessweaver.spec.model.manifest import ManifestMetadata, ManifestSpec, ToolManifest
 from harnessweaver.support.signatures import KEY_PARAMETER, signature_of
 
 

@@ -6,7 +6,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 import harnessweaver as hw
 from harnessweaver.engine.run.telemetry import Telemetry
-from harnessweaver.spec.model import Observability
+from harnessweaver.spec.model.sections import Observability
 from tests.support.vendors import ENV, harness_of
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from harnessweaver import Plugin, errors, load, provider
 from harnessweaver.plugins.registry import Registry
-from harnessweaver.spec.reach import check_reach
+from harnessweaver.spec.checks.reach import check_reach
 from tests.support.specfiles import install, load_files, refusal_of, write_files
 
 PLUGIN = """

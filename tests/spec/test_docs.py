@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 import harnessweaver as hw
-from harnessweaver.spec import model
 from harnessweaver.spec.jsonschemas import json_schema
+from harnessweaver.spec.model import sections as model
 from harnessweaver.support.schemas import Schema
 from harnessweaver.support.yamlfiles import read_yaml
 from tests.support.specfiles import DOCS, write_examples

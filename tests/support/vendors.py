@@ -57,7 +57,7 @@ def calls_of(response):
 
 def refund_manifest(name="refund", **more):
     """A tool that needs the finance role above 100."""
-    from harnessweaver.spec.manifest import ToolManifest
+    from harnessweaver.spec.model.manifest import ToolManifest
 
     schema = {"type": "object", "properties": {"usd": {"type": "number"}}, "required": ["usd"]}
     spec = {

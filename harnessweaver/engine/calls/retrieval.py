@@ -12,7 +12,7 @@ from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.slot import Slot
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import describe
-from harnessweaver.spec.model import ContextSource
+from harnessweaver.spec.model.sections import ContextSource
 from harnessweaver.support.jsonsafe import to_json
 
 _CHARACTERS_PER_TOKEN = 4

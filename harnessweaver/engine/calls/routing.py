@@ -11,7 +11,7 @@ from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.slot import Slot
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import describe
-from harnessweaver.spec.model import Stage
+from harnessweaver.spec.model.sections import Stage
 
 # Long enough for a stage that loads, or first downloads, a model.
 _DEFAULT_TIMEOUT_SECONDS = 300.0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from harnessweaver.contract.tools import ToolInfo, ToolSpec
-from harnessweaver.spec.manifest import (
+from harnessweaver.spec.model.manifest import (
     ManifestMetadata,
     ManifestSpec,
     ToolManifest,

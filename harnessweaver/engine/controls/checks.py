@@ -20,7 +20,7 @@ from harnessweaver.contract.hooks import (
 from harnessweaver.contract.policy import PolicyDecision, PolicyRequest
 from harnessweaver.contract.tools import ToolInfo
 from harnessweaver.engine.controls.bus import Nonsense
-from harnessweaver.spec.model import Validation
+from harnessweaver.spec.model.sections import Validation
 from harnessweaver.support.datatypes import DataType
 from harnessweaver.support.expressions import VALIDATION_VARIABLES, Expression
 

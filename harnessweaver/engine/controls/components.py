@@ -10,8 +10,8 @@ from harnessweaver.contract.ports import ModelProvider
 from harnessweaver.engine.state.halts import describe
 from harnessweaver.engine.tools.transports import Transport, build_transport
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.model import Selection
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.model.sections import Selection
 from harnessweaver.support.jsonsafe import digest_of, to_json
 
 # The scope of what the server adds by itself, which an app's `plugins.allow` doesn't limit.

@@ -25,7 +25,7 @@ from harnessweaver.contract.ports import Guardrail
 from harnessweaver.engine.controls.bus import DEFAULT_TIMEOUT_SECONDS, Link, Nonsense
 from harnessweaver.engine.state import recording
 from harnessweaver.engine.state.journal import enclosing_slot
-from harnessweaver.spec.model import GuardItem
+from harnessweaver.spec.model.sections import GuardItem
 from harnessweaver.support.jsonsafe import clean_text, digest_of, replace_strings, to_json
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from harnessweaver.engine.controls.components import Components
 from harnessweaver.engine.controls.guarding import Guard
 from harnessweaver.engine.controls.redaction import redactors
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import CEL_ENGINES, GuardItem, Task
+from harnessweaver.spec.model.sections import CEL_ENGINES, GuardItem, Task
 
 _REMEMBERED_SOURCES = 256
 _INNERMOST_FIRST = (

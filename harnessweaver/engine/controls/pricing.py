@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from harnessweaver.contract.models import ModelRequest, ModelResponse
-from harnessweaver.spec.model import Price
+from harnessweaver.spec.model.sections import Price
 
 _MILLION = 1_000_000
 

@@ -9,7 +9,7 @@ from harnessweaver.engine.controls.components import Components
 from harnessweaver.engine.controls.guarding import Guard, checked_strings
 from harnessweaver.engine.state.halts import describe
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import GuardItem
+from harnessweaver.spec.model.sections import GuardItem
 from harnessweaver.support.jsonsafe import clean_text, replace_strings
 from harnessweaver.support.timeouts import within
 

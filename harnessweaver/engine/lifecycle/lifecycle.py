@@ -22,7 +22,7 @@ from harnessweaver.engine.state import recording
 from harnessweaver.engine.state.halts import Cancelled, Released
 from harnessweaver.engine.state.journal import enclosing_slot
 from harnessweaver.engine.state.variables import setting
-from harnessweaver.spec.model import Selection
+from harnessweaver.spec.model.sections import Selection
 from harnessweaver.support.jsonsafe import to_json
 
 

@@ -30,7 +30,7 @@ from harnessweaver.engine.state.results import read_result, require_run
 from harnessweaver.engine.state.watchers import Watchers
 from harnessweaver.engine.waits import answers
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import Selection
+from harnessweaver.spec.model.sections import Selection
 from harnessweaver.stores.port import PortStore
 
 _DRAIN_POLL_SECONDS = 0.02

@@ -14,7 +14,7 @@ from harnessweaver.contract.runs import RunResult, TraceEvent
 from harnessweaver.engine.controls.components import Components
 from harnessweaver.engine.state.halts import describe
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.graders import grader_selections
+from harnessweaver.spec.checks.graders import grader_selections
 from harnessweaver.support.jsonsafe import to_json
 
 if TYPE_CHECKING:

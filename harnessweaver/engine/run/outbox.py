@@ -17,7 +17,7 @@ from harnessweaver.engine.controls.components import FOR_HOST, Components
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import describe, logger
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model import Selection
+from harnessweaver.spec.model.sections import Selection
 
 if TYPE_CHECKING:
     from harnessweaver.contract.durable import DurableStore

@@ -21,7 +21,7 @@ from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.tools import ToolCall, ToolInfo
 
 if TYPE_CHECKING:
-    from harnessweaver.spec.model import Observability
+    from harnessweaver.spec.model.sections import Observability
 
 _SCOPE = "harnessweaver"
 _PROPAGATOR = TraceContextTextMapPropagator()

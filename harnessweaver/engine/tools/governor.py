@@ -16,7 +16,7 @@ from harnessweaver.engine.controls.checks import ask_policy
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.halts import describe
 from harnessweaver.engine.waits.asking import demand
-from harnessweaver.spec.manifest import definition_digest
+from harnessweaver.spec.model.manifest import definition_digest
 from harnessweaver.support.schemas import summarize
 from harnessweaver.support.timeouts import within
 

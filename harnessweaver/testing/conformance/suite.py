@@ -12,7 +12,7 @@ from harnessweaver.contract.ports import PORTS, network_allowed, offline
 from harnessweaver.contract.services import current_services
 from harnessweaver.plugins.versions import satisfies
 from harnessweaver.spec import EffectiveSpec, spec_from_mapping
-from harnessweaver.spec.model import Selection
+from harnessweaver.spec.model.sections import Selection
 from harnessweaver.testing.assertions import assert_no_content
 from harnessweaver.testing.conformance import governed, races, samples, sandboxes, stores
 from harnessweaver.testing.conformance.calls import calls_of

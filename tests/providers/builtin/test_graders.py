@@ -6,7 +6,7 @@ from harnessweaver.engine.lifecycle.sampling import build_graders
 from harnessweaver.errors import SpecError
 from harnessweaver.evals.borrowing import lending
 from harnessweaver.spec import spec_from_mapping
-from harnessweaver.spec.graders import check_grader
+from harnessweaver.spec.checks.graders import check_grader
 from harnessweaver.testing import output, scripted
 
 INVOICE = {"vendor": "Müller", "total": 120.5, "paid": True, "lines": [{"sku": "a"}]}

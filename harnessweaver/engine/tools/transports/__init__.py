@@ -7,8 +7,8 @@ from harnessweaver.contract.errors import SpecError
 from harnessweaver.engine.tools.transports.base import Delivery, Transport
 from harnessweaver.engine.tools.transports.code import CodeTransport
 from harnessweaver.engine.tools.transports.native import NativeTransport
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.model import Selection
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.model.sections import Selection
 from harnessweaver.support.references import import_reference
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import ToolError
 from harnessweaver.contract.ports import Sandbox
 from harnessweaver.engine.tools.transports.base import Delivery, Transport
-from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.spec.model.manifest import ToolManifest
 
 
 class CodeTransport(Transport):

@@ -14,7 +14,7 @@ from harnessweaver.engine.tools.transports.base import (
     UnknownOutcome,
     require_network,
 )
-from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.spec.model.manifest import ToolManifest
 from harnessweaver.support.outbound import headers_from_env, http_client
 
 # Read at least this much, so that JSON is sanitized as JSON before it is cut to size.

@@ -14,7 +14,7 @@ from harnessweaver.engine.tools.transports.base import (
     require_network,
 )
 from harnessweaver.engine.tools.transports.mcp_connection import McpConnection
-from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.spec.model.manifest import ToolManifest
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, Tool

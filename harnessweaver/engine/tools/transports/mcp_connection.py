@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import ToolError
-from harnessweaver.spec.manifest import McpServer
+from harnessweaver.spec.model.manifest import McpServer
 from harnessweaver.support.extras import require
 from harnessweaver.support.outbound import headers_from_env, http_client
 

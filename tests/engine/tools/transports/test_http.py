@@ -3,7 +3,7 @@ import pytest
 import harnessweaver as hw
 from harnessweaver.engine.tools.transports.http import HttpTransport
 from harnessweaver.errors import ToolError
-from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.spec.model.manifest import ToolManifest
 from tests.support.receivers import HANG_UP, Answer, http_receiver, refusing_port
 
 

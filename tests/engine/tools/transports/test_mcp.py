@@ -14,7 +14,7 @@ from harnessweaver.engine.tools.transports import build_transport
 from harnessweaver.engine.tools.transports.base import UnknownOutcome
 from harnessweaver.errors import ToolError
 from harnessweaver.spec import spec_from_mapping
-from harnessweaver.spec.manifest import ToolManifest
+from harnessweaver.spec.model.manifest import ToolManifest
 from tests.support.commands import run_cli
 from tests.support.receivers import refusing_port
 

@@ -7,8 +7,8 @@ from types import GenericAlias
 from typing import Any
 
 from harnessweaver.contract.errors import SpecError
-from harnessweaver.spec.files import Files
-from harnessweaver.spec.schemarefs import SchemaInliner
+from harnessweaver.spec.reading.files import Files
+from harnessweaver.spec.reading.schemarefs import SchemaInliner
 from harnessweaver.support.datatypes import DataType
 from harnessweaver.support.problems import suggest
 from harnessweaver.support.references import import_reference

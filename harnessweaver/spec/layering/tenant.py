@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from harnessweaver.contract.enums import GuardAction, PolicyEffect
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.errors import BoundViolation, LockViolation
-from harnessweaver.spec import shape
-from harnessweaver.spec.bounds import PER_RUN, amount, show_amount
-from harnessweaver.spec.layers import Layer, LayerKind
-from harnessweaver.spec.merging import Mark, Tree
-from harnessweaver.spec.model import CEL_ENGINES, Sections
+from harnessweaver.spec.layering.bounds import PER_RUN, amount, show_amount
+from harnessweaver.spec.layering.layers import Layer, LayerKind
+from harnessweaver.spec.layering.merging import Mark, Tree
+from harnessweaver.spec.model import shape
+from harnessweaver.spec.model.sections import CEL_ENGINES, Sections
 from harnessweaver.support.problems import KeyPath, Problem, refusal
 
 _ALLOWED: list[KeyPath] = [

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
-from harnessweaver.spec.model import Models, Sections, Selection
+from harnessweaver.spec.model.sections import Models, Sections, Selection
 from harnessweaver.support.problems import KeyPath, keys_of, nearest, suggest
 
 ANY_KEY = "*"

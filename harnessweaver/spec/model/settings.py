@@ -7,8 +7,8 @@ from pydantic import AliasChoices, BaseModel, ValidationError
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.plugins.decorators import Definition
-from harnessweaver.spec.model import Selection
-from harnessweaver.spec.shape import accepts_none
+from harnessweaver.spec.model.sections import Selection
+from harnessweaver.spec.model.shape import accepts_none
 from harnessweaver.support.problems import KeyPath, Problem, nearest, problems_of, refusal, suggest
 
 

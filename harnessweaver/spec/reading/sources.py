@@ -7,11 +7,11 @@ from pathlib import Path
 from harnessweaver.contract.governance import StoredProfiles
 from harnessweaver.plugins.plugin import Plugin
 from harnessweaver.plugins.registry import Registry
-from harnessweaver.spec.files import Files
-from harnessweaver.spec.layers import Layer
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.merging import Tree
-from harnessweaver.spec.model import Plugins
+from harnessweaver.spec.layering.layers import Layer
+from harnessweaver.spec.layering.merging import Tree
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.model.sections import Plugins
+from harnessweaver.spec.reading.files import Files
 from harnessweaver.support.problems import located
 
 

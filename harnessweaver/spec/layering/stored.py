@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.governance import StoredProfile
 from harnessweaver.plugins.names import BUILTIN_NAMESPACE, namespace_of
-from harnessweaver.spec import shape
-from harnessweaver.spec.bounds import amount
-from harnessweaver.spec.layers import Layer, LayerKind
-from harnessweaver.spec.merging import Tree
-from harnessweaver.spec.model import Selection
+from harnessweaver.spec.layering.bounds import amount
+from harnessweaver.spec.layering.layers import Layer, LayerKind
+from harnessweaver.spec.layering.merging import Tree
+from harnessweaver.spec.model import shape
+from harnessweaver.spec.model.sections import Selection
 from harnessweaver.support.jsonsafe import strings_in
 from harnessweaver.support.problems import KeyPath, Problem, refusal
 from harnessweaver.support.yamlfiles import parse_yaml

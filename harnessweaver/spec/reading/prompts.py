@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from harnessweaver.contract.errors import SpecError
-from harnessweaver.spec.files import Files
+from harnessweaver.spec.reading.files import Files
 from harnessweaver.support.problems import Problem, refusal, suggest
 from harnessweaver.support.textfiles import display_path
 

@@ -11,9 +11,9 @@ from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.governance import StoredProfile, StoredProfiles
 from harnessweaver.plugins.names import BUILTIN_NAMESPACE
 from harnessweaver.plugins.versions import check_range, parse_version, satisfies
-from harnessweaver.spec.files import Files
-from harnessweaver.spec.layers import Layer, LayerKind
-from harnessweaver.spec.stored import read_stored
+from harnessweaver.spec.layering.layers import Layer, LayerKind
+from harnessweaver.spec.layering.stored import read_stored
+from harnessweaver.spec.reading.files import Files
 from harnessweaver.support.problems import located, suggest
 
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"

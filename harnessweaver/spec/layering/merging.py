@@ -8,10 +8,10 @@ from pydantic import ValidationError
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.enums import Band
 from harnessweaver.contract.errors import LockViolation, SpecError
-from harnessweaver.spec import shape
-from harnessweaver.spec.layers import Layer, Origin
-from harnessweaver.spec.model import GuardItem, Item, MiddlewareItem, Sections
-from harnessweaver.spec.spellings import respell
+from harnessweaver.spec.layering.layers import Layer, Origin
+from harnessweaver.spec.model import shape
+from harnessweaver.spec.model.sections import GuardItem, Item, MiddlewareItem, Sections
+from harnessweaver.spec.model.spellings import respell
 from harnessweaver.support.problems import KeyPath, Problem, problems_of, refusal
 
 

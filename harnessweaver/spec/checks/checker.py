@@ -9,13 +9,13 @@ from pydantic import BaseModel
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.plugins.decorators import ProviderDef, RunnerDef
-from harnessweaver.spec import shape
-from harnessweaver.spec.graders import check_grader
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.model import CEL_ENGINES, Models, Observability, Selection, Task
-from harnessweaver.spec.reach import check_reach
-from harnessweaver.spec.selections import Choice, choices_in
-from harnessweaver.spec.settings import configure
+from harnessweaver.spec.checks.graders import check_grader
+from harnessweaver.spec.checks.reach import check_reach
+from harnessweaver.spec.model import shape
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.model.sections import CEL_ENGINES, Models, Observability, Selection, Task
+from harnessweaver.spec.model.selections import Choice, choices_in
+from harnessweaver.spec.model.settings import configure
 from harnessweaver.support.expressions import (
     POLICY_VARIABLES,
     VALIDATION_VARIABLES,

@@ -5,8 +5,8 @@ from typing import Any
 
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.errors import BoundViolation, LockViolation
-from harnessweaver.spec.bounds import show_amount
-from harnessweaver.spec.model import BudgetSection
+from harnessweaver.spec.layering.bounds import show_amount
+from harnessweaver.spec.model.sections import BudgetSection
 from harnessweaver.support.yamlfiles import Document
 
 _LIMITS = tuple(Budget.model_fields)

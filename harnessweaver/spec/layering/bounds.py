@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from harnessweaver.contract.base import Json, format_duration, parse_duration
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.errors import BoundViolation
-from harnessweaver.spec import shape
-from harnessweaver.spec.layers import Layer
-from harnessweaver.spec.merging import Mark, Tree
-from harnessweaver.spec.model import Sections
+from harnessweaver.spec.layering.layers import Layer
+from harnessweaver.spec.layering.merging import Mark, Tree
+from harnessweaver.spec.model import shape
+from harnessweaver.spec.model.sections import Sections
 from harnessweaver.support.problems import KeyPath, Problem, refusal
 
 PER_RUN = ("budgets", "per_run")

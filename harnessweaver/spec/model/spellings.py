@@ -3,8 +3,8 @@
 from typing import Any, get_args, get_origin
 
 from harnessweaver.contract.base import Json
-from harnessweaver.spec.model import Evals, ValidationRule
-from harnessweaver.spec.shape import is_item_list, model_at, selector_at, type_at
+from harnessweaver.spec.model.sections import Evals, ValidationRule
+from harnessweaver.spec.model.shape import is_item_list, model_at, selector_at, type_at
 from harnessweaver.support.problems import KeyPath
 from harnessweaver.support.yamlfiles import Document
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harnessweaver.spec.model import Guardrails, Item, MiddlewareItem, Sections, Selection
+from harnessweaver.spec.model.sections import Guardrails, Item, MiddlewareItem, Sections, Selection
 from harnessweaver.support.problems import KeyPath
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.errors import SpecError
-from harnessweaver.spec.files import Files
-from harnessweaver.spec.manifest import ToolManifest
-from harnessweaver.spec.merging import Tree
-from harnessweaver.spec.schemarefs import SchemaInliner
-from harnessweaver.spec.spellings import as_list, with_text_version
+from harnessweaver.spec.layering.merging import Tree
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.spec.model.spellings import as_list, with_text_version
+from harnessweaver.spec.reading.files import Files
+from harnessweaver.spec.reading.schemarefs import SchemaInliner
 from harnessweaver.support.problems import located, refusal
 from harnessweaver.support.textfiles import display_path
 from harnessweaver.support.yamlfiles import Document

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from harnessweaver.contract.enums import GuardAction, Level
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.errors import LevelTooLow
-from harnessweaver.spec.layers import Layer
-from harnessweaver.spec.model import GuardItem, Sections
+from harnessweaver.spec.layering.layers import Layer
+from harnessweaver.spec.model.sections import GuardItem, Sections
 from harnessweaver.support.problems import refusal
 
 

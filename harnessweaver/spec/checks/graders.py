@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.plugins.decorators import Definition
-from harnessweaver.spec.model import Selection
-from harnessweaver.spec.settings import configure, settings_known_to
+from harnessweaver.spec.model.sections import Selection
+from harnessweaver.spec.model.settings import configure, settings_known_to
 from harnessweaver.support.problems import Problem, format_path
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.errors import SpecError
-from harnessweaver.spec.files import Files
+from harnessweaver.spec.reading.files import Files
 from harnessweaver.support.jsonsafe import MAX_DEPTH
 
 _MAX_VALUES = 100_000

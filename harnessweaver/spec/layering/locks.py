@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.errors import LockViolation
-from harnessweaver.spec import shape
-from harnessweaver.spec.layers import Layer, LayerKind
-from harnessweaver.spec.merging import Mark, Tree
-from harnessweaver.spec.model import CEL_ENGINES, Sections, TaskApprovals
+from harnessweaver.spec.layering.layers import Layer, LayerKind
+from harnessweaver.spec.layering.merging import Mark, Tree
+from harnessweaver.spec.model import shape
+from harnessweaver.spec.model.sections import CEL_ENGINES, Sections, TaskApprovals
 from harnessweaver.support.problems import KeyPath, Problem, refusal
 
 _UNSET = object()

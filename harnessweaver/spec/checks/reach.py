@@ -7,7 +7,7 @@ from harnessweaver.contract.enums import Band, HookPoint
 from harnessweaver.contract.errors import UnreachableHook
 from harnessweaver.contract.hooks import STAGE_HOOKS
 from harnessweaver.plugins.decorators import AdapterDef, MiddlewareDef, RunnerDef
-from harnessweaver.spec.layers import LayerKind
+from harnessweaver.spec.layering.layers import LayerKind
 
 if TYPE_CHECKING:
     from harnessweaver.spec.effective import EffectiveSpec

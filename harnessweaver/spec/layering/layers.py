@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from harnessweaver.contract.base import Frozen, JsonObject
 from harnessweaver.contract.enums import Band, Level
-from harnessweaver.spec.model import Metadata, Sections
-from harnessweaver.spec.shape import parse_pattern
-from harnessweaver.spec.spellings import as_list, with_text_version
+from harnessweaver.spec.model.sections import Metadata, Sections
+from harnessweaver.spec.model.shape import parse_pattern
+from harnessweaver.spec.model.spellings import as_list, with_text_version
 from harnessweaver.support.problems import KeyPath, Problem, keys_of, refusal, suggest
 from harnessweaver.support.yamlfiles import Document
 

@@ -1,0 +1,1 @@
+"""What is checked once the layers are merged, so that mistakes show at load."""

@@ -1,0 +1,1 @@
+"""Merging layers into one spec, under the locks and bounds of its profiles."""

@@ -1,0 +1,1 @@
+"""Reading the files of an app: profiles, manifests, prompts and schemas."""
