@@ -19,7 +19,7 @@ from harnessweaver.contract.ports import (
     network_allowed,
 )
 from harnessweaver.contract.running import Adapter, Runner
-from harnessweaver.contract.services import Services, services
+from harnessweaver.contract.services import Services, current_services, services
 
 __all__ = [
     "Adapter",
@@ -40,6 +40,7 @@ __all__ = [
     "StateStore",
     "StreamingModelProvider",
     "TelemetrySetup",
+    "current_services",
     "network_allowed",
     "services",
 ]

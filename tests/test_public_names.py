@@ -7,7 +7,7 @@ from pathlib import Path
 import harnessweaver as hw
 
 LISTED = Path(__file__).with_name("public_names.txt")
-MODULES = ("", ".errors", ".ports", ".spec", ".testing")
+MODULES = ("", ".errors", ".kit", ".ports", ".providers.builtin", ".spec", ".testing", ".wire")
 
 
 def public_surface():

@@ -47,6 +47,18 @@ class PolicyDenied(HarnessError):
     code = "policy_denied"
 
 
+class Ungoverned(PolicyDenied, AttributeError):
+    """An adapter was asked for something that no control could see.
+
+    It is an AttributeError too, so that `hasattr` on a governed client answers False.
+    """
+
+    def __init__(self, what: str, advice: str = "Leave it out of this call.") -> None:
+        super().__init__(
+            f"HarnessWeaver can't govern {what}, so it is refused. {advice}", code="ungoverned"
+        )
+
+
 class ValidationFailed(HarnessError):
     """`details["errors"]`, where present, holds a `path` and a `message` for each field."""
 

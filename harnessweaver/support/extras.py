@@ -6,17 +6,17 @@ from types import ModuleType
 from harnessweaver.contract.errors import SpecError
 
 
-def install_command(extra: str) -> str:
-    return f"pip install 'harnessweaver[{extra}]'"
+def install_command(extra: str, package: str = "harnessweaver") -> str:
+    return f"pip install '{package}[{extra}]'"
 
 
-def require(module: str, extra: str) -> ModuleType:
-    """Import `module`, or say how to install the extra that brings it."""
+def require(module: str, extra: str, *, package: str = "harnessweaver") -> ModuleType:
+    """Import `module`, or say how to install the extra of `package` that brings it."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise SpecError(
             f"This needs the package {error.name or module!r}, which is not installed. "
-            f"Install it with: {install_command(extra)}",
+            f"Install it with: {install_command(extra, package)}",
             extra=extra,
         ) from None

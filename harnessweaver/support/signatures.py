@@ -17,7 +17,9 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
         return _ANYTHING
 
 
-def misfit(function: Callable[..., Any], /, *args: object, **keywords: object) -> str | None:
+def signature_error(
+    function: Callable[..., Any], /, *args: object, **keywords: object
+) -> str | None:
     """Why the function can't be called like this; None if it can."""
     try:
         signature_of(function).bind(*args, **keywords)

@@ -15,7 +15,8 @@ from harnessweaver import (
     ToolSpec,
     adapter,
 )
-from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.errors import Ungoverned
+from harnessweaver.kit import Json, JsonObject
 from harnessweaver.providers.anthropic.answer import MessagesAnswer, layout_of
 from harnessweaver.providers.anthropic.messages import wire_blocks, wire_conversation, wire_tool
 from harnessweaver.providers.anthropic.vendor import ANTHROPIC, EXTENSION, MESSAGES_PATH
@@ -30,7 +31,6 @@ from harnessweaver.providers.chatapi.relay import (
     tools_as_written,
 )
 from harnessweaver.providers.chatapi.standin import StandIn
-from harnessweaver.support.adapters import Ungoverned
 
 _GOVERNED = {
     *("max_tokens", "messages", "model", "output_config", "stream", "system", "temperature"),

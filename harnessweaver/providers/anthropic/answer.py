@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 
 from harnessweaver import ModelRequest, ToolCall
-from harnessweaver.contract.base import JsonObject
-from harnessweaver.contract.models import REFUSAL
+from harnessweaver.kit import REFUSAL, JsonObject
 from harnessweaver.providers.anthropic.vendor import EXTENSION
 from harnessweaver.providers.chatapi.answer import LENGTH, Answer, PendingCall, count
 from harnessweaver.providers.chatapi.model import given

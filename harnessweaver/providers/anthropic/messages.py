@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from harnessweaver import Message, ModelRequest, Role, ToolSpec, provider
-from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.kit import Json, JsonObject
 from harnessweaver.providers.anthropic.answer import MessagesAnswer
 from harnessweaver.providers.anthropic.vendor import ANTHROPIC, EXTENSION, MESSAGES_PATH
 from harnessweaver.providers.chatapi.model import ChatConfig, ChatModel, given

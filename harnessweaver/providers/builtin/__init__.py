@@ -12,6 +12,13 @@ from harnessweaver.providers.builtin import (
     scripted,
     stores,
 )
+from harnessweaver.providers.builtin.guards.base import Span
+from harnessweaver.providers.builtin.guards.detectors import PiiDetectorGuard
+from harnessweaver.providers.builtin.guards.pii.guard import Entity as PiiEntity
+from harnessweaver.providers.builtin.policy import CelPolicy
+
+# What another plugin may build on.
+__all__ = ["CelPolicy", "PiiDetectorGuard", "PiiEntity", "Span"]
 
 plugin = Plugin(
     namespace="harnessweaver",

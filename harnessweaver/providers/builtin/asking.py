@@ -4,7 +4,7 @@ import json
 import re
 
 from harnessweaver import Message, ModelRequest
-from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.kit import Json, JsonObject
 from harnessweaver.ports import services
 
 _ONLY_DATA = (

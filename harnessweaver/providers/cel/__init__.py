@@ -1,7 +1,7 @@
 """The CEL policy engine, under the name `cel.policy`."""
 
 from harnessweaver import Plugin, PolicyConfig, provider
-from harnessweaver.providers.builtin.policy import CelPolicy
+from harnessweaver.providers.builtin import CelPolicy
 
 
 @provider(

@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NoReturn, cast
 
 from harnessweaver import ModelRequest, ModelResponse, ToolCall, Usage
-from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.kit import Json, JsonObject, clean_text, estimate_usage, to_json, too_deep
 from harnessweaver.providers.chatapi.failures import EndedEarly, ReportedError
 from harnessweaver.providers.chatapi.toolnames import wire_name
-from harnessweaver.support.jsonsafe import clean_text, to_json, too_deep
-from harnessweaver.support.usage import estimate_usage
 
 if TYPE_CHECKING:
     import httpx2

@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from harnessweaver.contract.base import Duration, Frozen, JsonObject
-from harnessweaver.contract.errors import ProviderError
+from harnessweaver import Duration
+from harnessweaver.errors import ProviderError
+from harnessweaver.kit import Frozen, JsonObject, headers_from_env
 from harnessweaver.ports import network_allowed
 from harnessweaver.providers.chatapi.failures import Failures
 from harnessweaver.providers.chatapi.vendor import Vendor
-from harnessweaver.support.outbound import headers_from_env
 
 if TYPE_CHECKING:
     import httpx2

@@ -13,8 +13,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-from harnessweaver.contract.base import Json
-from harnessweaver.contract.errors import ProviderError
+from harnessweaver.errors import ProviderError
+from harnessweaver.kit import Json
 from harnessweaver.providers.chatapi.vendor import Vendor
 
 _CODE = re.compile(r"[a-z]+(_[a-z]+){0,6}")

@@ -9,8 +9,8 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from harnessweaver import Envelope, Message, ModelRequest, ModelResponse, Role, StreamChunk
-from harnessweaver.contract.base import JsonObject
-from harnessweaver.contract.errors import ProviderError
+from harnessweaver.errors import ProviderError
+from harnessweaver.kit import JsonObject
 from harnessweaver.providers.chatapi.answer import Answer
 from harnessweaver.providers.chatapi.endpoint import Endpoint, EndpointConfig
 from harnessweaver.providers.chatapi.vendor import Vendor

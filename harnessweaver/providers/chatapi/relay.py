@@ -18,13 +18,12 @@ from harnessweaver import (
     StreamChunk,
     ToolSpec,
 )
-from harnessweaver.contract.base import Json, JsonObject
-from harnessweaver.errors import RunBlocked
+from harnessweaver.errors import RunBlocked, Ungoverned
+from harnessweaver.kit import Json, JsonObject
 from harnessweaver.providers.chatapi.answer import EVENT_STREAM, Answer
 from harnessweaver.providers.chatapi.endpoint import require_network
 from harnessweaver.providers.chatapi.failures import Failures
 from harnessweaver.providers.chatapi.vendor import Vendor
-from harnessweaver.support.adapters import Ungoverned
 
 if TYPE_CHECKING:
     import httpx2

@@ -11,9 +11,9 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 from harnessweaver import AdapterBinding
-from harnessweaver.contract.base import JsonObject
+from harnessweaver.errors import Ungoverned
+from harnessweaver.kit import JsonObject, run_blocking
 from harnessweaver.providers.chatapi.relay import ClientApi, relay
-from harnessweaver.support.adapters import Ungoverned, run_blocking
 
 if TYPE_CHECKING:
     import httpx2

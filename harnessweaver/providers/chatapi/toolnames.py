@@ -2,7 +2,7 @@
 
 import re
 
-from harnessweaver.support.jsonsafe import digest_of
+from harnessweaver.kit import digest_of
 
 _FORBIDDEN = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST = 64

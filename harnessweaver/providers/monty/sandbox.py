@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from harnessweaver import SandboxLimits, SandboxResult, provider
-from harnessweaver.support.extras import require
-from harnessweaver.support.jsonsafe import to_json
+from harnessweaver.kit import require, to_json
 
 _MAX_PROCESSES = 8
 # How long past its limit a worker may take to stop by itself, before it is killed.

@@ -9,12 +9,9 @@ from pathlib import Path
 from pydantic import AliasChoices, Field
 
 from harnessweaver import provider
-from harnessweaver.contract.base import Frozen
 from harnessweaver.errors import ProviderError
+from harnessweaver.kit import Frozen, SpecPath, clean_text, require
 from harnessweaver.providers.onnx.files import ModelFiles, files_from_hub, files_in
-from harnessweaver.support.extras import require
-from harnessweaver.support.jsonsafe import clean_text
-from harnessweaver.support.references import SpecPath
 
 _BATCH_SIZE = 32
 # No token is this long, so nothing that the model would read is lost.

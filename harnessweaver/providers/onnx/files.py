@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harnessweaver.errors import ProviderError
+from harnessweaver.kit import require
 from harnessweaver.ports import network_allowed
-from harnessweaver.support.extras import require
 
 logger = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from harnessweaver import (
     ToolSpec,
     adapter,
 )
-from harnessweaver.contract.base import JsonObject
-from harnessweaver.contract.models import REFUSAL
+from harnessweaver.errors import Ungoverned
+from harnessweaver.kit import REFUSAL, JsonObject
 from harnessweaver.providers.chatapi.answer import Answer, parse_json
 from harnessweaver.providers.chatapi.model import given
 from harnessweaver.providers.chatapi.relay import (
@@ -33,7 +33,6 @@ from harnessweaver.providers.openai.answer import RETURNED_FIELD, ChatAnswer
 from harnessweaver.providers.openai.chat import STREAMING, response_format, wire_message, wire_tool
 from harnessweaver.providers.openai.toolcalls import read_call
 from harnessweaver.providers.openai.vendor import CHAT_PATH, EXTENSION, OPENAI
-from harnessweaver.support.adapters import Ungoverned
 
 _LIMITS = ("max_tokens", "max_completion_tokens")
 _GOVERNED = {*_LIMITS, "model", "messages", "tools", "temperature", "response_format", *STREAMING}

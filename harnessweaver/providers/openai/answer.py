@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from harnessweaver import ModelRequest, ToolCall
-from harnessweaver.contract.base import Json, JsonObject
-from harnessweaver.contract.models import REFUSAL
+from harnessweaver.kit import REFUSAL, Json, JsonObject
 from harnessweaver.providers.chatapi.answer import LENGTH, Answer, count
 from harnessweaver.providers.chatapi.failures import ReportedError
 from harnessweaver.providers.chatapi.model import given

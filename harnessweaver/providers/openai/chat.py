@@ -4,7 +4,7 @@ import json
 from typing import Literal
 
 from harnessweaver import Message, ModelRequest, Role, ToolCall, ToolSpec, provider
-from harnessweaver.contract.base import JsonObject
+from harnessweaver.kit import JsonObject
 from harnessweaver.providers.chatapi.model import ChatConfig, ChatModel, given
 from harnessweaver.providers.chatapi.toolnames import wire_name
 from harnessweaver.providers.openai.answer import ChatAnswer

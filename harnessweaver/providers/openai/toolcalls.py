@@ -6,7 +6,7 @@ Compatible servers repeat or omit indexes and ids, so neither alone says where a
 import json
 from contextlib import suppress
 
-from harnessweaver.contract.base import JsonObject
+from harnessweaver.kit import JsonObject
 from harnessweaver.providers.chatapi.answer import PendingCall
 
 _STANDARD = frozenset({"id", "index", "type", "function"})

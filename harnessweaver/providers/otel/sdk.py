@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from harnessweaver import provider
-from harnessweaver.contract.errors import SpecError
+from harnessweaver.errors import SpecError
 from harnessweaver.ports import network_allowed
 
 if TYPE_CHECKING:

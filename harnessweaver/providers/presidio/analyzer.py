@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any
 
 from harnessweaver.errors import ProviderError
-from harnessweaver.providers.builtin.guards.base import Span
-from harnessweaver.support.extras import require
+from harnessweaver.kit import require
+from harnessweaver.providers.builtin import Span
 
 # spaCy's memory grows with the length of a text, and Presidio's time with its square.
 _PIECE_CHARACTERS = 10_000

@@ -1,16 +1,14 @@
 """The `presidio.pii` guard."""
 
-import asyncio
 import re
+from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias, get_args
 
 from pydantic import Field, field_validator
 
-from harnessweaver import Envelope, GuardAction, GuardResult, provider
-from harnessweaver.contract.base import Frozen
-from harnessweaver.providers.builtin.guards.base import Span, merge_overlaps, redaction
-from harnessweaver.providers.builtin.guards.folding import PLAIN, Folded
-from harnessweaver.providers.builtin.guards.pii.guard import Entity, PiiConfig, PiiGuard
+from harnessweaver import provider
+from harnessweaver.kit import Frozen
+from harnessweaver.providers.builtin import PiiDetectorGuard, PiiEntity, Span
 from harnessweaver.providers.presidio.analyzer import find_names
 
 Name: TypeAlias = Literal["PERSON", "LOCATION", "ORGANIZATION", "NRP", "DATE_TIME"]
@@ -21,12 +19,12 @@ _PRESIDIO_SPELLINGS = {
     "US_SSN": "SSN",
     "IBAN_CODE": "IBAN",
 }
-_ENTITY_NAME = re.compile(rf"\W*(?:{'|'.join((*get_args(Name), *get_args(Entity)))})\W*")
+_ENTITY_NAME = re.compile(rf"\W*(?:{'|'.join((*get_args(Name), *get_args(PiiEntity)))})\W*")
 
 
 class PresidioConfig(Frozen):
-    entities: tuple[Literal[Name, Entity], ...] = Field(
-        default=("PERSON", "LOCATION", *get_args(Entity)), min_length=1
+    entities: tuple[Literal[Name, PiiEntity], ...] = Field(
+        default=("PERSON", "LOCATION", *get_args(PiiEntity)), min_length=1
     )
     replacement: str = "[{entity}]"
     model: str = "en_core_web_sm"
@@ -43,31 +41,18 @@ class PresidioConfig(Frozen):
 @provider(
     port="Guardrail", name="pii", config=PresidioConfig, deterministic=True, latency_class="slow"
 )
-class PresidioGuard:
+class PresidioGuard(PiiDetectorGuard):
     """Redacts names and places with Presidio, and data that has a shape as `pii.regex` does."""
 
     def __init__(self, config: PresidioConfig) -> None:
+        super().__init__(config.entities, config.replacement)
         self._config = config
         self._names: list[str] = [name for name in config.entities if name in get_args(Name)]
-        self._shaped = PiiGuard(PiiConfig(replacement=config.replacement))
 
-    async def check(self, content: str, env: Envelope) -> GuardResult:
-        spans = await asyncio.to_thread(self._spans, content)
-        if not spans:
-            return GuardResult.allow()
-        return redaction(
-            content, spans, self._config.replacement, action=GuardAction.REDACT, private=True
-        )
-
-    def _spans(self, text: str) -> list[Span]:
-        config = self._config
-        spans = [span for span in self._shaped.spans(text) if span.type in config.entities]
-        if self._names:
-            view = Folded(text, PLAIN)
-            spans += (
-                span._replace(start=view.start_of(span.start), end=view.end_of(span.end))
-                for span in find_names(view.text, self._names, config.model, config.score_threshold)
-                # The model takes the [PERSON] of an earlier redaction for a name.
-                if not _ENTITY_NAME.fullmatch(view.text, span.start, span.end)
-            )
-        return merge_overlaps(spans)
+    def detect(self, text: str) -> Iterator[Span]:
+        if not self._names:
+            return
+        for span in find_names(text, self._names, self._config.model, self._config.score_threshold):
+            # The model mistakes the [PERSON] of an earlier redaction for a name.
+            if not _ENTITY_NAME.fullmatch(text, span.start, span.end):
+                yield span

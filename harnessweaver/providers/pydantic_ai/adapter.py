@@ -5,8 +5,9 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from harnessweaver import AdapterBinding, AdapterSample, adapter
+from harnessweaver.errors import Ungoverned
+from harnessweaver.kit import run_blocking
 from harnessweaver.providers.pydantic_ai.runner import AGENT_HOOKS, library
-from harnessweaver.support.adapters import Ungoverned, run_blocking
 
 _FACTS = frozenset({"name", "description", "deps_type", "output_type", "output_json_schema"})
 _ARGUMENTS = frozenset(

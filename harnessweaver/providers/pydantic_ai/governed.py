@@ -13,13 +13,12 @@ from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
 from harnessweaver import ModelResponse, RunContext, ToolSpec
-from harnessweaver.contract.base import Json
-from harnessweaver.contract.errors import RunBlocked, ValidationFailed
+from harnessweaver.errors import RunBlocked, ValidationFailed
+from harnessweaver.kit import Json, as_text, to_json
 from harnessweaver.providers.pydantic_ai.model import GovernedModel
 from harnessweaver.providers.pydantic_ai.steps import Steps
 from harnessweaver.providers.pydantic_ai.tools import GovernedToolset
 from harnessweaver.providers.pydantic_ai.translate import prompt_text
-from harnessweaver.support.jsonsafe import as_text, to_json
 
 
 @dataclass

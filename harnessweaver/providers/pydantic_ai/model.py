@@ -16,10 +16,10 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
 from harnessweaver import Envelope, Message, ModelRequest, ModelResponse, Role, ToolCall, ToolSpec
+from harnessweaver.errors import Ungoverned
 from harnessweaver.providers.chatapi.endpoint import require_network
 from harnessweaver.providers.pydantic_ai import translate
 from harnessweaver.providers.pydantic_ai.steps import Steps
-from harnessweaver.support.adapters import Ungoverned
 
 
 class HarnessModel(Model):

@@ -7,10 +7,7 @@ from typing import Any, Literal
 from pydantic import field_validator
 
 from harnessweaver import HookPoint, RunContext, runner
-from harnessweaver.contract.base import Frozen, Json, JsonObject
-from harnessweaver.support.extras import require
-from harnessweaver.support.jsonsafe import as_text
-from harnessweaver.support.references import SpecReference
+from harnessweaver.kit import Frozen, Json, JsonObject, SpecReference, as_text, require
 
 AGENT_HOOKS = (
     HookPoint.RUN_START,

@@ -21,10 +21,9 @@ from harnessweaver import (
     ToolResultEvent,
     ToolSpec,
 )
-from harnessweaver.contract.base import Json, JsonObject
-from harnessweaver.contract.errors import RunSuspended, ToolError
+from harnessweaver.errors import RunSuspended, ToolError
+from harnessweaver.kit import Json, JsonObject, as_text
 from harnessweaver.providers.pydantic_ai.steps import Steps
-from harnessweaver.support.jsonsafe import as_text
 
 _ANYTHING = SchemaValidator(core_schema.any_schema())
 

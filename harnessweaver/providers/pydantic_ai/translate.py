@@ -9,8 +9,8 @@ from pydantic_ai import messages as ai
 from pydantic_ai.usage import RequestUsage
 
 from harnessweaver import Message, ModelResponse, Role, ToolCall, Usage
-from harnessweaver.contract.models import REFUSAL
-from harnessweaver.support.adapters import Ungoverned
+from harnessweaver.errors import Ungoverned
+from harnessweaver.kit import REFUSAL
 
 # In our extensions: the agent's own response, with its text and arguments taken out.
 _SKELETON = "pydantic_ai"

@@ -33,7 +33,7 @@ from harnessweaver.support.problems import (
 )
 from harnessweaver.support.references import import_reference
 from harnessweaver.support.schemas import Schema
-from harnessweaver.support.signatures import KEY_PARAMETER, misfit, signature_of
+from harnessweaver.support.signatures import KEY_PARAMETER, signature_error, signature_of
 from harnessweaver.support.yamlfiles import Document
 
 if TYPE_CHECKING:
@@ -252,5 +252,5 @@ def _mismatch(handler: Callable[..., Any], schema: JsonObject) -> str | None:
     if not isinstance(properties := schema.get("properties"), dict):
         return None
     names = [*properties, *signature_of(handler).parameters.keys() & {KEY_PARAMETER}]
-    why = misfit(handler, **dict.fromkeys(names))
+    why = signature_error(handler, **dict.fromkeys(names))
     return why and f"the handler doesn't fit input_schema, whose properties it gets by name: {why}"

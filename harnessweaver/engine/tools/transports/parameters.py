@@ -13,7 +13,8 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import ToolError
 from harnessweaver.support.jsonsafe import to_json
-from harnessweaver.support.signatures import KEY_PARAMETER, misfit, signature_of
+from harnessweaver.support.signatures import KEY_PARAMETER, signature_of
+from harnessweaver.support.signatures import signature_error as misfit
 
 _REMEMBERED_SHAPES = 32
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)

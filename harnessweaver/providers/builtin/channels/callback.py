@@ -7,8 +7,7 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from harnessweaver import ApprovalRequest, Envelope, RunResult, provider
-from harnessweaver.support.references import SpecReference
-from harnessweaver.support.signatures import misfit
+from harnessweaver.kit import SpecReference, signature_error
 
 
 class CallbackConfig(BaseModel):
@@ -35,7 +34,7 @@ class CallbackChannel:
 
     def __init__(self, config: CallbackConfig) -> None:
         self._handler = config.handler
-        self._takes_env = misfit(self._handler, None, None) is None
+        self._takes_env = signature_error(self._handler, None, None) is None
 
     async def notify(self, request: ApprovalRequest, env: Envelope) -> None:
         await self._call(request, env)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model
 
 from harnessweaver import ApprovalRequest, Duration, Envelope, RunResult, provider
 from harnessweaver.errors import ProviderError
+from harnessweaver.kit import secret_from_env
 from harnessweaver.ports import network_allowed
 from harnessweaver.providers.builtin.channels.wording import (
     LinkingConfig,
@@ -16,7 +17,6 @@ from harnessweaver.providers.builtin.channels.wording import (
     headline,
     message_id,
 )
-from harnessweaver.support.outbound import secret_from_env
 
 if TYPE_CHECKING:
     from email.message import EmailMessage

@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 from harnessweaver import ApprovalRequest, Duration, Envelope, RunResult, provider
 from harnessweaver.errors import ProviderError
+from harnessweaver.kit import headers_from_env, http_client, secret_from_env
 from harnessweaver.ports import network_allowed
 from harnessweaver.providers.builtin.channels.wording import LinkingConfig, WebAddress, message_id
-from harnessweaver.support.outbound import headers_from_env, http_client, secret_from_env
 
 DEFAULT_SECRET_ENV = "HARNESSWEAVER_WEBHOOK_SECRET"
 UNSIGNED = (

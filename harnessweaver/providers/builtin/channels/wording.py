@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from harnessweaver import ApprovalRequest, Envelope, RunResult
-from harnessweaver.support.jsonsafe import digest_of
+from harnessweaver.kit import digest_of
 
 
 def _check_url(url: str) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from harnessweaver import EvalSample, Grade, RunStatus
-from harnessweaver.contract.base import Json
+from harnessweaver.kit import Json
 
 MISSING: Any = object()
 _LONGEST_SHOWN = 200

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pydantic import field_validator, model_validator
 
 from harnessweaver import EvalSample, Grade, GuardAction, GuardFiring, RunStatus, provider
-from harnessweaver.contract.base import Frozen
+from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin.graders.base import ending_of, named
 
 

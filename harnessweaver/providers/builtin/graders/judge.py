@@ -4,7 +4,7 @@ import json
 from typing import ClassVar
 
 from harnessweaver import EvalSample, Grade, provider
-from harnessweaver.contract.base import Frozen, Json
+from harnessweaver.kit import Frozen, Json
 from harnessweaver.providers.builtin.asking import ask_about
 from harnessweaver.providers.builtin.graders.base import OutputGrader, named
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pydantic import field_validator, model_validator
 
 from harnessweaver import EvalSample, Grade, provider
-from harnessweaver.contract.base import Frozen, Json
+from harnessweaver.kit import Frozen, Json, strings_in
 from harnessweaver.providers.builtin.graders.base import (
     MISSING,
     OutputGrader,
@@ -21,7 +21,6 @@ from harnessweaver.providers.builtin.graders.base import (
 )
 from harnessweaver.providers.builtin.guards.citations import cited_ids
 from harnessweaver.providers.builtin.guards.linear import compile_linear
-from harnessweaver.support.jsonsafe import strings_in
 
 
 class _SearchConfig(Frozen):

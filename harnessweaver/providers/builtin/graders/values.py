@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from pydantic import field_validator, model_validator
 
 from harnessweaver import EvalSample, Grade, provider
-from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.errors import SpecError
+from harnessweaver.kit import Frozen, Json, JsonObject, Schema, summarize
 from harnessweaver.providers.builtin.graders.base import (
     MISSING,
     OutputGrader,
@@ -22,7 +22,6 @@ from harnessweaver.providers.builtin.graders.base import (
     shown,
     value_at,
 )
-from harnessweaver.support.schemas import Schema, summarize
 
 _VALUE = ("value", "expected", "expect", "equals")
 # Digits inside a word, as in A1042, are no number.

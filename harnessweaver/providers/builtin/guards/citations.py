@@ -5,8 +5,8 @@ import re
 from pydantic import Field
 
 from harnessweaver import Envelope, Finding, GuardAction, GuardResult, provider
-from harnessweaver.contract.base import Frozen
-from harnessweaver.contract.services import current_services
+from harnessweaver.kit import Frozen
+from harnessweaver.ports import current_services
 
 # A Markdown link is not a citation.
 _BRACKETS = re.compile(r"\[([^\[\]\n]{1,200})\](?!\()")

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from harnessweaver import provider
-from harnessweaver.contract.base import Frozen
+from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin.guards.base import PatternGuard, Span
 from harnessweaver.providers.builtin.guards.folding import PLAIN, VERBATIM
 from harnessweaver.providers.builtin.guards.linear import compile_linear

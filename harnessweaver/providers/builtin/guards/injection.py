@@ -8,7 +8,7 @@ from math import prod
 from pydantic import Field
 
 from harnessweaver import provider
-from harnessweaver.contract.base import Frozen
+from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin.guards import phrasings
 from harnessweaver.providers.builtin.guards.base import PatternGuard, Span
 from harnessweaver.providers.builtin.guards.linear import AsciiPattern

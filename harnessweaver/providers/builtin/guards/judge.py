@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from harnessweaver import Envelope, Finding, GuardResult, provider
-from harnessweaver.contract.base import Frozen, Json
 from harnessweaver.errors import ProviderError
+from harnessweaver.kit import Frozen, Json
 from harnessweaver.providers.builtin.asking import ask_about
 
 _SCHEMA = {

@@ -5,8 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from harnessweaver import Envelope, Finding, GuardAction, GuardResult, provider
-from harnessweaver.contract.base import Frozen
-from harnessweaver.support.jsonsafe import clean_text
+from harnessweaver.kit import Frozen, clean_text
 
 
 class SizeConfig(Frozen):

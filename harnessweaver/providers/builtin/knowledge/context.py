@@ -8,11 +8,9 @@ from typing import Self
 from pydantic import AliasChoices, ConfigDict, Field, RootModel, model_validator
 
 from harnessweaver import Acl, ContextItem, Envelope, provider
-from harnessweaver.contract.base import Frozen, JsonObject
-from harnessweaver.support.references import SpecPath
-from harnessweaver.support.textfiles import MAX_FILE_BYTES
-from harnessweaver.support.words import bm25, rarity, terms_of
-from harnessweaver.support.yamlfiles import read_yaml
+from harnessweaver.kit import Frozen, JsonObject, SpecPath, bm25, rarity, read_yaml, terms_of
+
+_MAX_FILE_BYTES = 10 * 1024 * 1024
 
 
 class Item(Frozen):
@@ -64,7 +62,7 @@ class ItemsConfig(Frozen):
 
 
 def _read_items(path: Path) -> tuple[Item, ...]:
-    document = read_yaml(path, limit=10 * MAX_FILE_BYTES)
+    document = read_yaml(path, limit=_MAX_FILE_BYTES)
     if isinstance(document.value, dict):
         return document.validate(_ItemsFile).items
     return document.validate(_ItemList).root

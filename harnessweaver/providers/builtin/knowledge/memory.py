@@ -4,9 +4,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from harnessweaver import provider
-from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.kit import Json, JsonObject, to_json
 from harnessweaver.ports import MemoryNamespace
-from harnessweaver.support.jsonsafe import to_json
 
 # Runs' clocks differ, so what has expired for one is hidden at once but deleted only later.
 KEPT_AFTER_EXPIRY = timedelta(days=1)

@@ -1,7 +1,7 @@
 """The CEL policy engine, under its built-in name."""
 
 from harnessweaver import PolicyConfig, PolicyDecision, PolicyRequest, decide_by_rules, provider
-from harnessweaver.support.expressions import POLICY_VARIABLES, Expression
+from harnessweaver.kit import POLICY_VARIABLES, Expression
 
 
 @provider(

@@ -10,13 +10,9 @@ from typing import Self, TypeAlias
 from pydantic import ConfigDict, RootModel, model_validator
 
 from harnessweaver import Decision, DecisionRequest
-from harnessweaver.contract.base import Frozen
-from harnessweaver.support.labelled import read_labelled
-from harnessweaver.support.references import SpecPath
-from harnessweaver.support.textfiles import MAX_FILE_BYTES
-from harnessweaver.support.words import words_of
-from harnessweaver.support.yamlfiles import read_yaml
+from harnessweaver.kit import Frozen, SpecPath, read_labelled, read_yaml, words_of
 
+_MAX_FILE_BYTES = 10 * 1024 * 1024
 Utterances: TypeAlias = dict[str, tuple[str, ...]]
 
 SAMPLE_UTTERANCES = {"billing": ["I was charged twice"], "shipping": ["Where is my parcel?"]}
@@ -54,7 +50,7 @@ class ExamplesConfig(Frozen):
 
 def _read_utterances(path: Path) -> Utterances:
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
-        document = read_yaml(path, limit=10 * MAX_FILE_BYTES)
+        document = read_yaml(path, limit=_MAX_FILE_BYTES)
         if isinstance(document.value, dict) and isinstance(document.value.get("utterances"), dict):
             return document.validate(_NestedUtterancesFile).utterances
         return document.validate(_UtterancesFile).root

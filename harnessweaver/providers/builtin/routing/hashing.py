@@ -7,8 +7,7 @@ from zlib import crc32
 from pydantic import Field
 
 from harnessweaver import provider
-from harnessweaver.contract.base import Frozen
-from harnessweaver.support.words import STOP_WORDS, stem, words_of
+from harnessweaver.kit import STOP_WORDS, Frozen, stem, words_of
 
 _STOP_WORD_WEIGHT = 0.3
 

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from harnessweaver import provider
+from harnessweaver.kit import STOP_WORDS, rarity, stem, words_of
 from harnessweaver.providers.builtin.routing.examples import (
     SAMPLE_UTTERANCES,
     ExampleDecider,
     ExamplesConfig,
 )
-from harnessweaver.support.words import STOP_WORDS, rarity, stem, words_of
 
 _STOP_WORD_WEIGHT = 0.35
 

@@ -3,8 +3,8 @@
 import json
 
 from harnessweaver import Decision, DecisionRequest, provider
-from harnessweaver.contract.base import Frozen
 from harnessweaver.errors import ProviderError
+from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin.asking import ask_about
 
 _NONE = "none_of_these"

@@ -3,8 +3,7 @@
 from pydantic import field_validator
 
 from harnessweaver import Decision, DecisionRequest, provider
-from harnessweaver.contract.base import Frozen
-from harnessweaver.support.expressions import ROUTING_VARIABLES, Expression
+from harnessweaver.kit import ROUTING_VARIABLES, Expression, Frozen
 
 
 class RoutingRule(Frozen):

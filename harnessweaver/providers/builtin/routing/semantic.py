@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from harnessweaver import provider
-from harnessweaver.contract.base import Frozen, JsonObject
 from harnessweaver.errors import ProviderError
+from harnessweaver.kit import Frozen, JsonObject
 from harnessweaver.ports import Embedder, services
 from harnessweaver.providers.builtin.routing.examples import (
     SAMPLE_UTTERANCES,

@@ -5,9 +5,8 @@ from typing import Any
 from pydantic import Field
 
 from harnessweaver import HookPoint, Message, ModelRequest, RunContext, runner
-from harnessweaver.contract.base import Frozen, Json
 from harnessweaver.errors import RunBlocked, ValidationFailed
-from harnessweaver.support.jsonsafe import as_text
+from harnessweaver.kit import Frozen, Json, as_text
 
 
 class DirectConfig(Frozen):

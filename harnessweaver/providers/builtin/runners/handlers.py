@@ -9,10 +9,8 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import AfterValidator
 
 from harnessweaver import RunContext
-from harnessweaver.contract.base import Json
-from harnessweaver.support.datatypes import DataType
-from harnessweaver.support.references import SpecReference
-from harnessweaver.support.signatures import misfit
+from harnessweaver.kit import DataType, Json, SpecReference
+from harnessweaver.kit import signature_error as misfit
 
 
 def _is_handler(function: Any) -> Any:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from harnessweaver import HookPoint, Message, RunContext, runner
-from harnessweaver.contract.base import Frozen, Json
+from harnessweaver.kit import Frozen, Json
 from harnessweaver.providers.builtin.runners.handlers import Handler, input_for
 
 

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from harnessweaver import HookPoint, RunContext, runner
-from harnessweaver.contract.base import Frozen, Json
 from harnessweaver.errors import RunBlocked, RunEscalated, RunSuspended
+from harnessweaver.kit import Frozen, Json
 from harnessweaver.providers.builtin.runners.handlers import Handler
 from harnessweaver.providers.builtin.runners.session import sample_handler
 

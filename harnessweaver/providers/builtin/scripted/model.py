@@ -14,10 +14,9 @@ from harnessweaver import (
     ToolCall,
     provider,
 )
-from harnessweaver.contract.errors import ProviderError
+from harnessweaver.errors import ProviderError
+from harnessweaver.kit import estimate_usage, to_json
 from harnessweaver.providers.builtin.scripted.script import Reply, Script
-from harnessweaver.support.jsonsafe import to_json
-from harnessweaver.support.usage import estimate_usage
 
 # A server may run on this model for weeks.
 _REQUESTS_KEPT = 2_000

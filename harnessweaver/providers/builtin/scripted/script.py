@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from harnessweaver import Message, Role, Usage
-from harnessweaver.contract.base import Frozen, Json, JsonObject
+from harnessweaver.kit import Frozen, Json, JsonObject
 
 
 class ScriptedCall(Frozen):

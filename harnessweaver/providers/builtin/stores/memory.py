@@ -7,8 +7,8 @@ from dataclasses import replace
 from pydantic import Field
 
 from harnessweaver import Checkpoint, OnlineSample, RecordedCall, RunEvent, RunRecord, provider
-from harnessweaver.contract.base import Frozen
 from harnessweaver.contract.durable import CommitAck, RunCommit, StoredRun
+from harnessweaver.kit import Frozen
 from harnessweaver.stores.memory import InMemoryRuns, Row
 from harnessweaver.stores.recordings import as_recording
 

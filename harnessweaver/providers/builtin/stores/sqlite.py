@@ -11,10 +11,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from harnessweaver import Checkpoint, OnlineSample, RecordedCall, RunEvent, RunRecord, provider
-from harnessweaver.contract.durable import FORMAT_VERSION
 from harnessweaver.errors import InternalError, StoreUnavailable
-from harnessweaver.support.jsonsafe import clean_text
-from harnessweaver.support.references import SpecPath
+from harnessweaver.kit import FORMAT_VERSION, SpecPath, clean_text
 
 _Model = TypeVar("_Model", bound=BaseModel)
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 from pydantic import Field
 
 from harnessweaver import GuardAction, GuardResult, provider
-from harnessweaver.contract.base import Frozen
+from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin.guards.base import PatternGuard, Span, merge_overlaps
 from harnessweaver.providers.builtin.guards.linear import AsciiPattern
 from harnessweaver.providers.builtin.guards.pii import addresses, cues, numbers

@@ -1,4 +1,4 @@
-"""What adapters share: the error for what they can't govern, and a way in from sync code."""
+"""Running async code from sync code, such as an instrumented sync client."""
 
 import asyncio
 import os
@@ -8,22 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from harnessweaver.contract.errors import PolicyDenied
-
 _Result = TypeVar("_Result")
 # Each call of a sync client holds a thread until the model answers, so asyncio's few won't do.
 _MOST_BLOCKING_CALLS = 512
 _starting = threading.Lock()
 _this_thread = threading.local()
-
-
-class Ungoverned(PolicyDenied, AttributeError):
-    """It is an AttributeError too, so that `hasattr` on a stand-in answers False."""
-
-    def __init__(self, what: str, advice: str = "Leave it out of this call.") -> None:
-        super().__init__(
-            f"HarnessWeaver can't govern {what}, so it is refused. {advice}", code="ungoverned"
-        )
 
 
 def run_blocking(work: Awaitable[_Result]) -> _Result:

@@ -1,0 +1,3 @@
+"""The dialects of model APIs, each read and written in both directions."""
+
+__all__: list[str] = []
