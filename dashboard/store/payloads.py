@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import pydantic_core
 from pydantic import BaseModel
 
-from dashboard.store.shorthand import ENTRY_MARKS, EVENT_MARKS, shorten, spell_out
-from harnessweaver.contract.base import Json, unchecked
+from dashboard.store.shorthand import spell_out
+from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import FORMAT_VERSION, JournalEntry, StoredRun
-from harnessweaver.contract.enums import Band, HookPoint, TraceKind
+from harnessweaver.contract.enums import TraceKind
 from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.runs import RunEvent, RunRecord, TraceEvent
 from harnessweaver.support.jsonsafe import to_json
@@ -34,11 +34,6 @@ RUN_COLUMNS = (
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_NO_FIELDS = dict.fromkeys(RunEvent.model_fields)
-# The encoder takes several times as long over an enum as over its value.
-_WORDS: dict[str | None, str] = {each: each.value for each in (*HookPoint, *TraceKind)}
-_trace_event = unchecked(TraceEvent)
-_run_event = unchecked(RunEvent)
 
 
 def dump(value: Json) -> str:
@@ -106,7 +101,7 @@ def read_run(*columns: Any) -> StoredRun:
 
 def write_entries(entries: Sequence[JournalEntry]) -> str:
     rows = [(each.place, each.kind, each.digest, each.value) for each in entries]
-    return shorten(pack(*rows), ENTRY_MARKS)
+    return pack(*rows)
 
 
 def read_entries(batches: Iterable[str]) -> list[JournalEntry]:
@@ -117,7 +112,7 @@ def write_events(events: Sequence[RunEvent]) -> str:
     """Times are microseconds after the first event's, which is given in full."""
     start = events[0].at
     rows = [(event.seq, (event.at - start) // _MICROSECOND, *_body(event)) for event in events]
-    return shorten(pack((start - _EPOCH) // _MICROSECOND, *rows), EVENT_MARKS)
+    return pack((start - _EPOCH) // _MICROSECOND, *rows)
 
 
 def read_events(run_id: str, batches: Iterable[str], after: int) -> list[RunEvent]:
@@ -129,7 +124,7 @@ def read_events(run_id: str, batches: Iterable[str], after: int) -> list[RunEven
                 events.append(RunEvent(**head, **body[0]))
             else:
                 trace = _flat_trace(moment, *body)
-                events.append(_run_event({**_NO_FIELDS, **head, "type": "trace", "trace": trace}))
+                events.append(RunEvent(**head, type="trace", trace=trace))
     return events
 
 
@@ -163,8 +158,8 @@ def _body(event: RunEvent) -> list[Any]:
     body = [
         trace.seq,
         trace.details,
-        _WORDS.get(trace.hook),
-        None if trace.kind == TraceKind.HOOK else _WORDS[trace.kind],
+        trace.hook,
+        None if trace.kind == TraceKind.HOOK else trace.kind,
         trace.code,
         None if trace.source == "runtime" else trace.source,
         trace.reason,
@@ -179,17 +174,15 @@ def _body(event: RunEvent) -> list[Any]:
 def _flat_trace(moment: int, seq: int, *rest: Any) -> TraceEvent:
     padded: list[Any] = [*rest, *[None] * (8 - len(rest))]
     details, hook, kind, code, source, reason, band, outcome = padded
-    trace = {
-        "seq": seq,
-        "at": _EPOCH + moment * _MICROSECOND,
-        "kind": TraceKind.HOOK if kind is None else TraceKind(kind),
-        "source": "runtime" if source is None else source,
-        "hook": hook and HookPoint(hook),
-        "band": band and Band(band),
-        "outcome": outcome,
-        "modified": False,
-        "reason": reason,
-        "code": code,
-        "details": details,
-    }
-    return _trace_event(trace)
+    return TraceEvent(
+        seq=seq,
+        at=_EPOCH + moment * _MICROSECOND,
+        kind=TraceKind.HOOK if kind is None else kind,
+        source="runtime" if source is None else source,
+        hook=hook,
+        band=band,
+        outcome=outcome,
+        reason=reason,
+        code=code,
+        details=details,
+    )

@@ -1,11 +1,10 @@
-"""Writes the phrases that every step's JSON repeats as one control character each.
+"""Reads rows that release 0.1 stored, where one control character stands for a common phrase.
 
-JSON escapes control characters, so nothing in it can be mistaken for one of these. It takes a
-quarter off a step's rows, and unlike compression it leaves them text that can be searched.
+JSON escapes control characters, so a row in plain JSON holds none and is read unchanged.
 """
 
-# Stored rows depend on each phrase's place. There is room for 31 in all.
-_IN_ENTRIES = (
+# The first phrase was written as U+0001, the second as U+0002 and so on, so keep their order.
+_PHRASES = (
     '","model","',
     '",{"text":"',
     '","tool_calls":[{"id":"',
@@ -18,8 +17,6 @@ _IN_ENTRIES = (
     '","output":',
     '",null]]',
     '[1,["#',
-)
-_IN_EVENTS = (
     ',{"place":"#',
     '","tool":"',
     '","model":"',
@@ -36,18 +33,9 @@ _IN_EVENTS = (
     '"},"tool.before"]',
     '},"tool.after"]',
 )
-_MARKS = [(phrase, chr(number)) for number, phrase in enumerate(_IN_ENTRIES + _IN_EVENTS, 1)]
-ENTRY_MARKS, EVENT_MARKS = _MARKS[: len(_IN_ENTRIES)], _MARKS[len(_IN_ENTRIES) :]
-
-
-def shorten(text: str, marks: list[tuple[str, str]]) -> str:
-    for phrase, mark in marks:
-        text = text.replace(phrase, mark)
-    return text
 
 
 def spell_out(text: str) -> str:
-    for phrase, mark in _MARKS:
-        if mark in text:
-            text = text.replace(mark, phrase)
+    for number, phrase in enumerate(_PHRASES, 1):
+        text = text.replace(chr(number), phrase)
     return text

@@ -39,11 +39,17 @@ def test_events_survive_packing(batch):
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
-@given(st.lists(st.sampled_from([*dict(shorthand._MARKS), *map(chr, range(32))])).map("".join))
+@given(st.lists(st.sampled_from([*shorthand._PHRASES, *map(chr, range(32))])).map("".join))
 def test_text_that_looks_like_shorthand_survives(text):
     entries = [JournalEntry("#0", "model", text, {"text": text, text: None})]
 
     assert payloads.read_entries([payloads.write_entries(entries)]) == entries
+
+
+def test_a_row_in_the_first_releases_shorthand_is_read():
+    row = '\x0c0\x01abc\x02Hello"}]]'
+
+    assert payloads.read_entries([row]) == [JournalEntry("#0", "model", "abc", {"text": "Hello"})]
 
 
 def test_hints_fit_in_a_notification():
