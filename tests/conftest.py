@@ -1,13 +1,17 @@
 """Fixtures for every test. Whatever uses the store needs `transactional_db`, as `store` does."""
 
 import os
+import time
 
 import pytest
 
+from tests.support.kinds import kind_of
 from tests.support.needs import missing
 from tests.support.postgres import HOW_TO_GET_IT, Postgres, find_binaries
 
 
+# Before pytest applies `-m`, which selects by the markers that are added here.
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The other database's tests are left out, so that a skip means something is missing."""
     database = os.environ.get("HARNESSWEAVER_TEST_DATABASE") or "sqlite"
@@ -16,6 +20,23 @@ def pytest_collection_modifyitems(items):
         for item in items
         if all(mark.args == (database,) for mark in item.iter_markers("only_on"))
     ]
+    for item in items:
+        item.add_marker(kind_of(item))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    deadline = os.environ.get("HARNESSWEAVER_TEST_DEADLINE")
+    if deadline and time.time() > float(deadline):
+        pytest.skip("scripts/check ran out of time: scripts/test runs these")
+    # Checked here, before the test's fixtures start servers for nothing.
+    if item.get_closest_marker("postgres") and find_binaries() is None:
+        missing("PostgreSQL", HOW_TO_GET_IT)
+    if item.get_closest_marker("browser"):
+        # Imported here, since Playwright is slow to load.
+        from tests.support.browser import need_chromium
+
+        need_chromium()
 
 
 @pytest.fixture(scope="session")

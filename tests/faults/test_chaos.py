@@ -4,15 +4,10 @@ from benchmarks.chaos import BLOWS, run_chaos
 from benchmarks.chaos_checks import FAULTS, faults_of
 from benchmarks.chaos_desk import Line
 from benchmarks.chaos_people import Order
-from tests.support.needs import missing
-from tests.support.postgres import HOW_TO_GET_IT, find_binaries
 
 
 @pytest.mark.postgres
 def test_a_short_chaos_run_finds_no_fault(tmp_path):
-    if find_binaries() is None:
-        missing("PostgreSQL", HOW_TO_GET_IT)
-
     report = run_chaos(tmp_path, runs=100, blows=BLOWS, seed=1)
 
     assert report.faults == {fault: [] for fault in FAULTS}

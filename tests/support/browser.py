@@ -24,11 +24,16 @@ _QUIET = [
 _EXPECTED_NOISE = ("Failed to load resource", "WebSocket connection to")
 
 
-@contextmanager
-def launch_chromium():
+def need_chromium():
     program = next(filter(None, map(shutil.which, _NAMES)), None)
     if program is None:
         missing("Chromium", "install it with your package manager, as in `apt install chromium`")
+    return program
+
+
+@contextmanager
+def launch_chromium():
+    program = need_chromium()
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=_QUIET)

@@ -1,4 +1,4 @@
-"""Skips a test that lacks something, and says how to get it. In CI nothing may be missing."""
+"""Skips a test that lacks an optional part, and says how to get it."""
 
 import os
 import shutil
@@ -8,7 +8,8 @@ import pytest
 
 def missing(what, how):
     message = f"{what} is missing: {how}"
-    if os.environ.get("CI"):
+    # `.ci/run` installs every part and sets this, so that a skip there can't pass for a success.
+    if os.environ.get("HARNESSWEAVER_TEST_REQUIRE_ALL"):
         pytest.fail(message, pytrace=False)
     pytest.skip(message, allow_module_level=True)
 

@@ -17,6 +17,8 @@ HOW_TO_GET_IT = "install it, for example with `apt install postgresql` or `brew 
 
 def find_binaries():
     """The folder that holds initdb and pg_ctl, or None."""
+    if chosen := os.environ.get("HARNESSWEAVER_TEST_POSTGRES_BIN"):
+        return Path(chosen) if (Path(chosen) / "initdb").exists() else None
     if on_path := shutil.which("initdb"):
         return Path(on_path).resolve().parent
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))

@@ -45,7 +45,8 @@ def _analyzer(model: str) -> Any:
     except OSError:
         raise ProviderError(
             f"presidio.pii needs the spaCy model {model}. Install it with `python -m spacy "
-            "download en_core_web_sm`, or set `model` to the absolute path of a model's folder."
+            "download en_core_web_sm`, or set `model` to the absolute path of a model's folder.",
+            not_installed=model,
         ) from None
     language = pipeline.lang
     labels = presidio.nlp_engine.NerModelConfiguration()

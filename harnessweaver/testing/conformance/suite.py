@@ -22,6 +22,8 @@ from harnessweaver.testing.conformance.subject import CANARY, Check, NotChecked,
 
 _CHECK_SECONDS = 180
 _INTERFACES = {**PORTS, "runner": hw.ports.Runner, "adapter": hw.ports.Adapter}
+# An error with one of these details says that this machine lacks something, and names it.
+_LACKS = {"extra", "not_installed"}
 _SYNC_METHODS = ("configure", "bind")
 
 
@@ -120,7 +122,7 @@ async def run_check(check: Check, subject: Subject, *, live: bool = False) -> No
         async with asyncio.timeout(_CHECK_SECONDS):
             await check(subject)
     except Exception as error:
-        if isinstance(error, HarnessError) and "extra" in error.details:
+        if isinstance(error, HarnessError) and _LACKS & error.details.keys():
             raise NotChecked(error.message) from None
         if barred.asked and _is_refusal(subject, error):
             raise NotChecked("It calls out, which takes --harnessweaver-live.") from None

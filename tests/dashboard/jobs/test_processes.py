@@ -10,9 +10,8 @@ import psycopg
 import pytest
 from websockets.sync.client import connect
 
-from tests.support.needs import missing
 from tests.support.paydesk import PayDesk, approve, start, wait_for
-from tests.support.postgres import HOW_TO_GET_IT, Postgres, find_binaries
+from tests.support.postgres import Postgres
 from tests.support.server import PATIENCE, Site, wait_until
 
 # They start their own databases, of both kinds, so one pass is enough.
@@ -92,8 +91,6 @@ def test_a_server_and_two_scripts_share_a_fresh_sqlite_file(site, desk):
 
 @pytest.mark.postgres
 def test_everything_finishes_after_postgres_restarts_under_load(tmp_path, desk):
-    if find_binaries() is None:
-        missing("PostgreSQL", HOW_TO_GET_IT)
     with ExitStack() as stack:
         postgres = stack.enter_context(Postgres(max_connections=30))
         site = stack.enter_context(Site(tmp_path / "site", postgres.url(), **desk.env))

@@ -43,6 +43,7 @@ def outcomes(folder):
     return found
 
 
+@pytest.mark.optional
 def test_all_our_plugins_conform_and_the_folders_own_tests_stay_out(tmp_path):
     (tmp_path / "test_own.py").write_text("def test_own():\n    assert False\n")
     done = run_pytest(tmp_path, *(f"--harnessweaver-conformance={name}" for name in OURS))
