@@ -6,16 +6,32 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+import sys
+from collections import Counter, OrderedDict, UserList, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
+from contextlib import suppress
 from datetime import date, time, timedelta
 from enum import Enum
+from types import SimpleNamespace
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
+from pydantic.fields import FieldInfo
 
 from harnessweaver.contract.base import Json
 
 MAX_DEPTH = 100
+# How much repeated and lazily made values may add to a copy, counted in small values.
+EXPANSION_BUDGET = 2_000_000
+
+_CONTAINER_COST = 8
+_LAZY_ITEM_COST = 4
+_CHARACTERS_PER_UNIT = 64
+_LONG_TEXT = 128
+_TOO_LARGE = "[cut: too large]"
+# Containers that hold their items, and run no code of their own to give them.
+_STORED_MAPPINGS = frozenset({dict, OrderedDict, defaultdict, Counter})
+_STORED_SEQUENCES = tuple(kind.__iter__ for kind in (list, tuple, set, frozenset, deque))
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Python refuses to print integers of more than about 14,000 bits.
@@ -30,43 +46,178 @@ def clean_text(text: str) -> str:
     return rejoined.replace("\x00", "\ufffd")
 
 
-def to_json(value: Any, _depth: int = 0) -> Json:
-    """A copy made of plain JSON values. Nesting past MAX_DEPTH, cycles included, is cut off."""
-    kind = type(value)
-    if kind is str:
-        return clean_text(value)
-    if value is None or kind is bool:
-        return value
-    if kind is int:
-        return value if value.bit_length() <= _MAX_INTEGER_BITS else hex(value)
-    if _depth > MAX_DEPTH:
-        return "[nested too deeply]"
-    if isinstance(value, (list, tuple)):
-        return [to_json(item, _depth + 1) for item in value]
-    if kind is dict or isinstance(value, Mapping):
+def to_json(value: Any) -> Json:
+    """A copy made of plain JSON values. It never raises, and always ends.
+
+    A note in brackets stands in for what JSON can't hold: a cycle, nesting past MAX_DEPTH, an
+    object that fails to be read, and what is left once EXPANSION_BUDGET is spent.
+    """
+    return _Conversion().convert(value, 0)
+
+
+class _OverBudget(Exception):
+    pass
+
+
+class _Conversion:
+    """One walk over a value.
+
+    What already lies in memory is copied once for free, however large. The budget pays only for
+    what can be far larger than its source: an object that is met again, and whatever a lazy
+    container makes up as it is read.
+    """
+
+    __slots__ = ("_budget", "_cuts", "_enclosing", "_is_lazy", "_is_probing", "_seen")
+
+    def __init__(self) -> None:
+        self._budget = EXPANSION_BUDGET
+        self._cuts = 0
+        self._enclosing: set[int] = set()
+        # The objects are held so that their ids are not given to others.
+        self._seen: dict[int, object] = {}
+        self._is_lazy = False
+        self._is_probing = False
+
+    def convert(self, value: Any, depth: int) -> Json:
+        kind = type(value)
+        if kind is str and len(value) < _LONG_TEXT:
+            return clean_text(value)
+        if value is None or kind is bool:
+            return value
+        if kind is int and value.bit_length() <= _LONG_TEXT:
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else None
+        if (identity := id(value)) in self._enclosing:
+            return self._cut("[circular reference]")
+        self._enclosing.add(identity)
+        try:
+            return self._expand(value, depth)
+        except _OverBudget:
+            return self._cut(_TOO_LARGE)
+        except (Exception, SystemExit):
+            return self._cut(f"[unreadable {kind.__name__}]")
+        finally:
+            self._enclosing.discard(identity)
+
+    def _expand(self, value: Any, depth: int) -> Json:
+        kind = type(value)
+        if kind is str:
+            self._charge(value, len(value) // _CHARACTERS_PER_UNIT)
+            return clean_text(value)
+        if depth > MAX_DEPTH:
+            return self._cut("[nested too deeply]")
+        if kind in _STORED_MAPPINGS:
+            return self._object(value, value, depth)
+        if getattr(kind, "__iter__", None) in _STORED_SEQUENCES:
+            self._charge(value, len(value) and _CONTAINER_COST + len(value))
+            items = [self.convert(item, depth + 1) for item in value]
+            return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
+        if isinstance(value, Mapping):
+            pairs = self._read_lazily(value.items(), lambda pair: self._pair(*pair, depth))
+            return dict((_TOO_LARGE, None) if pair is _TOO_LARGE else pair for pair in pairs)
+        if isinstance(value, list | tuple | set | frozenset | UserList | ValuesView):
+            return self._read_lazily(value, lambda item: self.convert(item, depth + 1))
+        if isinstance(value, Enum):
+            return self.convert(value.value, depth)
+        if isinstance(value, BaseModel):
+            return self._model(value, depth)
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return self._object(value, fields, depth)
+        if isinstance(value, SimpleNamespace):
+            return self._object(value, vars(value), depth)
+        plain = _scalar(value)
+        if (size := len(plain) if isinstance(plain, str) else sys.getsizeof(plain)) >= _LONG_TEXT:
+            self._charge(value, size // _CHARACTERS_PER_UNIT)
+        return clean_text(plain) if isinstance(plain, str) else plain
+
+    def _object(self, owner: object, fields: Mapping[Any, Any], depth: int) -> dict[str, Json]:
+        self._charge(owner, len(fields) and _CONTAINER_COST + len(fields))
         return {
-            clean_text(key) if type(key) is str else _key(key): to_json(item, _depth + 1)
-            for key, item in value.items()
+            self._key(key, depth): self.convert(item, depth + 1) for key, item in fields.items()
         }
-    if isinstance(value, Enum):
-        return to_json(value.value, _depth)
+
+    def _pair(self, key: object, item: object, depth: int) -> tuple[str, Json]:
+        return self._key(key, depth), self.convert(item, depth + 1)
+
+    def _key(self, key: object, depth: int) -> str:
+        plain = self.convert(key, depth + 1)
+        return plain if isinstance(plain, str) else json.dumps(plain)
+
+    def _read_lazily(self, items: Iterable[Any], convert: Callable[[Any], Any]) -> list[Any]:
+        """The items of a container that runs code of its own to give them, and so may not end."""
+        was_lazy, self._is_lazy = self._is_lazy, True
+        converted = []
+        try:
+            for item in items:
+                self._charge(item, _LAZY_ITEM_COST)
+                converted.append(convert(item))
+        except _OverBudget:
+            converted.append(self._cut(_TOO_LARGE))
+        finally:
+            self._is_lazy = was_lazy
+        return converted
+
+    def _model(self, model: BaseModel, depth: int) -> Json:
+        """Pydantic refuses a cycle and bounds no work, so the fields are walked before it dumps."""
+        declared = type(model).model_fields
+        fields = {name: item for name, item in model if not _is_excluded(declared.get(name))}
+        if self._is_probing:
+            return self._object(model, fields, depth)
+        self._charge(model, _CONTAINER_COST + len(fields))
+        tangled = [name for name, item in fields.items() if self._needs_a_cut(item, depth + 1)]
+        if not tangled:
+            return self._dumped(model, depth)
+        if self._budget > 0:
+            # The model's own serializers may leave the trouble out, say by writing a parent's id.
+            with suppress(ValueError):
+                return self._dumped(model, depth)
+        if isinstance(model, RootModel):
+            return self.convert(model.root, depth + 1)
+        plain = self._dumped(model, depth, exclude=set(tangled))
+        for name in tangled:
+            alias = declared[name].serialization_alias if name in declared else None
+            plain[alias or name] = self.convert(fields[name], depth + 1)
+        return plain
+
+    def _needs_a_cut(self, value: object, depth: int) -> bool:
+        cuts, self._is_probing = self._cuts, True
+        self.convert(value, depth)
+        self._is_probing = False
+        return self._cuts > cuts
+
+    def _dumped(self, model: BaseModel, depth: int, exclude: set[str] | None = None) -> Json:
+        dumped = model.model_dump(by_alias=True, exclude=exclude)
+        # The dump shares its long texts with the fields, which have been walked already.
+        seen, self._seen = self._seen, {}
+        plain = self.convert(dumped, depth)
+        self._seen = seen
+        return plain
+
+    def _charge(self, value: object, cost: int) -> None:
+        if not self._is_lazy and id(value) not in self._seen:
+            self._seen[id(value)] = value
+        elif cost:
+            self._budget -= cost
+            if self._budget < 0:
+                raise _OverBudget
+
+    def _cut(self, note: str) -> str:
+        self._cuts += 1
+        return note
+
+
+def _is_excluded(field: FieldInfo | None) -> bool:
+    return field is not None and bool(field.exclude)
+
+
+def _scalar(value: object) -> str | float | None:
     if isinstance(value, int):
-        return to_json(int(value))
+        number = int(value)
+        return number if number.bit_length() <= _MAX_INTEGER_BITS else hex(number)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    return to_json(_simplified(value), _depth)
-
-
-def _key(key: object) -> str:
-    plain = to_json(key)
-    return plain if isinstance(plain, str) else json.dumps(plain)
-
-
-def _simplified(value: object) -> object:
-    if isinstance(value, BaseModel):
-        return value.model_dump(by_alias=True)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, bytes | bytearray | memoryview):
         try:
             return bytes(value).decode()
@@ -76,10 +227,8 @@ def _simplified(value: object) -> object:
         return value.isoformat()
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=repr)
-    # Joining drops any subclass of str, which would otherwise come back here for ever.
-    return "".join(iter(str(value)))
+    # An object's text may be of a subclass of str, which this turns into a plain one.
+    return str.__str__(str(value))
 
 
 def too_deep(*values: Json) -> bool:
