@@ -228,7 +228,7 @@ def write_spec(folder: Path, tasks: dict[str, Any] | None = None, **sections: An
 def enrol(site: Any) -> dict[str, str]:
     """Migrate a Site's database, and return the API keys of a clerk and two approvers."""
     printed = site.django(
-        "from dashboard.jobs.schema import migrate; migrate()\n"
+        "from dashboard.core.schema import migrate; migrate()\n"
         "from dashboard.tenancy import enrolment, keys, models\n"
         "for name, roles in {'clerk': [], 'fay': ['finance'], 'fred': ['finance']}.items():\n"
         "    allow = ['run', 'view', 'approve', 'manage']\n"

@@ -104,9 +104,9 @@ def main() -> None:
         from dashboard.bootstrap import set_up_django
 
         set_up_django()
-        from dashboard.jobs import served
-        from dashboard.jobs.host import DEFAULT_CONCURRENCY, Host, load_specs
-        from dashboard.jobs.schema import migrate
+        from dashboard.core import served
+        from dashboard.core.schema import migrate
+        from dashboard.server.host import DEFAULT_CONCURRENCY, Host, load_specs
 
         migrate()
         host = Host(load_specs([write_spec(Path(folder))], None), DEFAULT_CONCURRENCY)

@@ -5,8 +5,8 @@ import os
 from channels.routing import ProtocolTypeRouter
 from django.core.asgi import get_asgi_application
 
-from dashboard.api.bodylimit import BodyLimit
-from dashboard.pages.static import with_static_files
+from dashboard.server.bodylimit import BodyLimit
+from dashboard.server.static import with_static_files
 
 
 def _build() -> ProtocolTypeRouter:

@@ -13,7 +13,7 @@ from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
-from dashboard.database import outages_as_unavailable, uses_postgres
+from dashboard.core.database import outages_as_unavailable, uses_postgres
 from harnessweaver.contract.errors import StoreUnavailable
 
 _OUR_SETTINGS = "dashboard.settings"
@@ -58,7 +58,7 @@ def _set_up() -> None:
 
 
 def _migrate() -> None:
-    from dashboard.jobs.schema import migrate
+    from dashboard.core.schema import migrate
 
     try:
         with outages_as_unavailable():

@@ -11,7 +11,7 @@ from django.core.management import CommandError, get_commands, load_command_clas
 from django.core.management.base import handle_default_options
 
 from dashboard.bootstrap import load_project
-from dashboard.database import outages_as_unavailable
+from dashboard.core.database import outages_as_unavailable
 from harnessweaver.cli.main import COULD_NOT_RUN
 from harnessweaver.contract.errors import HarnessError
 

@@ -10,9 +10,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpRequest
 
 from dashboard.approvals import services as approvals
-from dashboard.database import in_database
+from dashboard.core.database import in_database
+from dashboard.core.served import runtime_for, runtimes, serve_apps
 from dashboard.governance.loading import load_served_spec
-from dashboard.jobs.served import runtime_for, runtimes, serve_apps
 from dashboard.runs import services, tasks
 from dashboard.runs.following import follow
 from dashboard.runs.listing import find_run

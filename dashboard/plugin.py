@@ -49,7 +49,7 @@ class Email:
         self._config = config
 
     async def notify(self, request: ApprovalRequest, env: Envelope) -> None:
-        from dashboard.jobs.mail import mail_approvers
+        from dashboard.approvals.mail import mail_approvers
 
         await mail_approvers(request, env, self._config)
 

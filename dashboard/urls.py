@@ -6,7 +6,7 @@ from django.urls import include, path
 urlpatterns = [
     path("", include("dashboard.api.urls")),
     path("", include("dashboard.approvals.urls")),
-    path("", include("dashboard.audit.urls")),
+    path("", include("dashboard.audit_viewer.urls")),
     path("", include("dashboard.evals.urls")),
     path("", include("dashboard.governance.urls")),
     path("", include("dashboard.overview.urls")),

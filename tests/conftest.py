@@ -57,7 +57,7 @@ def store(transactional_db):
 @pytest.fixture
 def serve_apps():
     """Sets the process's apps for one test."""
-    from dashboard.jobs import served
+    from dashboard.core import served
 
     yield served.serve_apps
     served.serve_apps(())
@@ -75,6 +75,6 @@ def postgres():
 @pytest.fixture
 def site_database(request):
     """For a Site: a new database's URL in the PostgreSQL pass, and otherwise None, for SQLite."""
-    from dashboard.database import uses_postgres
+    from dashboard.core.database import uses_postgres
 
     return request.getfixturevalue("postgres").create_database() if uses_postgres() else None

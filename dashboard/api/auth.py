@@ -8,7 +8,7 @@ from ninja.security import HttpBearer
 from ninja.utils import check_csrf
 
 from dashboard.api.rates import Allowance, configured_rate
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, actor_for_key, actor_for_request
 

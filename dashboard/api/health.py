@@ -4,8 +4,8 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from dashboard.api.problems import problem
-from dashboard.database import in_database
+from dashboard.core.api.problems import problem
+from dashboard.core.database import in_database
 from dashboard.jobs.health import why_not_ready
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 
 from django.core.exceptions import ImproperlyConfigured
 
-from dashboard.api.problems import RateLimited
+from dashboard.core.api.problems import RateLimited
 
 DEFAULT_PER_MINUTE = 12_000
 _MINUTE = 60.0

@@ -1,5 +1,9 @@
-"""The API under /api/v1/. A new subject adds its router to the end of this file."""
+"""The API under /api/v1/, put together from each app's routes.
 
+A route only translates between HTTP and a service function, which checks access itself.
+"""
+
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -7,28 +11,21 @@ from typing import Any
 import pydantic_core
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Swagger
+from ninja.operation import Operation
 from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 
-from dashboard.api import problems
 from dashboard.api.auth import ApiKey
-from dashboard.api.jsontext import parse_json
-from dashboard.api.routes import (
-    approvals,
-    audit,
-    controls,
-    evals,
-    events,
-    grants,
-    keys,
-    limits,
-    overview,
-    principals,
-    profiles,
-    runs,
-    tasks,
-)
+from dashboard.approvals import routes as approvals
+from dashboard.audit_viewer import routes as audit
+from dashboard.core.api import problems
+from dashboard.core.jsontext import parse_json
+from dashboard.evals import routes as evals
+from dashboard.governance.routes import controls, limits, profiles
+from dashboard.overview import routes as overview
+from dashboard.runs.routes import events, runs, tasks
 from dashboard.tenancy.actors import actor_for_key, admit
+from dashboard.tenancy.routes import access, grants, keys, principals
 
 _DESCRIPTION = """\
 Start runs, follow them, and answer what waits for a person.
@@ -36,6 +33,24 @@ Start runs, follow them, and answer what waits for a person.
 Send a key from `harnessweaver token create TENANT ID` as `Authorization: Bearer KEY`.
 On this page, your session works too. Every refusal is `{code, message, details}`.
 """
+
+# Each module of routes with its part of the operation ids, in the order of the docs page.
+_SUBJECTS = {
+    tasks: "tasks",
+    runs: "runs",
+    events: "events",
+    approvals: "approvals",
+    overview: "overview",
+    principals: "principals",
+    grants: "grants",
+    keys: "keys",
+    controls: "controls",
+    access: "controls",
+    limits: "limits",
+    profiles: "profiles",
+    audit: "audit",
+    evals: "evals",
+}
 
 
 class _StrictJson(Parser):
@@ -71,7 +86,16 @@ def _for_members(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespons
     return guarded
 
 
-api = NinjaAPI(
+class _Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        """Generated clients name their methods by these ids, so they don't follow our modules."""
+        view = operation.view_func
+        if subject := _SUBJECTS.get(sys.modules[view.__module__]):
+            return f"dashboard_api_routes_{subject}_{view.__name__}"
+        return super().get_openapi_operation_id(operation)
+
+
+api = _Api(
     title="HarnessWeaver",
     version="1",
     description=_DESCRIPTION,
@@ -86,9 +110,5 @@ api = NinjaAPI(
 for _error in problems.HANDLED:
     api.exception_handler(_error)(problems.answer_error)
 
-# In the order of the docs page.
-for _subject in (
-    *(tasks, runs, events, approvals, overview),
-    *(principals, grants, keys, controls, limits, profiles, audit, evals),
-):
-    api.add_router("", _subject.router)
+for _module in _SUBJECTS:
+    api.add_router("", _module.router)

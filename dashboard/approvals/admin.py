@@ -3,7 +3,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from dashboard.approvals.models import Request
-from dashboard.pages.admin_columns import moment_column, status_column
+from dashboard.core.pages.admin_columns import moment_column, status_column
 from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dashboard.pages.values import field_labels, part_of
+from dashboard.core.pages.values import field_labels, part_of
 from harnessweaver.contract.base import Json, JsonObject
 
 

@@ -8,14 +8,6 @@ from dashboard.runs.models import Run
 from dashboard.store import payloads
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
 
-# The statuses of a request that a person has answered.
-ANSWERED = (
-    RequestStatus.APPROVED,
-    RequestStatus.EDITED,
-    RequestStatus.REJECTED,
-    RequestStatus.RESOLVED,
-)
-
 
 class Request(models.Model):
     """`payload` is the request. The other columns copy from it what lists filter and sort by."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from dashboard.api.jsontext import is_storable
 from dashboard.approvals.models import Request
 from dashboard.approvals.waiting import waiting_for
-from dashboard.database import in_database
-from dashboard.jobs.served import runtime_for
+from dashboard.core.database import in_database
+from dashboard.core.jsontext import is_storable
+from dashboard.core.served import runtime_for
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, Actor, allows, require, visible
 from harnessweaver.contract.approvals import Answer, ApprovalDecision

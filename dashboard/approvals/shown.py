@@ -7,7 +7,7 @@ from functools import cached_property
 from dashboard.approvals import wording
 from dashboard.approvals.edits import EditedField, compare
 from dashboard.approvals.models import Request
-from dashboard.pages.text import has_unseen
+from dashboard.core.pages.text import has_unseen
 from dashboard.runs.timeline.wording import DECISIONS, control_title
 from dashboard.tenancy.actors import display_names
 from harnessweaver.contract.base import JsonObject

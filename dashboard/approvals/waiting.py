@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 from django.db.models import Count, Q, QuerySet
 
-from dashboard.approvals.columns import ANY_ROLE, token
 from dashboard.approvals.models import Request
+from dashboard.store.inbox_columns import ANY_ROLE, token
 from dashboard.tenancy.access import Action, Actor, allows, visible
 from harnessweaver.contract.requests import RequestStatus
 
@@ -20,6 +20,10 @@ def waiting_for(actor: Actor) -> QuerySet[Request]:
         has_role |= Q(wanted_roles__contains=role)
     answerable = visible(actor, Action.APPROVE, open_requests(actor.tenant))
     return answerable.filter(has_role).exclude(barred__contains=token(actor.id))
+
+
+def count_waiting(actor: Actor) -> int:
+    return waiting_for(actor).count()
 
 
 def waits_for(actor: Actor, row: Request) -> bool:

@@ -5,8 +5,8 @@ import re
 from django.template.defaultfilters import pluralize
 from django.utils.text import get_text_list
 
-from dashboard.pages.text import label
-from dashboard.pages.values import field_labels, scalar_text
+from dashboard.core.pages.text import label
+from dashboard.core.pages.values import field_labels, scalar_text
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint, SideEffect
 from harnessweaver.contract.requests import RequestStatus, StoredRequest

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from dashboard.api.spreadsheets import csv_lines
 from dashboard.audit.chain import Link
+from dashboard.core.spreadsheets import csv_lines
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.errors import ValidationFailed
 

@@ -2,7 +2,9 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
-from dashboard.jobs import background
+from dashboard.core import background
+from dashboard.tenancy import navigation
+from dashboard.tenancy.navigation import Section
 
 
 async def _work_on_trials() -> None:
@@ -18,3 +20,4 @@ class EvalsConfig(AppConfig):
     def ready(self) -> None:
         import_module("dashboard.evals.erasure")
         background.register(_work_on_trials)
+        navigation.register(Section(70, "evals", "Evals", "evals", starts_group=True))

@@ -7,10 +7,10 @@ from django.db.models.functions import Replace
 from django.dispatch import receiver
 
 from dashboard.evals.models import TriedRun
-from dashboard.tenancy.erasure import person_erased
+from dashboard.tenancy.erasure import erasing_person
 
 
-@receiver(person_erased)
+@receiver(erasing_person)
 def rename_approver(tenant: str, name: str, alias: str, **_: Any) -> None:
     for verb in ("approves", "rejects", "edits"):
         said = f"{name} {verb}"

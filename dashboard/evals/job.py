@@ -13,13 +13,13 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from dashboard.database import in_database
+from dashboard.core.database import in_database
+from dashboard.core.errors import WrongState
+from dashboard.core.served import runtimes
 from dashboard.evals.models import Trial, TriedRun
 from dashboard.evals.replaying import Bench
 from dashboard.evals.trials import tried_version
 from dashboard.governance.models import ProfileVersion
-from dashboard.jobs.served import runtimes
-from dashboard.runs.errors import WrongState
 from harnessweaver.contract.errors import StoreUnavailable
 from harnessweaver.engine import describe
 

@@ -7,7 +7,7 @@ for those who manage the run's task, and each time is audited.
 from pydantic import Field
 
 from dashboard.audit.trail import record
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.evals.replaying import Bench, Finding, loading, recording_of, runtime_of
 from dashboard.evals.summary import may_see
 from dashboard.evals.trials import find_trial, tried_version

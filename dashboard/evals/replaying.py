@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dashboard.database import in_database
+from dashboard.core.database import in_database
+from dashboard.core.errors import WrongState
+from dashboard.core.served import runtime_for
 from dashboard.evals.wording import subject_of
 from dashboard.governance.controls import read_profiles, with_version
 from dashboard.governance.models import ProfileVersion
-from dashboard.jobs.served import runtime_for
-from dashboard.runs.errors import WrongState
 from dashboard.store import shared_store
 from harnessweaver.contract.errors import NotFound, SpecError
 from harnessweaver.contract.evals import ReplayReport

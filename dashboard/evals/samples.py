@@ -8,8 +8,8 @@ from typing import NamedTuple
 from django.db.models import Count, Min, Value
 from pydantic import AwareDatetime, BaseModel, Field
 
+from dashboard.core.served import runtimes
 from dashboard.governance.controls import read_profiles
-from dashboard.jobs.served import runtimes
 from dashboard.overview.periods import Period
 from dashboard.runs.listing import Moment
 from dashboard.runs.models import Sample

@@ -6,12 +6,12 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from dashboard.audit.trail import INSTALLATION, record
+from dashboard.core.errors import WrongState
+from dashboard.core.served import runtimes
 from dashboard.evals.models import Trial, TriedRun
 from dashboard.governance.checks import problems_with
 from dashboard.governance.models import Profile, ProfileVersion
 from dashboard.governance.profiles import draft_version, editable_profile
-from dashboard.jobs.served import runtimes
-from dashboard.runs.errors import WrongState
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Action, Actor, visible
 from harnessweaver.contract.errors import NotFound, ValidationFailed

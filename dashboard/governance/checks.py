@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from dashboard.core.served import runtimes
 from dashboard.governance.controls import read_profiles, with_version
 from dashboard.governance.models import Profile, ProfileVersion
-from dashboard.jobs.served import runtimes
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.governance import StoredProfiles
 from harnessweaver.spec import EffectiveSpec, check_profile

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from django.db.models import Max, Q
 
+from dashboard.core.sql import Sql
 from dashboard.governance.models import Profile, ProfileVersion
-from dashboard.store.sql import Sql
 from dashboard.tenancy.access import VISITOR_PREFIX
 from harnessweaver.contract.governance import StoredProfiles, TenantControls
 

@@ -1,7 +1,7 @@
 """A served app's spec as it governs one tenant, for that tenant's administrators."""
 
+from dashboard.core.served import runtimes
 from dashboard.governance.controls import read_profiles
-from dashboard.jobs.served import runtimes
 from dashboard.tenancy.access import Action, Actor, require
 from harnessweaver.contract.errors import NotFound
 from harnessweaver.spec import EffectiveSpec

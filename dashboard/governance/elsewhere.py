@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from django.db.models.functions import Now
 
+from dashboard.core.served import runtimes
 from dashboard.governance.checks import problems_for_app
 from dashboard.governance.models import LoadCheck, ProfileVersion
 from dashboard.jobs.health import worker_health
-from dashboard.jobs.served import runtimes
 from harnessweaver.support.problems import Problem
 
 _PAUSE_SECONDS = 0.1

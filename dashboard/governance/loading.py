@@ -4,8 +4,8 @@ import logging
 import os
 from collections.abc import Iterable
 
+from dashboard.core.schema import prepare_database
 from dashboard.governance.controls import read_profiles
-from dashboard.jobs.schema import prepare_database
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.spec import EffectiveSpec, load_spec
 

@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, path
 
-from dashboard.governance import effective_page, profile_pages, spend_page
+from dashboard.governance import effective_page, pause_page, profile_pages, spend_page
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("manage/profiles/", profile_pages.index, name="profiles"),
@@ -10,6 +10,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(
         "manage/profiles/<slug:name>/roll-back/", profile_pages.roll_back, name="profile-roll-back"
     ),
+    path("manage/pauses/", pause_page.pauses, name="pauses"),
     path("manage/spec/", effective_page.effective_spec, name="effective-spec"),
     path("manage/spend/", spend_page.spend, name="spend"),
 ]

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from django.db.models.functions import Now
 
-from dashboard.database import outages_as_unavailable
-from dashboard.jobs import schema
+from dashboard.core import schema
+from dashboard.core.database import outages_as_unavailable
+from dashboard.core.sql import Sql
 from dashboard.jobs.models import Heartbeat
-from dashboard.store.sql import Sql
 from harnessweaver.contract.errors import StoreUnavailable
 
 BEAT_SECONDS = 5

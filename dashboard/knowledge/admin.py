@@ -5,9 +5,9 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from dashboard.core.pages.admin_columns import moment_column
 from dashboard.knowledge.forms import DocumentForm
 from dashboard.knowledge.models import Document, MemoryEntry
-from dashboard.pages.admin_columns import moment_column
 from dashboard.tenancy.scoped_admin import ReadOnlyAdmin, TenantScopedAdmin
 
 

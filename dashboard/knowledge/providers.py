@@ -23,7 +23,7 @@ class Documents:
         from dashboard.bootstrap import set_up_django
 
         set_up_django()
-        from dashboard.database import in_database
+        from dashboard.core.database import in_database
         from dashboard.knowledge.search import search
 
         self._collection = config.collection
@@ -46,7 +46,7 @@ class DatabaseMemory:
         from dashboard.bootstrap import set_up_django
 
         set_up_django()
-        from dashboard.database import in_database
+        from dashboard.core.database import in_database
         from dashboard.knowledge import memories
 
         self._run, self._memories = in_database, memories

@@ -11,7 +11,7 @@ from channels.exceptions import ChannelFull, StopConsumer
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 
 from dashboard.approvals.waiting import waiting_for
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.live.origin import is_trusted_origin
 from dashboard.live.relay import Relay, relay_for
 from dashboard.tenancy.access import Actor

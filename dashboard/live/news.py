@@ -13,7 +13,7 @@ from dashboard.approvals.models import Request
 from dashboard.approvals.services import may_read
 from dashboard.approvals.shown import ShownRequest, show
 from dashboard.approvals.waiting import Tally, waits_for
-from dashboard.pages.text import revealed
+from dashboard.core.pages.text import revealed
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.base import JsonObject

@@ -8,11 +8,11 @@ from weakref import WeakKeyDictionary
 
 from channels.layers import BaseChannelLayer
 
-from dashboard.changes import watch
-from dashboard.database import in_database
-from dashboard.jobs.background import repeat, spawn
+from dashboard.core.background import repeat, spawn
+from dashboard.core.changes import watch
+from dashboard.core.database import in_database
+from dashboard.jobs.warning import worker_warning
 from dashboard.live.news import announcement, read_news, read_resync
-from dashboard.pages.workers import worker_warning
 
 PULSE_SECONDS = 5.0
 _SHORTEST_PAUSE = 0.025

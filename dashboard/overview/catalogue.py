@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, Field
 
 from dashboard.approvals.wording import SIDE_EFFECTS
+from dashboard.core.served import runtimes
 from dashboard.governance.controls import read_profiles
-from dashboard.jobs.served import runtimes
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.enums import Band, PolicyEffect, Risk, SideEffect
 from harnessweaver.contract.envelope import Budget

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from django.utils.safestring import SafeString
 
+from dashboard.core.pages.figures import duration, usd
 from dashboard.governance.usage import dollars
 from dashboard.overview.activity import Figures
 from dashboard.overview.links import RunLinks
 from dashboard.overview.periods import Period
-from dashboard.pages.figures import duration, usd
 from harnessweaver import RunStatus
 
 # From the bottom of a column to its top.

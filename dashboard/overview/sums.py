@@ -20,8 +20,8 @@ from django.db.models import (
 from django.db.models.expressions import RawSQL
 from pydantic_core import from_json
 
-from dashboard.approvals.models import ANSWERED
 from dashboard.overview.models import Tally
+from dashboard.runs.listing import ANSWERED
 from dashboard.runs.models import Run
 
 # Django's Trunc knows no half-hours, and on SQLite it calls Python for every row.

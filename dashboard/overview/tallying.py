@@ -14,12 +14,12 @@ from itertools import groupby
 from django.db.models import Count, Max, Sum
 from django.utils import timezone
 
-from dashboard.database import in_database
+from dashboard.core.database import in_database
+from dashboard.core.sql import transaction
 from dashboard.overview.models import Tally
 from dashboard.overview.periods import LONGEST, SLOT, slot_start
 from dashboard.overview.sums import Groups, Sums, slot_of_run, sum_runs
 from dashboard.runs.models import Run
-from dashboard.store.sql import transaction
 from dashboard.tenancy.access import EVERY_TASK
 from dashboard.tenancy.models import Tenant
 from harnessweaver import RunStatus

@@ -8,15 +8,15 @@ from django.views.decorators.http import require_safe
 
 from dashboard.approvals.services import list_requests
 from dashboard.approvals.shown import show
-from dashboard.database import uses_postgres
-from dashboard.jobs.served import runtimes
+from dashboard.core.database import uses_postgres
+from dashboard.core.pages.text import label
+from dashboard.core.served import runtimes
 from dashboard.overview.activity import Block
 from dashboard.overview.catalogue import read_catalogue
 from dashboard.overview.charts import Charts, Key, outcome_parts
 from dashboard.overview.links import RunLinks
 from dashboard.overview.periods import TITLES, Period, period_up_to, zone_named
 from dashboard.overview.services import Overview, read_overview
-from dashboard.pages.text import label
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.tasks import startable_tasks
 from dashboard.runs.timeline.wording import control_title

@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import reverse
 from django.utils.html import format_html
 
-from dashboard.pages.admin_columns import moment_column, status_column
+from dashboard.core.pages.admin_columns import moment_column, status_column
 from dashboard.runs.models import Run
 from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 
 from django.http import StreamingHttpResponse
 
-from dashboard.api.spreadsheets import csv_lines
-from dashboard.database import in_database
+from dashboard.core.database import in_database
+from dashboard.core.spreadsheets import csv_lines
 from dashboard.runs.listing import RunFilter, RunPage, list_runs
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Actor

@@ -5,8 +5,8 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
-from dashboard.changes import watch
-from dashboard.database import in_database
+from dashboard.core.changes import watch
+from dashboard.core.database import in_database
 from dashboard.runs.reading import events_of
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import refreshed

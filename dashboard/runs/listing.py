@@ -9,17 +9,24 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, Field
 
-from dashboard.approvals.models import ANSWERED, Request
-from dashboard.database import uses_postgres
+from dashboard.core.database import uses_postgres
+from dashboard.core.sql import Sql
 from dashboard.runs.gists import INPUT_START
 from dashboard.runs.models import RUN_PAYLOADS, Run
-from dashboard.store.sql import Sql
 from dashboard.tenancy.access import Action, Actor, allows, visible
 from harnessweaver import RunStatus
 from harnessweaver.contract.base import parse_duration
+from harnessweaver.contract.requests import RequestStatus
 from harnessweaver.errors import NotFound, ValidationFailed
 
 PAGE_SIZE = 50
+# The statuses of a request that a person has answered.
+ANSWERED = (
+    RequestStatus.APPROVED,
+    RequestStatus.EDITED,
+    RequestStatus.REJECTED,
+    RequestStatus.RESOLVED,
+)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -89,7 +96,7 @@ class RunFilter(BaseModel):
         elif self.held is not None:
             found &= Q(hold__isnull=True)
         if self.answered is not None:
-            answers = Exists(Request.objects.filter(run=OuterRef("pk"), status__in=ANSWERED))
+            answers = Exists(Run.objects.filter(pk=OuterRef("pk"), requests__status__in=ANSWERED))
             found &= Q(answers if self.answered else ~answers)
         if self.escalation:
             found &= Q(status=RunStatus.ESCALATED, closed_at__isnull=self.escalation == "open")

@@ -1,20 +1,19 @@
 """Runs as the API and the JSON download give them."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from django.db.models import prefetch_related_objects
 from pydantic import AwareDatetime, Field
 
-from dashboard.approvals.models import Request
-from dashboard.database import in_database
+from dashboard.core.database import in_database
+from dashboard.core.served import runtimes
+from dashboard.core.sql import Sql
 from dashboard.jobs.health import worker_health
-from dashboard.jobs.served import runtimes
 from dashboard.runs.listing import RunFilter, find_run, list_runs
 from dashboard.runs.models import Run
 from dashboard.runs.services import RunAction, actions_for
 from dashboard.runs.timeline.story import story_of
 from dashboard.store import reads, shared_store
-from dashboard.store.sql import Sql
 from dashboard.tenancy.access import Actor
 from harnessweaver import ApprovalRequest, RunEvent, RunResult, RunStatus
 from harnessweaver.contract.base import Frozen, Json
@@ -91,14 +90,19 @@ async def export_run(actor: Actor, run_id: str) -> RunExport:
 
 def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -> RunList:
     page = list_runs(actor, wanted, cursor, limit, with_results=True)
-    waiting = [run.pk for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
-    requests: defaultdict[str, list[ApprovalRequest]] = defaultdict(list)
-    for row in Request.objects.filter(run__in=waiting).order_by("position"):
-        if row.status == RequestStatus.PENDING:
-            requests[row.run_id].append(row.stored().request)
+    waiting = [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
+    prefetch_related_objects(waiting, "requests")
+    requests = {run.pk: _open_requests(run) for run in waiting}
     unserved = unserved_apps(page.runs)
-    items = [_view(actor, run, result_of(run, requests[run.pk]), unserved) for run in page.runs]
+    items = [
+        _view(actor, run, result_of(run, requests.get(run.pk, ())), unserved) for run in page.runs
+    ]
     return RunList(items=items, next=page.next)
+
+
+def _open_requests(run: Run) -> list[ApprovalRequest]:
+    rows = sorted(run.requests.all(), key=lambda row: row.position)
+    return [row.stored().request for row in rows if row.status == RequestStatus.PENDING]
 
 
 def result_of(run: Run, open_requests: Sequence[ApprovalRequest] = ()) -> RunResult:

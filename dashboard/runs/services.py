@@ -4,15 +4,16 @@ from typing import Literal, TypeAlias
 
 from django.utils import timezone
 
-from dashboard.api.jsontext import UNSTORABLE_TEXT, is_storable
-from dashboard.database import in_database
-from dashboard.jobs.served import runtime_for
-from dashboard.runs.errors import WrongState
+from dashboard.audit.trail import record_in
+from dashboard.core.database import in_database
+from dashboard.core.errors import WrongState
+from dashboard.core.hints import Change
+from dashboard.core.jsontext import UNSTORABLE_TEXT, is_storable
+from dashboard.core.served import runtime_for
+from dashboard.core.sql import transaction
 from dashboard.runs.listing import find_run
 from dashboard.runs.models import Run
 from dashboard.store import queue, shared_store
-from dashboard.store.hints import Change
-from dashboard.store.sql import transaction
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver import RunStatus
 from harnessweaver.engine import cancel_run
@@ -58,7 +59,7 @@ def _ask_to_cancel(actor: Actor, run_id: str) -> Run:
         # No worker is called, so that the caller mostly gets to see the run ended.
         asked = queue.request_cancel(current, run_id, queue=False)
         if asked and not run.cancel_requested:
-            current.audit(run.tenant, actor.id, "run.cancelled", run_id, {"task": run.task})
+            record_in(current, run.tenant, actor.id, "run.cancelled", run_id, {"task": run.task})
     if not asked:
         raise WrongState("This run has already ended, so there is nothing to cancel.")
     return run
@@ -69,7 +70,7 @@ def retry(actor: Actor, run_id: str) -> None:
     with transaction() as current:
         reopened = queue.reopen(current, run_id)
         if reopened:
-            current.audit(run.tenant, actor.id, "run.retried", run_id, {"cause": run.cause})
+            record_in(current, run.tenant, actor.id, "run.retried", run_id, {"cause": run.cause})
     if not reopened:
         raise WrongState("Only a failed run that kept its journal can be retried.")
 
@@ -79,7 +80,9 @@ def release(actor: Actor, run_id: str) -> None:
     with transaction() as current:
         released = queue.release_hold(run_id)
         if released:
-            current.audit(run.tenant, actor.id, "run.released", run_id, {"hold": queue.RESTORED})
+            record_in(
+                current, run.tenant, actor.id, "run.released", run_id, {"hold": queue.RESTORED}
+            )
     if not released:
         raise WrongState("This run is not held for review. A paused one goes on with its switch.")
 
@@ -92,7 +95,7 @@ def close_escalation(actor: Actor, run_id: str, note: str) -> None:
         closed = still_open.update(closed_at=timezone.now(), closed_by=actor.id, closing_note=note)
         if closed:
             details = {"run_id": run_id, "requested_by": run.principal, "note": note}
-            current.audit(run.tenant, actor.id, "escalation.closed", run_id, details)
+            record_in(current, run.tenant, actor.id, "escalation.closed", run_id, details)
             current.announce(Change(run.tenant, run_id, status_changed=True))
     if not closed:
         run.refresh_from_db(fields=["closed_by"])

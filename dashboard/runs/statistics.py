@@ -2,8 +2,8 @@
 
 import asyncio
 
-from dashboard.database import in_database
-from dashboard.store.sql import Sql
+from dashboard.core.database import in_database
+from dashboard.core.sql import Sql
 
 # With fewer, any plan is quick, and their spread says little about the runs to come.
 FEWEST_RUNS = 5_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from dashboard.jobs.served import runtimes
+from dashboard.core.served import runtimes
 from dashboard.tenancy.access import Action, Actor, allows, require
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.envelope import Budget

@@ -8,6 +8,8 @@ INSTALLED_APPS = [
     "dashboard.api",
     "dashboard.approvals",
     "dashboard.audit",
+    "dashboard.audit_viewer",
+    "dashboard.core.pages",
     "dashboard.demo",
     "dashboard.evals",
     "dashboard.governance",
@@ -15,8 +17,8 @@ INSTALLED_APPS = [
     "dashboard.knowledge",
     "dashboard.live",
     "dashboard.overview",
-    "dashboard.pages",
     "dashboard.runs",
+    "dashboard.server",
     "dashboard.tenancy",
     *security.ADMIN_APPS,
     "django.contrib.auth",
@@ -31,14 +33,14 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "dashboard.api.security.Safeguards",
+    "dashboard.core.safeguards.Safeguards",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "dashboard.pages.errors.ErrorPages",
+    "dashboard.core.pages.errors.ErrorPages",
     *security.SIGN_IN_MIDDLEWARE,
 ]
 

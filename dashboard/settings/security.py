@@ -10,7 +10,7 @@ from django.http.request import split_domain_port
 from django.templatetags.static import static
 
 from dashboard.settings.home import HARNESSWEAVER_HOME
-from dashboard.tenancy.secret_key import read_secret_key
+from dashboard.settings.secret_key import read_secret_key
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from dashboard.audit.trail import record_in
+from dashboard.core.hints import Change
+from dashboard.core.sql import Transaction, assignments
 from dashboard.store import leases, outbox, queue, reads, rows
-from dashboard.store.hints import Change
-from dashboard.store.sql import Transaction, assignments
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.durable import Notice, Revision, SavedRequest
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
@@ -72,4 +73,4 @@ def _audit(current: Transaction, before: StoredRequest, after: StoredRequest) ->
     else:
         expired = after.status == RequestStatus.EXPIRED
         action = "approval.expired" if expired else "approval.closed"
-    current.audit(rows.text(after.tenant), actor, action, request.approval_id, details)
+    record_in(current, rows.text(after.tenant), actor, action, request.approval_id, details)

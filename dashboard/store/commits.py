@@ -4,10 +4,11 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from dashboard.core.drivers import Reply
+from dashboard.core.hints import Change
+from dashboard.core.sql import Transaction, assignments, insertion
+from dashboard.jobs.procrastinate_internals import defer_job
 from dashboard.store import outbox, payloads, queue, reads, rows, samples
-from dashboard.store.drivers import Reply
-from dashboard.store.hints import Change
-from dashboard.store.sql import Transaction, assignments, insertion
 from dashboard.store.steps import Step
 from harnessweaver.contract.durable import (
     FIRST_FENCE,
@@ -147,7 +148,7 @@ class Commit:
             queue.wake(current, change.wake)
         queued = bool(change.release and state.resumable and _is_ready(status, hold))
         if queued:
-            queue.defer(current, state.app, change.run_id)
+            defer_job(current, state.app, change.run_id)
         moved = moved or ends or change.create is not None
         current.announce(Change(state.tenant, change.run_id, requests_changed, moved, queued))
         return CommitAck(cancel_requested=bool(state.cancel_requested), woken=woken)

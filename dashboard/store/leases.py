@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from dashboard.core.drivers import Reply
+from dashboard.core.sql import Transaction
 from dashboard.store import payloads, queue, reads
-from dashboard.store.drivers import Reply
-from dashboard.store.sql import Transaction
 from harnessweaver.contract.durable import Claim
 from harnessweaver.contract.requests import StoredRequest
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 
-from dashboard.store.sql import Sql, Transaction
+from dashboard.core.sql import Sql, Transaction
 from harnessweaver.contract.durable import MAX_NOTICE_ATTEMPTS, Notice, notice_backoff
 
 _DUE = """

@@ -16,7 +16,7 @@ from psycopg.errors import error_from_result
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from dashboard.store.drivers import PARAMETER, WORDS, Reply
+from dashboard.core.drivers import PARAMETER, WORDS, Reply
 
 _serial = itertools.count()
 

@@ -1,32 +1,22 @@
 """The StateStore port. The engine uses the durable protocol instead, on the same runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from dashboard.database import in_database
+from dashboard.core.hints import Change
+from dashboard.core.sql import Sql, Transaction, read
 from dashboard.store import commits, payloads, reads, rows, samples
-from dashboard.store.hints import Change
-from dashboard.store.sql import Sql, Transaction
 from dashboard.store.writer import write
 from harnessweaver.contract.durable import StoredRun
 from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.runs import Checkpoint, RecordedCall, RunEvent, RunRecord
 from harnessweaver.stores.recordings import as_recording
-from harnessweaver.support.jsonsafe import clean_text
-
-_Result = TypeVar("_Result")
 
 _CLAIM = """
     UPDATE runs_checkpoint SET approval_id = :approval_id, payload = :payload
     WHERE run_id = :run_id AND approval_id = :waits_on
 """
-
-
-async def read(query: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Run `query(sql, *arguments)`. Ids come from URLs, so they may hold anything."""
-    safe = [clean_text(value) if isinstance(value, str) else value for value in arguments]
-    return await in_database(lambda: query(Sql(), *safe))
 
 
 class PortMethods:
@@ -77,7 +67,7 @@ class PortMethods:
         await write(partial(samples.put, sample=sample), sample.run_id)
 
     async def samples(self, task: str | None = None) -> Sequence[OnlineSample]:
-        return await in_database(samples.oldest_first, task)
+        return await read(samples.oldest_first, task)
 
     async def aclose(self) -> None:
         """The threads and their connections belong to the process, and other stores use them."""

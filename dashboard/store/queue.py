@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from dashboard.store.hints import Change
-from dashboard.store.sql import Sql, Transaction, transaction
-from harnessweaver.support.jsonsafe import digest_of
+from dashboard.core.hints import Change
+from dashboard.core.sql import Sql, Transaction, transaction
+from dashboard.jobs.procrastinate_internals import defer_job
 
 # The hold on unfinished runs that came from a backup.
 RESTORED = "restored"
-ADVANCE_TASK = "harnessweaver.advance"
 
 UNFINISHED = "status IN ('pending', 'running', 'awaiting_approval')"
 # Plain columns only: SQLite 3.40 gets `IS NULL` wrong in a RETURNING clause.
@@ -35,13 +34,6 @@ _RELEASE = f"""
         hold = NULL, queued_at = CASE WHEN status IN ('pending', 'running') THEN {{now}} END
     WHERE run_id = :run_id AND hold = :hold
     RETURNING {_READY}
-"""
-# What procrastinate's `defer` runs, here on the connection whose transaction holds the run.
-_DEFER = """
-    SELECT procrastinate_defer_jobs_v1(ARRAY[
-        ROW(:queue, :task, 0, NULL, NULL,
-            jsonb_build_object('app', CAST(:app AS text), 'run_id', CAST(:run_id AS text)), NULL)
-    ]::procrastinate_job_to_defer_v1[])
 """
 # A tenant's runs in flight take its first places, so whoever has fewest goes next.
 _NEXT = """
@@ -77,17 +69,6 @@ def send_to_back(current: Transaction, run_id: str) -> None:
     current.run(statement, id=run_id)
 
 
-def queue_name(app: str) -> str:
-    """Procrastinate listens on a channel named after it, and those names are short."""
-    return f"app-{digest_of(app)}"
-
-
-def defer(current: Transaction, app: str, run_id: str) -> None:
-    """On SQLite the run's own row is its place in the queue."""
-    if current.is_postgres:
-        current.send(_DEFER, queue=queue_name(app), task=ADVANCE_TASK, app=app, run_id=run_id)
-
-
 def wake(current: Transaction, run_id: str, *, queue: bool = True) -> bool:
     return _make_ready(current, _WAKE, run_id, queue=queue)
 
@@ -114,6 +95,6 @@ def _make_ready(
     tenant, app, resumable, queued_at, lease_until = row
     queued = bool(queue and resumable and queued_at is not None and lease_until is None)
     if queued:
-        defer(current, app, run_id)
+        defer_job(current, app, run_id)
     current.announce(Change(tenant, run_id, status_changed=True, queued=queued))
     return True

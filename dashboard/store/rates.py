@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from dashboard.store.sql import Transaction
+from dashboard.core.sql import Transaction
 from harnessweaver.contract.durable import RateLimit
 from harnessweaver.support.jsonsafe import digest_of
 

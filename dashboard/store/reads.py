@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
+from dashboard.core.drivers import Reply
+from dashboard.core.sql import Sql
 from dashboard.store import payloads
-from dashboard.store.drivers import Reply
-from dashboard.store.sql import Sql
 from harnessweaver.contract.durable import JournalEntry, StoredRun
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent
@@ -14,6 +14,10 @@ _EVENTS = "SELECT payload FROM runs_eventbatch WHERE run_id = :run_id AND last_s
 _JOURNAL = "SELECT payload FROM runs_journalbatch WHERE run_id = :run_id ORDER BY number"
 _REQUESTS = "SELECT payload FROM approvals_request WHERE run_id = :run_id ORDER BY position"
 _DUE = "SELECT payload FROM approvals_request WHERE due_at <= :now {} ORDER BY due_at LIMIT 200"
+_RECORDED = """
+    SELECT run_id, tenant FROM runs_run WHERE recorded AND ended_at IS NOT NULL AND {}
+    ORDER BY created_at DESC, run_id DESC LIMIT :limit
+"""
 _LARGEST_SEQ = 2**31 - 1
 
 
@@ -37,6 +41,15 @@ def requests(sql: Sql, run_id: str) -> list[StoredRequest]:
 def due_requests(sql: Sql, now: datetime, app: str | None) -> list[StoredRequest]:
     statement = _DUE.format("" if app is None else "AND app = :app")
     return as_requests(sql.send(statement, now=sql.moment(now), app=app))
+
+
+def recorded_runs(
+    sql: Sql, app: str, tenant: str | None, task: str | None, limit: int
+) -> list[tuple[str, str]]:
+    """The id and tenant of each, newest first."""
+    wanted = {"app": app, "tenant": tenant, "task": task}
+    conditions = [f"{column} = :{column}" for column, value in wanted.items() if value is not None]
+    return sql.all(_RECORDED.format(" AND ".join(conditions)), limit=limit, **wanted)
 
 
 def ask_events(sql: Sql, run_id: str, seq: int) -> Reply:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from dashboard.approvals.columns import inbox_columns
+from dashboard.core.sql import Sql
 from dashboard.store import payloads
-from dashboard.store.sql import Sql
+from dashboard.store.inbox_columns import inbox_columns
 from harnessweaver.contract.durable import StoredRun
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult

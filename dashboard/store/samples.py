@@ -2,9 +2,8 @@
 
 import hashlib
 
-from dashboard.runs.models import Sample
+from dashboard.core.sql import Sql, Transaction
 from dashboard.store import payloads, rows
-from dashboard.store.sql import Transaction
 from harnessweaver.contract.evals import OnlineSample
 
 
@@ -27,7 +26,7 @@ def _shape_of(sample: OnlineSample) -> int:
     return int.from_bytes(digest[:8], signed=True)
 
 
-def oldest_first(task: str | None) -> list[OnlineSample]:
-    found = Sample.objects.all() if task is None else Sample.objects.filter(task=rows.text(task))
-    texts = found.order_by("at", "id").values_list("payload", flat=True)
+def oldest_first(sql: Sql, task: str | None) -> list[OnlineSample]:
+    of_task = "" if task is None else "WHERE task = :task"
+    texts = sql.column(f"SELECT payload FROM runs_sample {of_task} ORDER BY at, id", task=task)
     return [payloads.read_model(OnlineSample, text) for text in texts]

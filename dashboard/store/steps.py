@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TypedDict
 
-from dashboard.store import hints, payloads
-from dashboard.store.sql import Sql, Transaction
+from dashboard.core import hints
+from dashboard.core.sql import Sql, Transaction
+from dashboard.store import payloads
 from harnessweaver.contract.durable import CommitAck
 
 _WRITE = """

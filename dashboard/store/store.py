@@ -1,21 +1,17 @@
-"""The store's face: each method is one hop, to the writing thread or to a reading one."""
+"""The store's methods. Each hands its work to the writing thread or to a reading one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
-from typing import Literal
+from typing import ClassVar, Literal, Protocol
 
 from django.conf import settings
 
-from dashboard.database import in_database
-from dashboard.governance import spend
-from dashboard.runs.models import Run
+from dashboard.core.sql import Transaction, read
 from dashboard.store import answers, leases, outbox, queue, rates, reads
 from dashboard.store.commits import Commit
-from dashboard.store.controls import ControlsCache
-from dashboard.store.port import PortMethods, read
-from dashboard.store.sql import Transaction
+from dashboard.store.port import PortMethods
 from dashboard.store.writer import write
 from harnessweaver.contract.durable import (
     Claim,
@@ -34,6 +30,18 @@ from harnessweaver.contract.runs import RunEvent
 from harnessweaver.support.jsonsafe import clean_text
 
 
+class ControlsSource(Protocol):
+    """Where a store learns what administrators have set, and keeps account of spending."""
+
+    async def get(self, tenant: str) -> TenantControls: ...
+
+    def clear(self) -> None: ...
+
+    async def reserve_spend(self, hold: SpendHold) -> None: ...
+
+    async def settle_spend(self, hold: SpendHold, usd: Decimal | None, tokens: int) -> None: ...
+
+
 class DjangoStore(PortMethods):
     """A StateStore, a DurableStore and a GovernedStore; their docstrings say what it promises.
 
@@ -41,10 +49,13 @@ class DjangoStore(PortMethods):
     many running as it may.
     """
 
+    # The app `governance` sets this when Django starts.
+    controls_source: ClassVar[Callable[[], ControlsSource]]
+
     def __init__(self, *, capped: bool = False) -> None:
         self.lease_time = timedelta(seconds=settings.HARNESSWEAVER_LEASE_SECONDS)
         self._capped = capped
-        self._controls = ControlsCache()
+        self._controls = DjangoStore.controls_source()
 
     @property
     def _lease(self) -> float:
@@ -80,13 +91,7 @@ class DjangoStore(PortMethods):
     async def recorded_runs(
         self, app: str, *, limit: int, tenant: str | None = None, task: str | None = None
     ) -> Sequence[tuple[str, str]]:
-        runs = Run.objects.filter(app=clean_text(app), recorded=True, ended_at__isnull=False)
-        if tenant is not None:
-            runs = runs.filter(tenant=clean_text(tenant))
-        if task is not None:
-            runs = runs.filter(task=clean_text(task))
-        newest = runs.order_by("-created_at", "-run_id").values_list("run_id", "tenant")
-        return await in_database(lambda: list(newest[:limit]))
+        return await read(reads.recorded_runs, app, tenant, task, limit)
 
     async def requests(self, run_id: str) -> Sequence[StoredRequest]:
         return await read(reads.requests, run_id)
@@ -155,7 +160,7 @@ class DjangoStore(PortMethods):
         self._controls.clear()
 
     async def reserve_spend(self, hold: SpendHold) -> None:
-        await in_database(spend.reserve, hold)
+        await self._controls.reserve_spend(hold)
 
     async def settle_spend(self, hold: SpendHold, *, usd: Decimal | None, tokens: int) -> None:
-        await in_database(spend.settle, hold, usd, tokens)
+        await self._controls.settle_spend(hold, usd, tokens)

@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 from django import db
 from django.conf import settings
 
-from dashboard.database import on_own_connection
-from dashboard.store.drivers import CursorDriver, Driver
-from dashboard.store.sql import Operation, Sql, Transaction
+from dashboard.core.database import on_own_connection
+from dashboard.core.drivers import CursorDriver, Driver
+from dashboard.core.sql import Operation, Sql, Transaction
 from dashboard.store.steps import Step, write_step, write_steps
 from harnessweaver.contract.durable import DuplicateRun, LeaseLost
 from harnessweaver.contract.errors import StoreUnavailable

@@ -1,11 +1,13 @@
 """The admin's sections, for its sidebar and its first page."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from django.contrib import admin
 from django.urls import reverse
 
-from dashboard.tenancy.actors import ActorRequest
+if TYPE_CHECKING:
+    from dashboard.tenancy.actors import ActorRequest
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,45 +18,44 @@ class Section:
     summary: str = ""
 
 
-def menu(request: ActorRequest) -> dict[str, list[Section]]:
-    """Ours in their order, then whatever other apps have registered."""
-    actor = request.actor
-    pauses = Section("Pauses", reverse("pauses"), "pause", "Stop a tool, a task or everything.")
-    if not actor.is_admin:
-        return {"Controls": [pauses]}
+@dataclass(frozen=True, slots=True)
+class Entry:
+    # The lowest comes first, and so does the group that has it.
+    position: int
+    title: str
+    url_name: str
+    icon: str
+    summary: str
+    # False for a page that someone who manages only some tasks may open too.
+    admins_only: bool = True
 
-    def page(title: str, url_name: str, icon: str, summary: str) -> Section:
-        return Section(title, reverse(url_name), icon, summary)
+
+_groups: dict[Entry, str] = {}
+
+
+def register(group: str, *entries: Entry) -> None:
+    """Call this from an AppConfig's `ready`."""
+    _groups.update(dict.fromkeys(entries, group))
+
+
+def menu(request: "ActorRequest") -> dict[str, list[Section]]:
+    """The registered entries in their order, then any other models that are in the admin."""
+    actor = request.actor
+    groups: dict[str, list[Section]] = {}
+    for entry in sorted(_groups, key=lambda each: each.position):
+        if actor.is_admin or not entry.admins_only:
+            section = Section(entry.title, reverse(entry.url_name), entry.icon, entry.summary)
+            groups.setdefault(_groups[entry], []).append(section)
+    if not actor.is_admin:
+        return groups
 
     def rows(title: str, model: str, icon: str, summary: str) -> Section:
-        return page(title, f"admin:{model}_changelist", icon, summary)
+        return Section(title, reverse(f"admin:{model}_changelist"), icon, summary)
 
     settings = [
         rows("Tenants", "tenancy_tenant", "building", "Names, retention and running caps."),
         rows("Accounts", "auth_user", "lock", "Passwords, lockouts and superusers."),
     ]
-    groups = {
-        "People and access": [
-            rows("Principals", "tenancy_principal", "user", "People and service accounts."),
-            rows("Roles", "tenancy_role", "flag", "What approval rules and policies ask for."),
-            rows("Grants", "tenancy_grant", "shield", "Who may run, view, approve or manage."),
-            rows("API keys", "tenancy_apikey", "key", "Make and revoke keys; see their last use."),
-        ],
-        "Controls": [
-            pauses,
-            page("Profiles", "profiles", "file", "Guards, rules and budgets for every app."),
-            page("Effective spec", "effective-spec", "route", "Each value, and who set it."),
-            page("Spend", "spend", "coin", "Today and this month, against the limits."),
-            rows("Spend limits", "governance_spendlimit", "block", "In dollars and in tokens."),
-        ],
-        "Records": [
-            page("Audit", "audit", "audit", "Every answer, sign-in and change."),
-            rows("Runs", "runs_run", "runs", "Every run's state, without its content."),
-            rows("Requests", "approvals_request", "inbox", "Who asked, and who answered."),
-            rows("Documents", "knowledge_document", "book", "What tasks can look up."),
-            rows("Memory entries", "knowledge_memoryentry", "model", "What tasks remember."),
-        ],
-    }
     listed = {section.url for sections in (*groups.values(), settings) for section in sections}
     groups["Records"] += [
         Section(model["name"], model["admin_url"], "file")

@@ -7,16 +7,16 @@ from django.dispatch import Signal
 
 from dashboard.audit.erasure import erase_from_chain
 from dashboard.audit.trail import INSTALLATION
-from dashboard.governance.models import Charge, ProfileVersion, SpendTotal
-from dashboard.knowledge.models import Document, MemoryEntry
 from dashboard.tenancy.access import Actor
-from dashboard.tenancy.erased_runs import erase_from_runs
 from dashboard.tenancy.managed import managed_principal
 from dashboard.tenancy.models import ERASED_PREFIX, Principal
 from harnessweaver.contract.errors import ValidationFailed
 
-# Sent inside the transaction, with `tenant`, `name` and `alias`, for other apps' own tables.
-person_erased = Signal()
+# Each app erases the person from its own tables on this signal, which is sent inside the
+# transaction with `principal`, `tenant`, `name` and `alias`. A receiver may refuse by raising
+# ValidationFailed. It adds any run that it deletes to the set `deleted_runs`, so that the audit
+# entries about that run are blanked too.
+erasing_person = Signal()
 
 
 @transaction.atomic
@@ -30,35 +30,26 @@ def erase(actor: Actor, principal_id: int) -> str:
         raise ValidationFailed("You can't erase yourself. Ask another administrator.")
     account = principal.user
 
-    run_ids = erase_from_runs(tenant, name, alias)
-    _erase_knowledge(tenant, name)
-    # The money was spent, and still counts against the tenant's limits.
-    Charge.objects.filter(tenant=tenant, principal=name).update(principal=alias)
-    SpendTotal.objects.filter(tenant=tenant, principal=name).update(principal=alias)
-    published = ProfileVersion.objects.filter(profile__tenant=principal.tenant, published_by=name)
-    published.update(published_by=alias)
-    _leave_a_husk(principal, alias)
-    person_erased.send(Principal, tenant=tenant, name=name, alias=alias)
+    deleted_runs: set[str] = set()
+    erasing_person.send(
+        Principal,
+        principal=principal,
+        tenant=tenant,
+        name=name,
+        alias=alias,
+        deleted_runs=deleted_runs,
+    )
+    _anonymise(principal, alias)
 
     if account and not account.is_superuser and not account.principals.exists():
         _erase_account(account, by=actor.username, alias=alias)
-    erase_from_chain(tenant, name, run_ids=run_ids, by=actor.id, alias=alias)
+    erase_from_chain(tenant, name, run_ids=deleted_runs, by=actor.id, alias=alias)
     return alias
 
 
-def _erase_knowledge(tenant: str, name: str) -> None:
-    MemoryEntry.objects.filter(tenant=tenant, principal=name).delete()
-    for document in Document.objects.filter(tenant=tenant).exclude(principals=[]).defer("body"):
-        if name in document.principals:
-            # Not removed: a list that became empty would open the document to everyone.
-            document.principals = [ERASED_PREFIX if p == name else p for p in document.principals]
-            document.save()
-
-
-def _leave_a_husk(principal: Principal, alias: str) -> None:
+def _anonymise(principal: Principal, alias: str) -> None:
     principal.keys.all().delete()
     principal.grants.all().delete()
-    principal.spend_limits.all().delete()
     principal.roles.clear()
     Principal(
         pk=principal.pk, tenant=principal.tenant, name=alias, kind=principal.kind, is_active=False

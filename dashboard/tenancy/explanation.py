@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dashboard.jobs.served import runtimes
+from dashboard.core.served import runtimes
 from dashboard.tenancy.access import Action, Actor, why_allowed
 from dashboard.tenancy.actors import actor_for_principal, actor_for_user
 from dashboard.tenancy.models import Principal

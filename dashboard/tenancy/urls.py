@@ -2,7 +2,7 @@ from django.conf import settings
 from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 
-from dashboard.tenancy import joining, pause_page, people_pages, signin
+from dashboard.tenancy import joining, people_pages, signin
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("sign-in/", signin.SignIn.as_view(), name="sign-in"),
@@ -21,7 +21,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("manage/principals/<int:pk>/invite/", people_pages.invitation, name="principal-invite"),
     path("manage/principals/<int:pk>/erase/", people_pages.erasure, name="principal-erase"),
     path("manage/keys/<int:pk>/revoke/", people_pages.revoke, name="key-revoke"),
-    path("manage/pauses/", pause_page.pauses, name="pauses"),
 ]
 if settings.SINGLE_SIGN_ON:
     urlpatterns.append(path("", include("dashboard.tenancy.oidc")))

@@ -14,12 +14,13 @@ from django.urls import get_resolver
 
 from dashboard.approvals.models import Request
 from dashboard.audit.verification import stored_head
-from dashboard.database import in_database
+from dashboard.core.database import in_database
+from dashboard.core.served import runtime_for
 from dashboard.evals.trials import start_trial
 from dashboard.governance import profiles
 from dashboard.governance.models import SpendLimit
+from dashboard.governance.pauses import pause
 from dashboard.harness import serving
-from dashboard.jobs.served import runtime_for
 from dashboard.knowledge.models import Document, MemoryEntry
 from dashboard.live.consumer import LiveConsumer
 from dashboard.live.routing import websocket_urlpatterns
@@ -29,7 +30,6 @@ from dashboard.runs.timeline.folding import Folded
 from dashboard.store.queue import RESTORED
 from dashboard.tenancy.keys import issue_key
 from dashboard.tenancy.models import ApiKey, Grant, Role
-from dashboard.tenancy.pauses import pause
 from tests.support.oidc import OidcProvider
 from tests.support.people import make_person, outsider, owner, teammate
 from tests.support.routes import OK, ROUTES, SIGN_IN, SINGLE_SIGN_ON

@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from django.urls import include, path
 
 from dashboard.audit.models import Entry
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.harness import RequestHarness, harness_for, serving
 from dashboard.runs.models import Run
 from harnessweaver.errors import NotFound, PolicyDenied, ValidationFailed

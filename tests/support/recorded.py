@@ -2,9 +2,9 @@
 
 from asgiref.sync import async_to_sync
 
+from dashboard.core.served import serve_apps
 from dashboard.evals.job import work_on_trials
 from dashboard.governance import profiles
-from dashboard.jobs.served import serve_apps
 from harnessweaver import Message, Principal
 from tests.support.desk import Desk, handled_by
 from tests.support.people import TENANT

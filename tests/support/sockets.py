@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from asgiref.testing import ApplicationCommunicator
 
 from dashboard.asgi import application
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 
 HERE = {"host": "localhost:8000", "origin": "http://localhost:8000"}
 

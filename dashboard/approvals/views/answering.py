@@ -8,11 +8,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from dashboard.api.jsontext import parse_json
 from dashboard.approvals import services
 from dashboard.approvals.leadup import lead_up
 from dashboard.approvals.models import Request
 from dashboard.approvals.shown import ShownRequest, show
+from dashboard.core.jsontext import parse_json
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import ActorRequest, signed_in

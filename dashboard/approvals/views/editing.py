@@ -7,12 +7,12 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from dashboard.api.jsontext import parse_json
 from dashboard.approvals import services
 from dashboard.approvals.edits import compare
 from dashboard.approvals.shown import ShownRequest
 from dashboard.approvals.views.answering import REFUSALS, after_saving, find, status_of
-from dashboard.pages.schemaforms import SchemaForm
+from dashboard.core.jsontext import parse_json
+from dashboard.core.pages.schemaforms import SchemaForm
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import HarnessError, ValidationFailed

@@ -10,9 +10,9 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_http_methods
 
-from dashboard.api.jsontext import is_storable
 from dashboard.approvals import services
 from dashboard.approvals.shown import ShownRequest, show
+from dashboard.core.jsontext import is_storable
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.approvals import Answer

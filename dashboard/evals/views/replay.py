@@ -8,11 +8,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
+from dashboard.core.errors import WrongState
 from dashboard.evals import recordings
 from dashboard.evals.downloads import case_file
 from dashboard.evals.wording import LOOKS
 from dashboard.governance.models import ProfileVersion
-from dashboard.runs.errors import WrongState
 from dashboard.runs.listing import find_run
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Actor

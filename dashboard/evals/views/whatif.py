@@ -11,6 +11,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from dashboard.core.errors import WrongState
 from dashboard.evals import trials
 from dashboard.evals.recordings import find_tried_run
 from dashboard.evals.summary import TrialView, TriedRunView, summarize
@@ -18,7 +19,6 @@ from dashboard.evals.views.replay import compared
 from dashboard.evals.wording import LOOKS
 from dashboard.governance.profile_pages import DraftForm, about
 from dashboard.governance.profiles import editable_profile, save_draft
-from dashboard.runs.errors import WrongState
 from dashboard.runs.gists import INPUT_START, gist_of
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Actor

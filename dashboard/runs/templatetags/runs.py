@@ -3,8 +3,8 @@
 from django import template
 from django.utils.safestring import SafeString
 
-from dashboard.pages.figures import usd
-from dashboard.pages.templatetags.pages import badge
+from dashboard.core.pages.figures import usd
+from dashboard.core.pages.templatetags.pages import badge
 from dashboard.runs.models import Run
 from harnessweaver import RunResult, RunStatus
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from django.utils.safestring import SafeString
 
-from dashboard.pages.figures import duration, usd
-from dashboard.pages.icons import icon
-from dashboard.pages.text import inert
+from dashboard.core.pages.figures import duration, usd
+from dashboard.core.pages.icons import icon
+from dashboard.core.pages.text import inert
 from dashboard.runs.timeline.steps import Step
 
 

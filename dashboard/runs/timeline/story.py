@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from dashboard.pages.figures import duration
+from dashboard.core.pages.figures import duration
 from dashboard.runs.models import Run
 from dashboard.runs.timeline.wording import control_named, hold_named
 from harnessweaver import ApprovalRequest, ErrorInfo, RunResult, RunStatus

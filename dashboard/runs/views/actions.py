@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from dashboard.core.errors import WrongState
 from dashboard.runs import services
-from dashboard.runs.errors import WrongState
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.errors import ValidationFailed
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pydantic
 from django.http import HttpRequest
 
-from dashboard.pages.text import label
+from dashboard.core.pages.text import label
 from dashboard.runs.listing import RunFilter, any_held
 from dashboard.runs.tasks import served_tasks
 from dashboard.tenancy.access import Action, allows, allows_any

@@ -9,9 +9,9 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from dashboard.pages.figures import duration
-from dashboard.pages.templatetags.pages import when
-from dashboard.pages.text import inert, label
+from dashboard.core.pages.figures import duration
+from dashboard.core.pages.templatetags.pages import when
+from dashboard.core.pages.text import inert, label
 from dashboard.runs import services
 from dashboard.runs.export import runs_as_csv
 from dashboard.runs.gists import gist_of

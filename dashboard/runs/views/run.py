@@ -7,12 +7,10 @@ from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
-from dashboard.approvals.models import Request
-from dashboard.approvals.services import refusal
-from dashboard.approvals.wording import sentence
-from dashboard.pages.text import revealed
+from dashboard.core.pages.text import revealed
 from dashboard.runs import services
 from dashboard.runs.listing import RunFilter, find_run, list_runs
+from dashboard.runs.models import Run
 from dashboard.runs.reading import events_of, export_run, unserved_apps
 from dashboard.runs.tasks import served_tasks
 from dashboard.runs.timeline.folding import Folded, streamed_text
@@ -51,7 +49,7 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     names = display_names(actor.tenant, [run.principal, run.closed_by])
     actions = services.actions_for(actor, run)
     waits_for_app = bool(unserved_apps([run]))
-    requests = _open_requests(result)
+    requests = _open_requests(run, result)
     demand = next((wish for each in requests for wish in unmet(each.demands, each.votes)), None)
     is_stuck = run.hold or (waits_for_app and not result.approvals)
     context = {
@@ -64,10 +62,7 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
         "standing": "paused" if is_stuck else result.status,
         "story_icon": "pause" if is_stuck else _ICONS[result.status],
         "waits_for_app": waits_for_app,
-        "requests": [
-            {"of": each.request, "sentence": sentence(each), "refusal": refusal(actor, each)}
-            for each in requests
-        ],
+        "requests": requests,
         "children": list_runs(actor, RunFilter(parent=run_id), limit=_SHOWN_CHILDREN),
         "input": _without_blanks(stored.record.input),
         "starter": names[run.principal],
@@ -91,9 +86,9 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     return render(request, "runs/run.html", context)
 
 
-def _open_requests(result: RunResult) -> list[StoredRequest]:
+def _open_requests(run: Run, result: RunResult) -> list[StoredRequest]:
     ids = [request.approval_id for request in result.approvals]
-    rows = Request.objects.filter(pk__in=ids, status=RequestStatus.PENDING)
+    rows = run.requests.filter(pk__in=ids, status=RequestStatus.PENDING)
     return [row.stored() for row in rows.order_by("requested_at", "position")]
 
 

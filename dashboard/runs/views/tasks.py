@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
-from dashboard.pages.schemaforms import SchemaForm
+from dashboard.core.pages.schemaforms import SchemaForm
 from dashboard.runs import tasks
 from dashboard.runs.reading import events_of
 from dashboard.tenancy.actors import ActorRequest, signed_in

@@ -16,7 +16,7 @@ from django.utils.html import format_html
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 
 from dashboard.audit.trail import INSTALLATION, record
-from dashboard.pages.admin_columns import moment_column
+from dashboard.core.pages.admin_columns import moment_column
 from dashboard.tenancy.models import Tenant
 from dashboard.tenancy.scoped_admin import AuditedAdmin, actor_of
 

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.html import format_html
 
-from dashboard.pages.templatetags.pages import badge, when
+from dashboard.core.pages.templatetags.pages import badge, when
 from dashboard.tenancy.keys import issue_key
 from dashboard.tenancy.models import ApiKey
 from dashboard.tenancy.scoped_admin import TenantScopedAdmin, actor_of

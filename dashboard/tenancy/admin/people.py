@@ -12,8 +12,8 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextareaWidget
 
-from dashboard.api.jsontext import parse_json
-from dashboard.pages.templatetags.pages import badge
+from dashboard.core.jsontext import parse_json
+from dashboard.core.pages.templatetags.pages import badge
 from dashboard.tenancy.editing import UNAUDITED_OF_PRINCIPAL
 from dashboard.tenancy.models import Grant, Principal, Role
 from dashboard.tenancy.scoped_admin import TenantScopedAdmin, actor_of

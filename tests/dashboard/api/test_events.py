@@ -5,7 +5,7 @@ from asgiref.sync import async_to_sync
 from django.test import AsyncClient
 
 from dashboard.approvals.services import answer
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.runs import following
 from dashboard.tenancy.models import ApiKey, Grant
 from tests.support.people import make_person, owner, teammate

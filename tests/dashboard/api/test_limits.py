@@ -7,10 +7,10 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.test import Client
 
 from dashboard.api import auth
-from dashboard.api.bodylimit import MAX_BODY_BYTES, BodyLimit
 from dashboard.api.rates import Allowance, configured_rate
-from dashboard.api.spreadsheets import csv_lines
+from dashboard.core.spreadsheets import csv_lines
 from dashboard.runs.models import Run
+from dashboard.server.bodylimit import MAX_BODY_BYTES, BodyLimit
 from tests.support.people import owner, teammate
 from tests.support.shopfloor import Api, order
 

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-from dashboard.api.bodylimit import MAX_BODY_BYTES
+from dashboard.server.bodylimit import MAX_BODY_BYTES
 from tests.support.people import PASSWORD
 from tests.support.server import Site, wait_until
 from tests.support.shopfloor import SPEC, hire_staff, order

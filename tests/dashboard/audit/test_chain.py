@@ -11,12 +11,13 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.urls import reverse
 
-from dashboard.audit import reading, views
+from dashboard.audit import reading
 from dashboard.audit.erasure import erase_from_chain
 from dashboard.audit.models import Chain, Entry
 from dashboard.audit.trail import record
 from dashboard.audit.verification import stored_head, verify_stored
-from dashboard.store.drivers import CursorDriver
+from dashboard.audit_viewer import views
+from dashboard.core.drivers import CursorDriver
 from tests.support.people import outsider, owner, superuser
 
 pytestmark = pytest.mark.django_db

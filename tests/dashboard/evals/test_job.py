@@ -5,7 +5,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.utils import timezone
 
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.evals import job, replaying, trials
 from dashboard.evals.models import Trial, TriedRun
 from tests.support.desk import handled_by

@@ -6,7 +6,7 @@ from django.utils import timezone
 from dashboard.audit.models import Entry
 from dashboard.evals.models import Trial, TriedRun
 from dashboard.governance import profiles
-from dashboard.jobs.retention import prune_runs
+from dashboard.runs.retention import prune_runs
 from dashboard.tenancy.erasure import erase
 from tests.support.people import OTHER_TENANT, make_person, outsider, owner, superuser, teammate
 from tests.support.recorded import STRICTER, finish_trials, rule, write_draft

@@ -2,14 +2,13 @@
 
 import pytest
 
-from dashboard.database import in_database
-from dashboard.governance import profiles
-from dashboard.jobs.chores import release_unpaused
+from dashboard.core.database import in_database
+from dashboard.governance import profiles, source
+from dashboard.governance.pauses import lift, pause
 from dashboard.runs.models import Run
-from dashboard.store import controls
+from dashboard.server.chores import release_unpaused
 from dashboard.tenancy.enrolment import add_principal
 from dashboard.tenancy.models import Principal
-from dashboard.tenancy.pauses import lift, pause
 from harnessweaver.testing import tool_call
 from tests.support.desk import CLERK, Desk
 from tests.support.people import owner
@@ -17,7 +16,7 @@ from tests.support.people import owner
 
 @pytest.fixture
 def desk(store, monkeypatch):
-    monkeypatch.setattr(controls, "_REFRESH_SECONDS", 0)
+    monkeypatch.setattr(source, "_REFRESH_SECONDS", 0)
     return Desk(tool_call("refund", usd=50), "Done.", store=store)
 
 

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 import harnessweaver as hw
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.knowledge.models import MemoryEntry
 from dashboard.knowledge.providers import DatabaseMemory
 from harnessweaver.providers.builtin.knowledge.memory import ProcessMemory

@@ -1,7 +1,7 @@
 import pytest
 
 import harnessweaver as hw
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.knowledge.models import Document
 from dashboard.knowledge.passages import LONGEST_PASSAGE, split_passages
 from dashboard.knowledge.search import search

@@ -5,7 +5,7 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.live import consumer
 from dashboard.tenancy.enrolment import add_principal
 from dashboard.tenancy.models import Grant, Principal

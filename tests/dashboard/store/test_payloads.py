@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboard.store import hints, payloads, shorthand
+from dashboard.core import hints
+from dashboard.store import payloads, shorthand
 from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.contract.enums import Band, HookPoint, RunStatus, TraceKind
 from harnessweaver.contract.runs import RunEvent, TraceEvent

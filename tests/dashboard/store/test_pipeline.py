@@ -3,7 +3,7 @@
 import pytest
 from django.db import IntegrityError
 
-from dashboard.store.port import read
+from dashboard.core.sql import read
 from dashboard.store.writer import write
 from harnessweaver.contract.errors import StoreUnavailable
 

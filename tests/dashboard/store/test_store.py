@@ -10,11 +10,11 @@ from django.db import IntegrityError, OperationalError
 
 from dashboard.approvals.models import Request
 from dashboard.audit.models import Entry
-from dashboard.database import in_database
+from dashboard.core.database import in_database
+from dashboard.core.sql import Transaction, read
+from dashboard.governance import source
 from dashboard.runs.models import Run
-from dashboard.store import controls, queue
-from dashboard.store.port import read
-from dashboard.store.sql import Transaction
+from dashboard.store import queue
 from dashboard.store.store import DjangoStore
 from dashboard.store.writer import write
 from dashboard.tenancy.models import Pause, Tenant
@@ -242,7 +242,7 @@ async def test_the_queue_gives_each_tenant_its_turn(store):
 
 async def test_controls_are_kept_for_a_second_at_most(store, monkeypatch):
     now = [100.0]
-    monkeypatch.setattr(controls, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr(source, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     tenant = await in_database(Tenant.objects.create, slug="acme")
     assert not (await store.controls("acme")).paused
     await in_database(Pause.objects.create, tenant=tenant, key="tenant")

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 import harnessweaver as hw
 from dashboard.audit.verification import stored_head, verify_stored
-from dashboard.database import in_database
+from dashboard.core.database import in_database
 from dashboard.governance.models import SpendLimit
 from dashboard.governance.spend import reserve, settle
 from dashboard.governance.usage import read_usage

@@ -9,7 +9,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from dashboard.settings import security
-from dashboard.tenancy.secret_key import read_secret_key
+from dashboard.settings.secret_key import read_secret_key
 
 
 @pytest.fixture

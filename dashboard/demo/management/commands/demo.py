@@ -4,11 +4,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from dashboard.database import uses_postgres
+from dashboard.core.database import uses_postgres
 from dashboard.demo import company
 from dashboard.demo.desks import load_desks
 from dashboard.demo.history import seed_history
-from dashboard.jobs.server import DEFAULT_PORT, serve
+from dashboard.server.web import DEFAULT_PORT, serve
 
 
 class Command(BaseCommand):

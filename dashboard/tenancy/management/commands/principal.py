@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 
-from dashboard.jobs.schema import prepare_database
+from dashboard.core.schema import prepare_database
 from dashboard.tenancy.access import Action
 from dashboard.tenancy.enrolment import add_account, add_principal
 from dashboard.tenancy.models import Principal

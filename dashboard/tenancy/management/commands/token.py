@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
 from dashboard.audit.trail import COMMAND_LINE
-from dashboard.jobs.schema import prepare_database
+from dashboard.core.schema import prepare_database
 from dashboard.tenancy.keys import issue_key
 from dashboard.tenancy.models import ApiKey, Principal
 from harnessweaver.contract.base import parse_duration

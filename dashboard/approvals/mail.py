@@ -1,0 +1,81 @@
+"""The channel `django.email`: a link for each person who may answer a request."""
+
+import asyncio
+from email.utils import parseaddr
+from smtplib import SMTPRecipientsRefused
+
+from django.conf import settings
+from django.core.mail import EmailMessage, get_connection
+
+from dashboard.approvals.models import Request
+from dashboard.core.database import in_database
+from dashboard.tenancy.access import Action, allows
+from dashboard.tenancy.actors import actor_for_principal
+from dashboard.tenancy.models import Principal
+from harnessweaver import ApprovalRequest, Envelope
+from harnessweaver.engine import why_not
+from harnessweaver.errors import ProviderError
+from harnessweaver.ports import network_allowed
+from harnessweaver.providers.builtin.channels import wording
+
+
+async def mail_approvers(
+    request: ApprovalRequest, env: Envelope, config: wording.LinkingConfig
+) -> None:
+    if not network_allowed():
+        raise ProviderError("The channel django.email calls out, which test mode forbids.")
+    if not settings.EMAIL_IS_SET_UP:
+        raise ProviderError("No email was sent. Set HARNESSWEAVER_SMTP_URL to a mail server.")
+    if (link := config.link(request)) is None:
+        raise ProviderError("No email was sent. Set HARNESSWEAVER_URL, for the link in it.")
+    title = wording.headline(request, env)
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
+    headers = {
+        # The same for a redelivery, so that a mailbox shows it once.
+        "Message-ID": f"<{wording.message_id(request)}@{domain}>",
+        "Auto-Submitted": "auto-generated",
+    }
+    subject = title.replace("=?", "= ?")[:200]
+    body = "\n".join([title, "", *wording.facts(request, env, link)])
+    addresses = await in_database(_addresses_of_approvers, request.approval_id)
+    messages = [EmailMessage(subject, body, to=[address], headers=headers) for address in addresses]
+    try:
+        await asyncio.to_thread(_send, messages)
+    except OSError as error:
+        raise ProviderError(
+            f"The mail server {settings.EMAIL_HOST} did not take the email "
+            f"({type(error).__name__}). Check HARNESSWEAVER_SMTP_URL.",
+            retryable=True,
+        ) from None
+
+
+def _addresses_of_approvers(approval_id: str) -> list[str]:
+    row = Request.objects.filter(pk=approval_id, status="pending").first()
+    if row is None:
+        return []
+    stored = row.stored()
+    people = Principal.objects.filter(tenant__slug=row.tenant, is_active=True, user__is_active=True)
+    addresses = set()
+    for person in people.exclude(user__email="").select_related("tenant", "user"):
+        actor = actor_for_principal(person)
+        refusal = why_not(stored, actor.principal, separate_duties=True)
+        if person.user and refusal is None and allows(actor, Action.APPROVE, stored.task):
+            addresses.add(person.user.email)
+    if not addresses:
+        raise ProviderError("No email was sent: nobody who may answer has an email address.")
+    return sorted(addresses)
+
+
+def _send(messages: list[EmailMessage]) -> None:
+    """One bad address keeps the others from nothing, and isn't worth mailing them again."""
+    if not messages:
+        return
+    refused = []
+    with get_connection() as server:
+        for message in messages:
+            try:
+                server.send_messages([message])
+            except SMTPRecipientsRefused as error:
+                refused.append(error)
+    if len(refused) == len(messages):
+        raise refused[0]

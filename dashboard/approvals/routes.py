@@ -1,0 +1,147 @@
+from typing import Literal
+
+from ninja import Query, Router
+from pydantic import AwareDatetime, BaseModel, Field
+
+from dashboard.approvals import services
+from dashboard.approvals.wording import sentence
+from dashboard.core.api.problems import Problem, refusal_of
+from dashboard.core.api.shapes import Body, Paging, answers
+from dashboard.core.database import in_database
+from dashboard.tenancy.access import Actor
+from dashboard.tenancy.actors import ActorRequest
+from harnessweaver import ApprovalRequest, Labels
+from harnessweaver.contract.approvals import ANSWERS, Answer
+from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.requests import Demand, RequestStatus, StoredRequest
+
+router = Router(tags=["Approvals"])
+
+
+class VoteView(BaseModel):
+    approver: str
+    decision: Answer
+    at: AwareDatetime
+    reason: str | None
+    edited_args: JsonObject | None
+
+
+class RequestView(ApprovalRequest):
+    """A request, and what the inbox shows beside it."""
+
+    status: RequestStatus
+    app: str
+    task: str | None
+    requested_by: str
+    summary: str
+    demands: tuple[Demand, ...] = Field(description="The controls that asked for a person.")
+    votes: list[VoteView]
+    labels: Labels
+    input_schema: JsonObject | None = Field(description="What `edited_args` must fit.")
+    output: Json = Field(description="The answer that waits, where no tool call does.")
+    resolved_at: AwareDatetime | None
+    decisions: list[Answer] = Field(description="The answers that the caller can give now.")
+
+
+class RequestList(BaseModel):
+    items: list[RequestView]
+    next: str | None
+
+
+class RequestFilter(BaseModel):
+    status: RequestStatus | Literal["closed"] | None = None
+    run_id: str | None = None
+    mine: bool = Field(False, description="Only those that wait for the caller's own answer.")
+
+
+class OneAnswer(Body):
+    decision: Answer = Field(description="The last three answer an unknown outcome.")
+    edited_args: JsonObject | None = None
+    reason: str | None = None
+    result: Json = Field(None, description="What the tool returned, with `happened`.")
+
+
+class SeveralAnswers(Body):
+    approval_ids: list[str] = Field(min_length=1, max_length=services.MAX_AT_ONCE)
+    decision: Literal["approve", "reject"]
+    reason: str | None = None
+
+
+class Outcome(BaseModel):
+    approval_id: str
+    status_code: int = Field(description="What answering it alone would have given.")
+    request: RequestView | None = None
+    error: Problem | None = None
+
+
+class Outcomes(BaseModel):
+    items: list[Outcome]
+
+
+@router.get("/approvals", response=answers(RequestList))
+async def list_requests(
+    request: ActorRequest, wanted: Query[RequestFilter], paging: Query[Paging]
+) -> RequestList:
+    """Pending requests come most urgent first, and others newest first."""
+    page = await in_database(
+        services.list_requests,
+        request.actor,
+        **wanted.model_dump(),
+        after=paging.cursor,
+        limit=paging.limit,
+    )
+    return RequestList(
+        items=[_view(request.actor, row.stored()) for row in page.items], next=page.next
+    )
+
+
+@router.post("/approvals", response=answers(Outcomes, 413))
+async def answer_several(request: ActorRequest, body: SeveralAnswers) -> Outcomes:
+    """Each answer stands or falls alone, so read every item's `status_code`."""
+    answered = await services.answer_several(
+        request.actor, body.approval_ids, body.decision, reason=body.reason
+    )
+    return Outcomes(items=[_outcome(request.actor, each) for each in answered])
+
+
+@router.get("/approvals/{approval_id}", response=answers(RequestView))
+async def get_request(request: ActorRequest, approval_id: str) -> RequestView:
+    row = await in_database(services.find_request, request.actor, approval_id)
+    return _view(request.actor, row.stored())
+
+
+@router.post("/approvals/{approval_id}", response=answers(RequestView, 409, 413))
+async def answer_request(request: ActorRequest, approval_id: str, body: OneAnswer) -> RequestView:
+    """Answers once the vote is saved. The request stays `pending` while others must vote."""
+    stored = await services.answer(request.actor, approval_id, **dict(body))
+    return _view(request.actor, stored)
+
+
+def _outcome(actor: Actor, answered: services.Answered) -> Outcome:
+    status, error = refusal_of(answered.error) if answered.error else (200, None)
+    view = _view(actor, answered.stored) if answered.stored else None
+    return Outcome(approval_id=answered.approval_id, status_code=status, request=view, error=error)
+
+
+def _view(actor: Actor, stored: StoredRequest) -> RequestView:
+    possible = ANSWERS[stored.request.kind] if stored.is_open else ()
+    return RequestView(
+        **dict(stored.request),
+        status=stored.status,
+        app=stored.app,
+        task=stored.task,
+        requested_by=stored.requested_by,
+        summary=sentence(stored),
+        demands=stored.demands,
+        votes=[VoteView(**dict(vote) | {"approver": vote.approver.id}) for vote in stored.votes],
+        labels=stored.labels,
+        input_schema=stored.input_schema,
+        output=stored.output,
+        resolved_at=stored.resolved_at,
+        decisions=[
+            decision
+            for decision in possible
+            if (decision != "edit" or stored.request.call)
+            and not services.refusal(actor, stored, decision)
+        ],
+    )

@@ -1,9 +1,0 @@
-from django.urls import URLPattern, URLResolver, path
-
-from dashboard.audit import views
-
-urlpatterns: list[URLPattern | URLResolver] = [
-    path("audit/", views.trail, name="audit"),
-    path("audit/verify/", views.verify, name="audit-verify"),
-    path("audit/export.<slug:file_format>", views.export, name="audit-export"),
-]

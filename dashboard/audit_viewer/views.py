@@ -1,0 +1,84 @@
+from contextlib import suppress
+from datetime import datetime
+
+from django.contrib import messages
+from django.http import Http404, HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from dashboard.audit.chain import ERASURE
+from dashboard.audit.exports import CONTENT_TYPES, details_of
+from dashboard.audit.models import Entry
+from dashboard.audit.trail import INSTALLATION
+from dashboard.audit.verification import stored_head, verify_stored
+from dashboard.audit_viewer.download import download
+from dashboard.audit_viewer.search import SearchForm, chain_for
+from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
+from harnessweaver.contract.base import Json
+
+PAGE_SIZE = 50
+
+
+@signed_in
+@require_safe
+def trail(request: ActorRequest) -> HttpResponse:
+    tenant = chain_for(request.actor, request.GET.get("chain"))
+    form = SearchForm(request.GET)
+    entries = list(form.matching(tenant).order_by("-seq")[: PAGE_SIZE + 1])
+    names = display_names(tenant, filter(None, (entry.actor for entry in entries)))
+    context = {
+        "form": form,
+        "chain": tenant,
+        "is_installation": tenant == INSTALLATION,
+        "rows": [_row(entry, names) for entry in entries[:PAGE_SIZE]],
+        "older": entries[PAGE_SIZE - 1].seq if len(entries) > PAGE_SIZE else None,
+        "head": stored_head(tenant),
+    }
+    return render(request, "audit/trail.html", context)
+
+
+@signed_in
+@require_safe
+def export(request: ActorRequest, file_format: str) -> StreamingHttpResponse:
+    tenant = chain_for(request.actor, request.GET.get("chain"))
+    if file_format not in CONTENT_TYPES:
+        raise Http404
+    return download(tenant, SearchForm(request.GET), file_format)
+
+
+@signed_in
+@require_POST
+def verify(request: ActorRequest) -> HttpResponse:
+    tenant = chain_for(request.actor, request.POST.get("chain"))
+    verdict = verify_stored(tenant)
+    if verdict.problem:
+        messages.error(request, f"The chain is broken. {verdict.problem}")
+    else:
+        messages.success(request, f"The chain is intact, up to entry {verdict.head.seq:,}.")
+    return redirect(reverse("audit", query={"chain": tenant}))
+
+
+def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:
+    details = details_of(entry.details)
+    at = None
+    with suppress(ValueError):
+        at = datetime.fromisoformat(entry.at)
+    if entry.action == ERASURE and isinstance(details, dict):
+        details = {"entries_changed": len(details.get("erased", ()))}
+    return {
+        "entry": entry,
+        "at": at,
+        "by": names.get(entry.actor or ""),
+        "action": entry.action.replace(".", " ").replace("_", " ").capitalize(),
+        "about": _about(entry, details),
+        "details": details,
+    }
+
+
+def _about(entry: Entry, details: Json) -> str | None:
+    """A request's id alone says nothing to someone who reads down the list."""
+    if not entry.action.startswith("approval.") or not isinstance(details, dict):
+        return entry.target
+    parts = (details.get("decision"), details.get("tool"), entry.target)
+    return " · ".join(str(part) for part in parts if part)

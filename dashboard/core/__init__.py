@@ -1,0 +1,1 @@
+"""What every app may use: database helpers, change hints, and page and API plumbing."""

@@ -1,0 +1,64 @@
+"""Shows a JSON value as labelled fields, for people who don't read JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from dashboard.core.pages.text import inert, label
+from harnessweaver.contract.base import Json, JsonObject
+
+# Below this, indentation leaves no room for the values, and JSON reads better.
+_MAX_DEPTH = 5
+
+
+def part_of(schema: Json, *path: str) -> JsonObject:
+    """The schema at `path`, or an empty one where it is missing or just `true`."""
+    for key in path:
+        schema = schema.get(key) if isinstance(schema, Mapping) else None
+    return dict(schema) if isinstance(schema, Mapping) else {}
+
+
+def field_labels(value: JsonObject, schema: Json) -> dict[str, str]:
+    """Keys in the schema's order. Two that would read alike are shown as they are written."""
+    known = [key for key in part_of(schema, "properties") if key in value]
+    labels = {}
+    for key in dict.fromkeys([*known, *value]):
+        title = part_of(schema, "properties", key).get("title")
+        # Pydantic makes up a title from the key, and we do that better.
+        is_own = isinstance(title, str) and title != key.replace("_", " ").title()
+        labels[key] = str(title) if is_own else label(key)
+    uses = Counter(labels.values())
+    return {key: text if uses[text] == 1 else key for key, text in labels.items()}
+
+
+def scalar_text(value: Json) -> str:
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    return str(value)
+
+
+def pretty_json(value: Json) -> SafeString:
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=str)
+    return format_html("<pre>{}</pre>", inert(text))
+
+
+def fields(value: Json, schema: Json = None, depth: int = 0) -> SafeString:
+    if value is None or value in ("", [], {}, ()):
+        return format_html('<em class="muted">{}</em>', "not set" if value is None else "empty")
+    if not isinstance(value, dict | list | tuple):
+        return format_html('<span class="text">{}</span>', inert(scalar_text(value)))
+    if depth >= _MAX_DEPTH:
+        return pretty_json(value)
+    if isinstance(value, dict):
+        rows = (
+            (inert(text), fields(value[key], part_of(schema, "properties", key), depth + 1))
+            for key, text in field_labels(value, schema).items()
+        )
+        return format_html(
+            '<dl class="facts">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows)
+        )
+    items = ((fields(item, part_of(schema, "items"), depth + 1),) for item in value)
+    return format_html('<ol class="values">{}</ol>', format_html_join("", "<li>{}</li>", items))

@@ -1,0 +1,31 @@
+"""Deletes the runs that an erased person started."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.dispatch import receiver
+
+from dashboard.runs.models import Run
+from dashboard.runs.retention import delete_some
+from dashboard.tenancy.erasure import erasing_person
+from harnessweaver.contract.errors import ValidationFailed
+
+
+@receiver(erasing_person)
+def erase_from_runs(tenant: str, name: str, alias: str, deleted_runs: set[str], **_: Any) -> None:
+    started = Run.objects.filter(tenant=tenant, principal=name)
+    require_ended(started, name)
+    deleted_runs.update(started.values_list("pk", flat=True))
+    while delete_some(started.exclude(ended_at=None)):
+        pass
+    if started.exists():
+        raise ValidationFailed(f"A run of {name}'s has just been started or retried. Try again.")
+    Run.objects.filter(tenant=tenant, closed_by=name).update(closed_by=alias, closing_note="")
+
+
+def require_ended(runs: QuerySet[Run], name: str) -> None:
+    if example := runs.filter(ended_at=None).values_list("pk", flat=True).first():
+        raise ValidationFailed(
+            f"{name} started or answered a run that hasn't ended ({example}). "
+            "Let such runs end, or cancel them, and try again."
+        )

@@ -1,0 +1,59 @@
+"""Deletes finished runs once they are older than their tenant keeps them."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.dispatch import Signal
+
+from dashboard.audit.trail import COMMAND_LINE, record
+from dashboard.runs import models
+from dashboard.runs.models import Run
+from harnessweaver.contract.enums import RunStatus
+
+# Sent with `run_ids` inside the transaction that deletes them, for tables with no foreign key.
+deleting_runs = Signal()
+
+# Small enough that a server on the same SQLite file hardly waits.
+_BATCH = 200
+_PARTS = (
+    models.EventBatch,
+    models.JournalBatch,
+    models.IdempotencyKey,
+    models.Sample,
+    models.Checkpoint,
+    models.RecordedCall,
+)
+
+
+def expired_runs(tenant: str, before: datetime) -> QuerySet[Run]:
+    """Not those that someone still needs: an open escalation, or the child of a live run."""
+    live_parent = Run.objects.filter(run_id=OuterRef("parent_run_id"), ended_at=None)
+    return (
+        Run.objects.filter(tenant=tenant, created_at__lt=before, ended_at__lt=before)
+        .exclude(status=RunStatus.ESCALATED, closed_at=None)
+        .exclude(Exists(live_parent))
+    )
+
+
+def prune_runs(tenant: str, before: datetime) -> int:
+    deleted = 0
+    try:
+        while count := delete_some(expired_runs(tenant, before)):
+            deleted += count
+    finally:
+        if deleted:
+            record(tenant, COMMAND_LINE, "runs.pruned", tenant, {"runs": deleted, "before": before})
+    return deleted
+
+
+@transaction.atomic
+def delete_some(runs: QuerySet[Run]) -> int:
+    """Delete a batch of these runs with all that they left behind, and say how many."""
+    # Locked, so that a failed run can't be retried while it is being deleted.
+    ids = list(runs.select_for_update(skip_locked=True).values_list("run_id", flat=True)[:_BATCH])
+    deleting_runs.send(Run, run_ids=ids)
+    for part in _PARTS:
+        part._default_manager.filter(run_id__in=ids).delete()
+    Run.objects.filter(run_id__in=ids).only("run_id").delete()
+    return len(ids)

@@ -1,0 +1,1 @@
+"""The processes (`serve` and `worker`), and the commands that look after their database."""

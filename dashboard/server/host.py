@@ -1,0 +1,161 @@
+"""What `serve` and `worker` share: loading apps, their background work, and a clean stop."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from django.conf import settings
+from django.core.management.base import CommandError, CommandParser
+from django.db import connection
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from dashboard.core import served
+from dashboard.core.background import Job, repeat, spawn
+from dashboard.core.database import in_database, uses_postgres
+from dashboard.core.schema import prepare_database
+from dashboard.governance.loading import load_served_spec, warn_of_unloadable
+from dashboard.jobs.health import BEAT_SECONDS
+from dashboard.jobs.models import Heartbeat
+from dashboard.server import chores
+from dashboard.server.dispatcher import Dispatcher
+from dashboard.store.store import DjangoStore
+from harnessweaver.contract.errors import StoreUnavailable
+from harnessweaver.engine import Runtime
+from harnessweaver.spec import EffectiveSpec
+
+DEFAULT_CONCURRENCY = 500
+_LAST_WORDS_SECONDS = 3
+
+
+def add_host_arguments(parser: CommandParser) -> None:
+    parser.add_argument(
+        "specs",
+        metavar="SPEC",
+        nargs="*",
+        type=Path,
+        default=[Path("harness.yaml")],
+        help="An app's spec, or its folder. The default is harness.yaml.",
+    )
+    parser.add_argument(
+        "-e", "--env", help="Apply the overlay harness.ENV.yaml. The default is HARNESSWEAVER_ENV."
+    )
+    parser.add_argument(
+        "--concurrency",
+        type=int,
+        default=DEFAULT_CONCURRENCY,
+        metavar="N",
+        help="How many runs this process advances at once. The default is %(default)s.",
+    )
+
+
+def load_specs(paths: Sequence[Path], env: str | None) -> list[EffectiveSpec]:
+    specs: dict[str, EffectiveSpec] = {}
+    for path in paths:
+        spec = load_served_spec(path, env)
+        if spec.name in specs:
+            raise CommandError(
+                f"{specs[spec.name].path} and {spec.path} are both the app {spec.name}. "
+                "Give each its own name."
+            )
+        specs[spec.name] = spec
+    return list(specs.values())
+
+
+class Host:
+    """With a `concurrency` of None the process leaves its runs to workers."""
+
+    def __init__(self, specs: Sequence[EffectiveSpec], concurrency: int | None) -> None:
+        if concurrency is not None and concurrency < 1:
+            raise CommandError("--concurrency must be 1 or more.")
+        _log_to_stderr()
+        if concurrency is not None:
+            for spec in specs:
+                _check_model(spec)
+        prepare_database()
+        warn_of_unloadable(specs)
+        connection.close()
+        self.name = f"{socket.gethostname()}:{os.getpid()}"
+        self._started_at = timezone.now()
+        self._store = DjangoStore(capped=True)
+        served.serve_apps(Runtime(spec, store=self._store) for spec in specs)
+        self._dispatcher = Dispatcher(served.runtimes(), concurrency) if concurrency else None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._asked_to_stop = asyncio.Event()
+
+    async def start(self, extra: Sequence[Job] = ()) -> None:
+        # What is loaded by now stays for good, and a collection that walks it stalls every run.
+        gc.freeze()
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._on_signal(loop))
+        jobs = [*extra, *chores.every_second(self._store, served.runtimes())]
+        if (dispatcher := self._dispatcher) is not None:
+            await in_database(self._beat, dispatcher)
+            self._repeat(partial(in_database, self._beat, dispatcher), BEAT_SECONDS)
+            jobs += [dispatcher.run, self._source_of_runs(dispatcher)]
+        for job in jobs:
+            self._repeat(job)
+
+    async def until_asked_to_stop(self) -> None:
+        await self._asked_to_stop.wait()
+
+    async def stop(self) -> None:
+        if self._dispatcher is not None:
+            self._dispatcher.close()
+        grace = settings.HARNESSWEAVER_DRAIN_SECONDS
+        await asyncio.gather(*(runtime.drain(grace) for runtime in served.runtimes().values()))
+        for task in self._tasks:
+            task.cancel()
+        closing = [spawn(runtime.aclose()) for runtime in served.runtimes().values()]
+        await asyncio.wait([*self._tasks, *closing], timeout=_LAST_WORDS_SECONDS)
+        with suppress(StoreUnavailable):
+            await in_database(Heartbeat.objects.filter(name=self.name).delete)
+
+    def _repeat(self, job: Job, pause: float = 1) -> None:
+        self._tasks.append(spawn(repeat(job, pause)))
+
+    def _source_of_runs(self, dispatcher: Dispatcher) -> Job:
+        if not uses_postgres():
+            return dispatcher.follow_changes
+        from dashboard.server.pgjobs import take_jobs
+
+        return partial(take_jobs, dispatcher, self.name)
+
+    def _on_signal(self, loop: asyncio.AbstractEventLoop) -> None:
+        # A second signal ends the process at once, which its runs recover from as from a crash.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(self._asked_to_stop.set)
+
+    def _beat(self, dispatcher: Dispatcher) -> None:
+        state = {
+            "apps": sorted(dispatcher.runtimes),
+            "running": dispatcher.running,
+            "capacity": dispatcher.capacity,
+            "started_at": self._started_at,
+            "seen_at": Now(),
+        }
+        Heartbeat(name=self.name, **state).save()
+
+
+def _check_model(spec: EffectiveSpec) -> None:
+    """Say now that an API key is missing, rather than fail every run."""
+    if (selection := spec.models.selection) is not None:
+        getattr(spec.build("ModelProvider", selection), "check_ready", lambda: None)()
+
+
+def _log_to_stderr() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    # A filter, since loading the ASGI application sets this logger's level back.
+    logging.getLogger("django.request").addFilter(lambda record: record.levelno >= logging.ERROR)
+    # They report every attempt during an outage, which the background jobs report once.
+    for chatty in ("procrastinate", "psycopg"):
+        logging.getLogger(chatty).setLevel(logging.CRITICAL)

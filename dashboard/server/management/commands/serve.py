@@ -1,0 +1,39 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandParser
+
+from dashboard.core.database import uses_postgres
+from dashboard.server.host import add_host_arguments, load_specs
+from dashboard.server.web import DEFAULT_HOST, DEFAULT_PORT, serve
+
+
+class Command(BaseCommand):
+    help = "Serve the dashboard and the API for one or more apps."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add_host_arguments(parser)
+        parser.add_argument("--host", default=DEFAULT_HOST, help="The default is %(default)s.")
+        parser.add_argument(
+            "--port",
+            type=int,
+            default=DEFAULT_PORT,
+            help="The default is %(default)s; 0 takes any free one.",
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        specs = load_specs(options["specs"], options["env"])
+
+        def announce(address: str) -> None:
+            self.stdout.write(f"Serving {', '.join(spec.name for spec in specs)} at {address}")
+            if uses_postgres():
+                self.stdout.write("On PostgreSQL, runs wait for `harnessweaver worker`.")
+            self.stdout.flush()
+
+        serve(
+            specs,
+            host=options["host"],
+            port=options["port"],
+            concurrency=options["concurrency"],
+            on_ready=announce,
+        )
