@@ -13,8 +13,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import ToolError
 from harnessweaver.support.jsonsafe import to_json
-from harnessweaver.support.signatures import KEY_PARAMETER, signature_of
-from harnessweaver.support.signatures import signature_error as misfit
+from harnessweaver.support.signatures import KEY_PARAMETER, signature_error, signature_of
 
 _REMEMBERED_SHAPES = 32
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
@@ -32,7 +31,7 @@ class Parameters:
         }
         self.takes_key = self.named.pop(KEY_PARAMETER, None) is not None
         self._fits = lru_cache(_REMEMBERED_SHAPES)(
-            lambda *names: misfit(function, **dict.fromkeys(names)) is None
+            lambda *names: signature_error(function, **dict.fromkeys(names)) is None
         )
         self._adapters = {
             name: adapter
@@ -41,7 +40,7 @@ class Parameters:
         }
 
     def keywords(self, arguments: JsonObject, key: str) -> dict[str, Any]:
-        """A copy that the handler may change. A misfit is a ToolError: nothing has run yet."""
+        """A copy that the handler may change. A bad argument is a ToolError: nothing has run."""
         keywords = {name: self._converted(name, value) for name, value in arguments.items()}
         if self.takes_key:
             keywords[KEY_PARAMETER] = key

@@ -9,14 +9,13 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import AfterValidator
 
 from harnessweaver import RunContext
-from harnessweaver.kit import DataType, Json, SpecReference
-from harnessweaver.kit import signature_error as misfit
+from harnessweaver.kit import DataType, Json, SpecReference, signature_error
 
 
 def _is_handler(function: Any) -> Any:
     if not any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
         raise ValueError("it must be an async function: write `async def`")
-    if misfit(function, None, None):
+    if signature_error(function, None, None):
         raise ValueError("it must take two arguments: the session, and what it works on")
     return function
 
