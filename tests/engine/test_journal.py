@@ -108,7 +108,7 @@ async def test_a_resumable_runner_goes_on_from_its_resume_point(saves):
     assert (resumes, len(desk.email.calls)) == ([None, {"at": "refund"}], 1)
 
 
-async def test_c2_a_stale_holder_writes_nothing_and_the_payment_is_not_repeated():
+async def test_a_stale_holder_writes_nothing_and_the_payment_is_not_repeated():
     started, release = asyncio.Event(), asyncio.Event()
 
     async def frozen(usd):

@@ -19,7 +19,7 @@ def desk(tmp_path_factory):
         yield desk
 
 
-def test_a1_a8_c1_what_a_killed_server_was_doing_goes_on(desk):
+def test_what_a_killed_server_was_doing_goes_on(desk):
     orders = ["direct-waits-500", "session-waits-500"]
     waiting = [desk.wait_for(desk.start(order), "awaiting_approval") for order in orders]
     paying = desk.start("direct-pays-5", held_in="pay")
@@ -52,7 +52,7 @@ def test_a1_a8_c1_what_a_killed_server_was_doing_goes_on(desk):
     assert desk.calls("direct-pays-5") == WHOLE_RUN
 
 
-def test_c4_no_transaction_spans_an_outside_call(desk):
+def test_no_transaction_spans_an_outside_call(desk):
     runs = [desk.start(f"direct-in{call}-5", held_in=call) for call in WHOLE_RUN[:-1]]
 
     with closing(sqlite3.connect(desk.site.home / "db.sqlite3", timeout=1)) as database:

@@ -51,7 +51,7 @@ def shop(tmp_path_factory):
         assert visitors.errors == []
 
 
-def test_w1_a_page_catches_up_on_a_process_that_heard_nothing_and_needs_no_socket(shop):
+def test_a_page_catches_up_on_a_process_that_heard_nothing_and_needs_no_socket(shop):
     answered = shop.request_of(shop.start("refund", order(200)))
     page = shop.visit("/approvals/")
     rows = page.locator(".request")
@@ -76,7 +76,7 @@ def test_w1_a_page_catches_up_on_a_process_that_heard_nothing_and_needs_no_socke
     wait_until(lambda: shop.read(run_id)["status"] == "completed", "the run to go on")
 
 
-def test_w2_slow_readers_end_with_every_event_in_order_and_once(shop):
+def test_slow_readers_end_with_every_event_in_order_and_once(shop):
     """Neither takes anything in until the run has done its work."""
     shop.api.post("pauses", json={"key": "tool:look_up"})
     wait_until(lambda: shop.read(shop.start("stocktake", 1))["hold"], "the pause to take effect")

@@ -41,7 +41,7 @@ def frozen(process):
 
 
 @pytest.mark.parametrize("other", ["approve", "reject"])
-def test_a3_of_two_servers_that_answer_together_one_wins(desk, other):
+def test_of_two_servers_that_answer_together_one_wins(desk, other):
     orders = [f"direct-{other}{number}-500" for number in range(10)]
     runs = [desk.wait_for(run_id, "awaiting_approval") for run_id in list(map(desk.start, orders))]
 
@@ -59,7 +59,7 @@ def test_a3_of_two_servers_that_answer_together_one_wins(desk, other):
             assert desk.calls(order).count("pay") == is_approved
 
 
-def test_c2_a_payment_that_outlasts_the_lease_is_started_once(desk):
+def test_a_payment_that_outlasts_the_lease_is_started_once(desk):
     run_id = desk.start("direct-slow-5", held_in="pay")
     renewed_past = column(desk, run_id, "lease_until") + LEASE_SECONDS + 1
 
@@ -70,7 +70,7 @@ def test_c2_a_payment_that_outlasts_the_lease_is_started_once(desk):
     assert desk.calls("direct-slow-5").count("pay") == 1
 
 
-def test_c2_a_frozen_worker_that_wakes_writes_and_pays_nothing(desk):
+def test_a_frozen_worker_that_wakes_writes_and_pays_nothing(desk):
     stale, successor = desk.workers
     # With the other one stopped, both runs are in the worker that is to freeze.
     assert successor.stop() == 0

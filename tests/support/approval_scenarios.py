@@ -30,7 +30,7 @@ def refunds(*amounts):
 
 
 class OnAnyStore:
-    async def test_a1_a_turn_is_not_repeated_after_a_wait_and_a_restart(self, any_store):
+    async def test_a_turn_is_not_repeated_after_a_wait_and_a_restart(self, any_store):
         desk = Desk([tool_call("email"), *refunds(500)], "Done.", store=any_store)
         waiting = await desk.run()
         assert (waiting.status, desk.paid) == ("awaiting_approval", [])
@@ -44,7 +44,7 @@ class OnAnyStore:
         assert notes(done, "recovered") == []
         assert await desk.harness.result(done.run_id) == done
 
-    async def test_a1_nor_is_a_handler_s_work(self, any_store):
+    async def test_a_handler_s_work_is_not_repeated_after_a_restart(self, any_store):
         async def handler(s, input):
             text = await s.generate(messages=[hw.Message.user(input)])
             await s.tool("email", text=text)
@@ -57,7 +57,7 @@ class OnAnyStore:
         assert (desk.paid, len(desk.email.calls), len(desk.model.requests)) == ([500], 1, 1)
 
     @pytest.mark.parametrize("other", ["approve", "reject"])
-    async def test_a3_one_of_two_racing_answers_wins(self, any_store, other):
+    async def test_one_of_two_racing_answers_wins(self, any_store, other):
         desk = Desk(refunds(500), "Done.", store=any_store)
         waiting = await desk.run()
         ids = (waiting.run_id, waiting.approval.approval_id)
@@ -71,7 +71,7 @@ class OnAnyStore:
         assert loser.details["answered_by"] == ("fin", "second")[outcomes.index(winner)]
         assert desk.paid == ([500] if winner.ok else [])
 
-    async def test_a4_a_rejection_is_final(self, any_store):
+    async def test_a_rejection_is_final(self, any_store):
         desk = Desk(refunds(500), store=any_store)
         waiting = await desk.run()
         rejected = await desk.answer(waiting, "reject", reason="Too much")
@@ -83,14 +83,14 @@ class OnAnyStore:
         assert (await desk.restart().resume(waiting.run_id)).status == "blocked"
         assert desk.paid == []
 
-    async def test_a4_nobody_is_asked_twice_about_a_rejected_call(self, any_store):
+    async def test_nobody_is_asked_twice_about_a_rejected_call(self, any_store):
         approvals = {"on_reject": "continue"}
         desk = Desk(refunds(500), refunds(500), "Sorry.", store=any_store, approvals=approvals)
         done = await desk.answer(await desk.run(), "reject")
         assert (done.output, desk.paid) == ("Sorry.", [])
         assert len(notes(done, "approval_requested")) == 1
 
-    async def test_a5_only_a_valid_edit_is_paid(self, any_store):
+    async def test_only_a_valid_edit_is_paid(self, any_store):
         desk = Desk(refunds(500), "Done.", store=any_store, policy=CAP)
         waiting = await desk.run()
         for bad in ({"usd": 50_000}, {"usd": "50"}, {}):
@@ -113,13 +113,13 @@ class OnAnyStore:
         await desk.answer(second, by=hw.Principal(id="boss", roles=("cfo",)))
         assert desk.paid == [5000]
 
-    async def test_a6_policy_is_checked_again_before_the_call(self, any_store):
+    async def test_policy_is_checked_again_before_the_call(self, any_store):
         desk = Desk(refunds(500), store=any_store)
         waiting = await desk.run()
         desk.restart(policy={"rules": [{"when": "args.usd > 200", "effect": "deny"}]})
         assert (cause(await desk.answer(waiting)), desk.paid) == ("policy_denied", [])
 
-    async def test_a7_an_unrelated_deploy_resumes(self, any_store):
+    async def test_an_unrelated_deploy_resumes(self, any_store):
         desk = Desk(refunds(500), "Done.", store=any_store)
         waiting = await desk.run()
         desk.tools.append(FakeTool("lookup"))
@@ -131,7 +131,7 @@ class OnAnyStore:
         ("change", "code"),
         [("schema", "digest_mismatch"), ("tool", "tool_unknown"), ("task", "not_found")],
     )
-    async def test_a7_a_deploy_that_changes_the_call_stops_it(self, any_store, change, code):
+    async def test_a_deploy_that_changes_the_call_stops_it(self, any_store, change, code):
         desk = Desk(refunds(500), store=any_store)
         waiting = await desk.run()
         if change == "schema":
@@ -145,7 +145,7 @@ class OnAnyStore:
     @pytest.mark.parametrize(
         ("on_timeout", "status"), [("escalate", "escalated"), ("reject", "blocked")]
     )
-    async def test_a8_a_late_answer_is_refused(self, any_store, on_timeout, status):
+    async def test_a_late_answer_is_refused(self, any_store, on_timeout, status):
         approvals = {"timeout": "1h", "on_timeout": on_timeout}
         desk = Desk(refunds(500), store=any_store, approvals=approvals)
         waiting = await desk.run()
@@ -156,7 +156,7 @@ class OnAnyStore:
         ended = await desk.harness.result(waiting.run_id)
         assert (ended.status, cause(ended), desk.paid) == (status, "approval_timeout", [])
 
-    async def test_a8_a_request_expires_untouched(self, any_store):
+    async def test_a_request_expires_untouched(self, any_store):
         desk = Desk(refunds(500), store=any_store, approvals={"timeout": "1h"})
         waiting = await desk.run()
         assert await desk.runtime.sweep() == []
@@ -175,7 +175,7 @@ class OnAnyStore:
         assert (await desk.harness.result(waiting.run_id)).approval.approver_role == "cfo"
         assert (await desk.answer(waiting, by=cfo)).ok
 
-    async def test_a9_two_different_people_are_needed(self, any_store):
+    async def test_two_different_people_are_needed(self, any_store):
         desk = Desk(refunds(500), "Done.", store=any_store, approvals={"quorum": 2})
         requester = hw.Principal(id="asker", roles=("finance",))
         waiting = await desk.run(principal=requester)
@@ -193,7 +193,7 @@ class OnAnyStore:
         assert (await desk.answer(waiting, by=SECOND)).ok
         assert desk.paid == [500]
 
-    async def test_a9_an_edit_clears_the_votes(self, any_store):
+    async def test_an_edit_clears_the_votes(self, any_store):
         desk = Desk(refunds(500), "Done.", store=any_store, approvals={"quorum": 2})
         waiting = await desk.answer(await desk.run())
         waiting = await desk.answer(waiting, "edit", by=SECOND, edited_args={"usd": 400})
@@ -201,7 +201,7 @@ class OnAnyStore:
         assert (await desk.answer(waiting)).ok
         assert desk.paid == [400]
 
-    async def test_a10_a_handler_waits_with_its_child(self, any_store):
+    async def test_a_handler_waits_with_its_child(self, any_store):
         async def parent(s, input):
             await s.tool("email")
             return (await s.run("child", input)).output
@@ -222,7 +222,7 @@ class OnAnyStore:
         assert (desk.paid, len(desk.email.calls)) == ([500], 1)
         assert done.usage.total_tokens > 0
 
-    async def test_a10_a_child_inside_a_tool_escalates(self, any_store):
+    async def test_a_child_inside_a_tool_escalates(self, any_store):
         children = []
 
         async def delegate():
@@ -256,7 +256,7 @@ class OnAnyStore:
         desk.clock.advance("3h")
         assert (await desk.answer(waiting)).ok
 
-    async def test_c1_a_payment_that_raised_is_never_blindly_retried(self, any_store):
+    async def test_a_payment_that_raised_is_never_blindly_retried(self, any_store):
         refund = refund_tool(ConnectionError("card 4111 1111 1111 1111"))
         desk = Desk(refunds(50), "Done.", store=any_store, refund=refund)
         waiting = await desk.run()
@@ -270,14 +270,14 @@ class OnAnyStore:
         assert desk.paid == [50]
         assert desk.model.requests[-1].messages[-1].content == '{"id": "r1"}'
 
-    async def test_c1_a_person_may_run_it_again_or_stop(self, any_store):
+    async def test_a_person_may_retry_an_unknown_outcome_or_stop(self, any_store):
         desk = Desk(refunds(50), store=any_store, refund=refund_tool(TimeoutError()))
         again = await desk.answer(await desk.run(), "retry")
         assert (again.approval.kind, desk.paid) == ("unknown_outcome", [50, 50])
         stopped = await desk.answer(again, "stop")
         assert (stopped.status, cause(stopped), len(desk.paid)) == ("blocked", "outcome_unknown", 2)
 
-    async def test_c1_an_idempotent_tool_is_retried_under_its_key(self, any_store):
+    async def test_an_idempotent_tool_is_retried_under_its_key(self, any_store):
         keys = []
 
         def pay(usd, idempotency_key):
@@ -289,7 +289,7 @@ class OnAnyStore:
         assert (await desk.run()).ok
         assert keys[0] == keys[1] != keys[2]
 
-    async def test_c1_a_refused_retry_says_nothing_of_the_first_attempt(self, any_store):
+    async def test_a_refused_retry_says_nothing_of_the_first_attempt(self, any_store):
         errors = [ConnectionError(), ToolError("down"), ToolError("down")]
 
         def pay(usd, idempotency_key):
@@ -298,7 +298,7 @@ class OnAnyStore:
         desk = Desk(refunds(50), "Done.", store=any_store, refund=refund_tool(pay))
         assert (await desk.run()).approval.kind == "unknown_outcome"
 
-    async def test_c5_any_result_is_stored(self, any_store):
+    async def test_any_result_is_stored(self, any_store):
         odd = {
             "text": "café 😀",
             "nul": "a\x00b",
@@ -351,7 +351,7 @@ class OnAnyStore:
 
 
 class OnDurableStores(OnAnyStore):
-    async def test_a2_a_turn_s_requests_are_open_at_once(self, any_store):
+    async def test_a_turn_s_requests_are_open_at_once(self, any_store):
         refund = refund_tool(approval={"approver_role": "finance"})
         approvals = {"on_reject": "continue"}
         desk = Desk(

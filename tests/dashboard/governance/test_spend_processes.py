@@ -70,7 +70,7 @@ def tell(caller, word):
 @pytest.mark.parametrize(
     "database", ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
 )
-def test_b1_b2_a_crowd_cannot_overshoot_and_holds_settle_or_lapse(database, request, tmp_path):
+def test_a_crowd_cannot_overshoot_and_holds_settle_or_lapse(database, request, tmp_path):
     url = request.getfixturevalue("postgres").create_database() if database == "postgres" else None
     with ExitStack() as stack:
         model = stack.enter_context(ModelServer(Says("Hello.", tokens=(10, 1_000))))

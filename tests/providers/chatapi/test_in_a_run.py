@@ -36,7 +36,7 @@ def desk(server, vendor, paid, tmp_path):
     return start
 
 
-async def test_m2_attached_data_comes_back_after_a_wait_and_a_restart(server, desk, paid):
+async def test_attached_data_comes_back_after_a_wait_and_a_restart(server, desk, paid):
     server.script(
         Says("One moment.", [("refund", {"usd": 250})], signature="c2ln+/=="), Says("Done.")
     )
@@ -71,7 +71,7 @@ async def test_m2_attached_data_comes_back_after_a_wait_and_a_restart(server, de
     )
 
 
-async def test_m3_a_cut_off_call_is_neither_run_nor_sent_back(server, vendor, desk, paid):
+async def test_a_cut_off_call_is_neither_run_nor_sent_back(server, vendor, desk, paid):
     arguments = '{"usd": 42' if vendor == "openai" else {"usd": 42}
     server.script(Says(calls=[("refund", arguments)], cut_off=True), Says("Sorry."))
     async with desk() as harness:
@@ -80,7 +80,7 @@ async def test_m3_a_cut_off_call_is_neither_run_nor_sent_back(server, vendor, de
     assert "42" not in json.dumps(server.requests[1].body)
 
 
-async def test_m4_retries_are_on_the_timeline_and_no_tool_runs_twice(server, desk, paid):
+async def test_retries_are_on_the_timeline_and_no_tool_runs_twice(server, desk, paid):
     limited = Raw({}, 429, headers={"retry-after": "3"})
     server.script(
         Says(calls=[("refund", {"usd": 5})]), limited, Raw({}, 500), DROP, HANG, Says("Done.")
@@ -96,7 +96,7 @@ async def test_m4_retries_are_on_the_timeline_and_no_tool_runs_twice(server, des
 @pytest.mark.parametrize(
     ("reply", "requests"), [(Raw({}, 503), 3), (Raw({}, 429, headers={"retry-after": "600"}), 1)]
 )
-async def test_m4_a_provider_that_stays_down_fails_the_run(server, desk, reply, requests):
+async def test_a_provider_that_stays_down_fails_the_run(server, desk, reply, requests):
     server.script(reply)
     async with desk() as harness:
         result = await harness.run("refund", "Refund 5.")

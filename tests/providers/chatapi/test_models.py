@@ -52,7 +52,7 @@ async def test_a_refusal_is_reported(server, vendor, stream):
     assert (response.finish_reason, response.text) == ("refusal", "I can't.")
 
 
-async def test_m3_cut_off_arguments_are_not_repaired_and_empty_ones_are_fine(server, vendor):
+async def test_cut_off_arguments_are_not_repaired_and_empty_ones_are_fine(server, vendor):
     server.script(Says(calls=[("clock", ""), ("refund", '{"usd": 42')], cut_off=True))
     response = await ask(server, vendor, stream=True)
     assert [(call.arguments, call.malformed) for call in response.tool_calls] == [

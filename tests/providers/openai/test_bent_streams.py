@@ -26,7 +26,7 @@ async def streamed(server, *items):
 
 @pytest.mark.parametrize(("index", "ids"), list(itertools.product(INDEXES, IDS)))
 @pytest.mark.parametrize("shape", ["name once", "all repeated", "in one piece"])
-async def test_m1_indexes_and_ids_repeated_or_missing(server, index, ids, shape):
+async def test_calls_survive_repeated_or_missing_indexes_and_ids(server, index, ids, shape):
     calls = [("refund", {"usd": 10}), ("refund", {"usd": 20}), *CALLS[2:]]
     # Equal calls can be told from an echo only by an index or an id, or by having no id.
     calls = calls if ids == "same" and index != "right" else CALLS
@@ -62,13 +62,13 @@ ONE_CALL = {
 
 
 @pytest.mark.parametrize("name", ONE_CALL)
-async def test_m1_one_call_stays_one(server, name):
+async def test_one_call_in_odd_fragments_stays_one_call(server, name):
     response = await streamed(server, *(fragment(*parts) for parts in ONE_CALL[name]))
     assert calls_of(response) == [("pay", {"usd": 1})]
 
 
 @pytest.mark.parametrize("indexes", [(0, 1), (None, None), (0, 0)])
-async def test_m1_interleaved_calls(server, indexes):
+async def test_interleaved_calls_are_told_apart(server, indexes):
     first, second = (indexes[0], "a"), (indexes[1], "b")
     response = await streamed(
         server,
@@ -80,7 +80,7 @@ async def test_m1_interleaved_calls(server, indexes):
     assert calls_of(response) == [("pay", {"usd": 1}), ("pay", {"usd": 2})]
 
 
-async def test_m1_an_emoji_cut_in_half_is_put_together(server):
+async def test_an_emoji_cut_in_half_is_put_together(server):
     assert (await streamed(server, chunk(content="a\ud83d"), chunk(content="\ude00"))).text == "a😀"
 
 
@@ -94,7 +94,7 @@ async def test_m1_an_emoji_cut_in_half_is_put_together(server):
     ],
     ids=["no finish reason", "no DONE", "wrong content type", "not streamed at all"],
 )
-async def test_m1_other_ways_to_end(server, reply):
+async def test_a_stream_that_ends_oddly_still_gives_its_text(server, reply):
     server.script(reply)
     assert (await ask(server, "openai", stream=True)).text == "Hi"
 

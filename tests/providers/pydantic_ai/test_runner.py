@@ -66,7 +66,7 @@ def approve(harness, request, decision="approve", **more):
     return harness.approve(request.run_id, request.approval_id, decision, approver=FINANCE, **more)
 
 
-async def test_a1_it_waits_restarts_and_repeats_nothing(server, vendor, agent, done, tmp_path):
+async def test_a_wait_and_a_restart_repeat_nothing(server, vendor, agent, done, tmp_path):
     calls = [("mail", {}), ("refund", {"usd": 250})]
     server.script(Says(calls=calls, signature="sig"), Says("Done."))
     state = {"use": "sqlite", "path": str(tmp_path / "runs.db")}
@@ -79,7 +79,7 @@ async def test_a1_it_waits_restarts_and_repeats_nothing(server, vendor, agent, d
     assert 'signature": "sig"' in json.dumps(server.requests[1].body)
 
 
-async def test_a2_a_turns_requests_open_at_once_and_run_in_order(agent, done):
+async def test_a_turns_requests_open_at_once_and_run_in_order(agent, done):
     turn = [
         ("refund", {"usd": 110}),
         ("mail", {}),

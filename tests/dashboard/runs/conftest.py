@@ -1,1 +1,0 @@
-from tests.support.shopfloor import shop as shop
