@@ -2,10 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
 from datetime import timedelta
-from functools import partial
-from typing import Annotated, Any, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WithJsonSchema
 
@@ -23,43 +21,6 @@ class Frozen(BaseModel):
 
     # Building validators on first use keeps `import harnessweaver` quick.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """As Pydantic's, without its detours through the `copy` module: a run makes many."""
-        if deep or self.__pydantic_extra__ is not None:
-            return super().model_copy(update=update, deep=deep)
-        fields_set, private = self.__pydantic_fields_set__, self.__pydantic_private__
-        if update and not fields_set.issuperset(update):
-            fields_set = fields_set.union(update)
-        values = {**self.__dict__, **(update or {})}
-        return _assemble(type(self), fields_set, private and {**private}, values)
-
-
-_Model = TypeVar("_Model", bound=BaseModel)
-_set_values, _set_fields_set, _set_extra, _set_private = (
-    vars(BaseModel)[slot].__set__
-    for slot in (
-        "__dict__",
-        "__pydantic_fields_set__",
-        "__pydantic_extra__",
-        "__pydantic_private__",
-    )
-)
-
-
-def _assemble(cls: type[_Model], fields_set: set[str], private: Any, values: JsonObject) -> _Model:
-    """Frozen models never change their `fields_set`, so they can share one."""
-    model = object.__new__(cls)
-    _set_values(model, values)
-    _set_fields_set(model, fields_set)
-    _set_extra(model, None)
-    _set_private(model, private)
-    return model
-
-
-def unchecked(cls: type[_Model]) -> Callable[[JsonObject], _Model]:
-    """A constructor for the engine's hot path, which gives every field, already of its type."""
-    return partial(_assemble, cls, set(cls.model_fields), None)
 
 
 _UNITS = {"d": 86_400.0, "h": 3_600.0, "m": 60.0, "s": 1.0, "ms": 0.001}

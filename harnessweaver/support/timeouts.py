@@ -1,9 +1,8 @@
-"""A time limit that costs nothing when the work doesn't wait, as most guards and rules don't."""
+"""A time limit whose expiry can be told from a TimeoutError that the work raised itself."""
 
 import asyncio
-import types
-from collections.abc import Awaitable, Generator
-from typing import Any, TypeVar
+from collections.abc import Awaitable
+from typing import TypeVar
 
 _Result = TypeVar("_Result")
 
@@ -13,33 +12,12 @@ class TookTooLong(TimeoutError):
 
 
 async def within(seconds: float, work: Awaitable[_Result]) -> _Result:
-    """The timer is set when the work first waits; before that it couldn't have fired anyway."""
-    steps = work.__await__()
-    try:
-        first = next(steps)
-    except StopIteration as finished:
-        result: _Result = finished.value
-        return result
+    """Await `work`. After `seconds` it is cancelled, and TookTooLong is raised."""
     limit = asyncio.timeout(seconds)
     try:
         async with limit:
-            return await _resume(steps, first)
+            return await work
     except TimeoutError:
         if limit.expired():
             raise TookTooLong from None
         raise
-
-
-@types.coroutine
-def _resume(steps: Generator[Any, Any, _Result], awaited: Any) -> Generator[Any, Any, _Result]:
-    while True:
-        try:
-            try:
-                yield awaited
-            except BaseException as thrown:
-                awaited = steps.throw(thrown)
-            else:
-                awaited = next(steps)
-        except StopIteration as finished:
-            result: _Result = finished.value
-            return result

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from harnessweaver.contract.base import Json, JsonObject, unchecked
+from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
 from harnessweaver.contract.runs import RunEvent, TraceEvent
@@ -12,16 +12,13 @@ from harnessweaver.support.jsonsafe import clean_text
 
 RUNTIME = "runtime"
 _MAX_REASON = 2_000
-_NO_FIELDS = dict.fromkeys(RunEvent.model_fields)
-_trace_event = unchecked(TraceEvent)
-_run_event = unchecked(RunEvent)
 
 
 class Timeline:
     def __init__(
         self, run_id: str, clock: Clock, trace: Sequence[TraceEvent] = (), last_seq: int = 0
     ) -> None:
-        self._blank: JsonObject = {**_NO_FIELDS, "run_id": run_id}
+        self._run_id = run_id
         self._clock = clock
         self._seq = last_seq
         self.trace = list(trace)
@@ -30,10 +27,10 @@ class Timeline:
     def event(self, kind: str, value: Any, at: datetime | None = None) -> None:
         """`kind` is the event's type, and the field that holds the value."""
         self._seq += 1
-        fields = self._blank.copy()
-        fields["seq"], fields["at"] = self._seq, at or self._clock.now()
-        fields["type"], fields[kind] = kind, value
-        self.pending.append(_run_event(fields))
+        fields: JsonObject = {"type": kind, kind: value}
+        self.pending.append(
+            RunEvent(run_id=self._run_id, seq=self._seq, at=at or self._clock.now(), **fields)
+        )
 
     def hook(self, hook: HookPoint, details: JsonObject | None = None, **fields: Any) -> TraceEvent:
         return self.add(TraceKind.HOOK, RUNTIME, details, hook=hook, **fields)
@@ -67,20 +64,18 @@ class Timeline:
         for name, value in (details or {}).items():
             if value is not None and value is not False:
                 said[name] = value
-        trace = _trace_event(
-            {
-                "seq": len(self.trace) + 1,
-                "at": now,
-                "kind": kind,
-                "source": source,
-                "hook": hook,
-                "band": band and Band(band),
-                "outcome": outcome,
-                "modified": modified,
-                "reason": None if reason is None else clean_text(str(reason)[:_MAX_REASON]),
-                "code": None if code is None else clean_text(str(code)),
-                "details": said,
-            }
+        trace = TraceEvent(
+            seq=len(self.trace) + 1,
+            at=now,
+            kind=kind,
+            source=source,
+            hook=hook,
+            band=Band(band) if band else None,
+            outcome=outcome,
+            modified=modified,
+            reason=None if reason is None else clean_text(str(reason)[:_MAX_REASON]),
+            code=None if code is None else clean_text(str(code)),
+            details=said,
         )
         self.trace.append(trace)
         self.event("trace", trace, now)
