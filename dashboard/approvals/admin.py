@@ -9,7 +9,7 @@ from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 
 @admin.register(Request)
 class RequestAdmin(ReadOnlyAdmin):
-    """Without arguments: those are for the people who may answer."""
+    """Leaves out the call's arguments, which only those who may answer the request can see."""
 
     list_display = ["approval_id", "task", "tool", "state", "requested_by", "asked"]
     list_filter = ["status"]

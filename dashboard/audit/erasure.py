@@ -32,7 +32,11 @@ def erase_from_chain(
 
 
 def _personal_fields(link: Link, name: str, run_ids: Collection[str]) -> list[str]:
-    """Goes by where an id stands. Or erasing a principal called "approve" would blank answers."""
+    """The fields that name the person.
+
+    An id counts only in a place that holds ids, or erasing a principal called "approve" would blank
+    every answer.
+    """
     fields = ["actor"] if link.actor == name else []
     if link.action == ERASURE:
         return fields

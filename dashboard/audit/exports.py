@@ -18,7 +18,7 @@ _CSV_COLUMNS = ("seq", "at", "tenant", "actor", "action", "target", "details", "
 
 def export_lines(links: Iterable[Link], file_format: str) -> Iterator[str]:
     if file_format == "csv":
-        # Without the mark, Excel reads UTF-8 as something else.
+        # Excel reads a CSV file as UTF-8 only if it starts with a byte-order mark.
         yield "\N{BYTE ORDER MARK}" + csv_lines([_CSV_COLUMNS])
         for link in links:
             yield csv_lines([[getattr(link, column) for column in _CSV_COLUMNS]])
@@ -28,7 +28,7 @@ def export_lines(links: Iterable[Link], file_format: str) -> Iterator[str]:
 
 
 def details_of(text: str | None) -> Json:
-    """The object; or, in a damaged row, the text as it is."""
+    """The details as an object, or as the stored text if the row is damaged."""
     with suppress(ValueError):
         if isinstance(value := json.loads(text or ""), dict) and _text_of(value) == text:
             return value

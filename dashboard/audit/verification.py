@@ -11,7 +11,10 @@ from dashboard.audit.reading import links_of
 
 
 class Head(NamedTuple):
-    """The end of a chain at some moment. Kept elsewhere, it vouches for everything up to there."""
+    """A chain's last entry at some moment.
+
+    A copy that is kept outside the database proves later that nothing up to that entry was changed.
+    """
 
     tenant: str
     seq: int

@@ -53,7 +53,7 @@ class SearchForm(forms.Form):
     before = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
     def checked(self) -> Self:
-        """For callers that have no form to show the mistakes on."""
+        """Raise the form's errors as ValidationFailed, for callers that don't render the form."""
         if self.is_valid():
             return self
         errors = [{"path": [name], "message": str(said[0])} for name, said in self.errors.items()]
@@ -62,7 +62,7 @@ class SearchForm(forms.Form):
         )
 
     def matching(self, tenant: str) -> QuerySet[Entry]:
-        """Nothing while the form has errors, rather than more than was asked for."""
+        """An invalid form matches nothing, since dropping a filter would match too much."""
         if not self.is_valid():
             return Entry.objects.none()
         conditions = [_condition(name, value) for name, value in self.cleaned_data.items() if value]

@@ -77,7 +77,7 @@ def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:
 
 
 def _about(entry: Entry, details: Json) -> str | None:
-    """A request's id alone says nothing to someone who reads down the list."""
+    """The entry's target. A request's id says little, so its decision and tool are added."""
     if not entry.action.startswith("approval.") or not isinstance(details, dict):
         return entry.target
     parts = (details.get("decision"), details.get("tool"), entry.target)

@@ -24,7 +24,7 @@ class SpendLimitAdmin(TenantScopedAdmin):
     def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
         limit = super().get_object(request, object_id, from_field)
         if limit and limit.max_usd is not None:
-            # The form would show 5.000000.
+            # Drop the trailing zeros, or the form would show 5 as 5.000000.
             limit.max_usd = Decimal(f"{limit.max_usd.normalize():f}")
         return limit
 

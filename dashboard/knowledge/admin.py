@@ -44,7 +44,7 @@ class DocumentAdmin(TenantScopedAdmin):
 
 @admin.register(MemoryEntry)
 class MemoryEntryAdmin(ReadOnlyAdmin):
-    """Only runs write memory, but an administrator may make them forget."""
+    """Only runs write memory entries, but an administrator may delete them."""
 
     fields = ("principal", "task", "key", "value", "expires")
     readonly_fields = ("expires",)

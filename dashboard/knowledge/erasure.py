@@ -14,6 +14,6 @@ def erase_from_knowledge(tenant: str, name: str, **_: Any) -> None:
     MemoryEntry.objects.filter(tenant=tenant, principal=name).delete()
     for document in Document.objects.filter(tenant=tenant).exclude(principals=[]).defer("body"):
         if name in document.principals:
-            # Not removed: a list that became empty would open the document to everyone.
+            # The id is replaced, not removed, because an empty list opens the document to everyone.
             document.principals = [ERASED_PREFIX if p == name else p for p in document.principals]
             document.save()

@@ -76,7 +76,11 @@ class Passage(models.Model):
 
 
 class MemoryEntry(models.Model):
-    """Found by the fingerprints of its namespace and key; the readable columns are for people."""
+    """A value that a task remembers.
+
+    It is looked up by `namespace` and `slot`, the fingerprints of its namespace and its key. The
+    readable columns serve the admin and erasure.
+    """
 
     namespace = IdField(editable=False)
     slot = IdField(editable=False)

@@ -9,7 +9,7 @@ from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 
 @admin.register(Run)
 class RunAdmin(ReadOnlyAdmin):
-    """Without inputs and outputs: to manage a tenant is not to view its runs."""
+    """Leaves out inputs and outputs, because a grant of `manage` doesn't include `view`."""
 
     list_display = ["run_id", "task", "principal", "state", "cause", "hold", "started"]
     list_filter = ["status"]

@@ -11,7 +11,7 @@ from harnessweaver.contract.envelope import Principal
 from harnessweaver.contract.errors import PolicyDenied
 
 EVERY_TASK = "*"
-# A superuser acts under this prefix wherever they are no principal.
+# In a tenant where a superuser has no principal, their id is this prefix and their username.
 VISITOR_PREFIX = "superuser:"
 _STARTED_BY_COLUMNS = ("principal", "requested_by")
 
@@ -35,7 +35,7 @@ class Permit:
 
     @property
     def regex(self) -> str:
-        """In the syntax that Python and PostgreSQL share."""
+        """The task pattern as a regular expression that both Python and PostgreSQL understand."""
         return f"^{'.*'.join(map(re.escape, self.tasks.split('*')))}$"
 
     def covers(self, task: str | None) -> bool:
@@ -56,7 +56,7 @@ class Actor:
     username: str = ""
     is_superuser: bool = False
     grants: tuple[Permit, ...] = ()
-    # The credential behind the snapshot, so that it can be taken again.
+    # The key or session that signed in, from which `refreshed` rebuilds the snapshot.
     key_id: int | None = None
     session_key: str | None = field(default=None, repr=False)
 
@@ -65,7 +65,10 @@ class Actor:
         return self.principal.id
 
     def id_in(self, tenant: str) -> str:
-        """A principal's id means nothing, or someone else, outside their own tenant."""
+        """The id to record in that tenant.
+
+        Outside the actor's own tenant, their id could be someone else's.
+        """
         return self.id if tenant == self.tenant else f"{VISITOR_PREFIX}{self.username}"
 
     @property

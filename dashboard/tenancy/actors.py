@@ -23,7 +23,7 @@ from dashboard.tenancy.keys import digest_of
 from dashboard.tenancy.models import ApiKey, Grant, Principal, Tenant
 
 SESSION_TENANT = "tenant"
-# Noting every use would make each API call a write.
+# A key's last use is saved only this often, or every API call would be a write.
 _LAST_USE_PRECISION = timedelta(minutes=1)
 
 P = ParamSpec("P")
@@ -38,7 +38,7 @@ class ActorRequest(HttpRequest):
 
 
 def actor_for_principal(principal: Principal) -> Actor:
-    """Two queries, given a principal loaded with its tenant."""
+    """Makes two queries, provided that the principal was loaded with its tenant."""
     roles = dict(principal.roles.values_list("id", "name"))
     held = Grant.objects.filter(Q(principal=principal) | Q(role__in=list(roles)))
     return Actor(
@@ -80,7 +80,7 @@ def actor_for_user(user: User | AnonymousUser, tenant: str | None = None) -> Act
 
 
 def actor_for_request(request: HttpRequest) -> Actor | None:
-    """None also for someone who has lost the tenant they were in: they choose another."""
+    """Also None if the user no longer belongs to the session's tenant and must choose another."""
     actor = actor_for_user(request.user, request.session.get(SESSION_TENANT))
     return actor and replace(actor, session_key=request.session.session_key)
 
@@ -100,7 +100,7 @@ def actor_for_socket(scope: Mapping[str, Any]) -> Actor | None:
 
 
 def refreshed(actor: Actor) -> Actor | None:
-    """The same actor now; None once their key, session or place in the tenant is gone."""
+    """The actor with current grants, or None once their key, session or membership is gone."""
     if actor.key_id is not None:
         return _actor_for_first(ApiKey.objects.filter(pk=actor.key_id))
     if actor.session_key is not None:

@@ -1,4 +1,4 @@
-"""An administrator's changes without a form: the admin's checks, and its audit entries."""
+"""Changes through the API, with the same checks and audit entries as the admin's forms."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from dashboard.tenancy.models import Principal, Role
 from harnessweaver.contract.errors import ValidationFailed
 from harnessweaver.support.problems import suggest
 
-# The account is the business of superusers, and the trail is read by the tenant.
+# The tenant reads the audit trail, and only superusers may see which account a principal has.
 UNAUDITED_OF_PRINCIPAL = ("user",)
 
 

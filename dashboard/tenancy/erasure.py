@@ -21,7 +21,7 @@ erasing_person = Signal()
 
 @transaction.atomic
 def erase(actor: Actor, principal_id: int) -> str:
-    """Return the alias under which whatever must stay is kept."""
+    """Erase the person, and return the alias that replaces their id in the records that remain."""
     principal = managed_principal(actor, principal_id)
     tenant, name, alias = actor.tenant, principal.name, f"{ERASED_PREFIX}{principal.pk}"
     if principal.is_erased:

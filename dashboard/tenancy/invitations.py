@@ -39,7 +39,7 @@ def invite(actor: Actor, principal_id: int) -> str:
 
 
 def link_to(secret: str, request: HttpRequest) -> str:
-    """At the public address, since a program may have reached the server by another."""
+    """Uses the public address, since the caller may have reached the server at an internal one."""
     return request.build_absolute_uri(settings.HARNESSWEAVER_URL + reverse("join", args=[secret]))
 
 
@@ -56,7 +56,7 @@ def invited(secret: str) -> Principal:
 
 @transaction.atomic
 def accept(secret: str, user: User) -> Principal:
-    """Put the account in the invited place, instead of any account that had it."""
+    """Link the account to the invited principal, replacing any account that was linked before."""
     principal = invited(secret)
     if user.principals.filter(tenant=principal.tenant).exclude(pk=principal.pk).exists():
         raise ValidationFailed(

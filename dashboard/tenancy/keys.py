@@ -13,7 +13,7 @@ _SHOWN_CHARACTERS = 10
 
 
 def digest_of(secret: str) -> str:
-    """Enough for a random 256-bit secret, which needs neither a salt nor a slow hash."""
+    """Plain SHA-256 is enough: a random 256-bit secret needs neither a salt nor a slow hash."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 

@@ -214,7 +214,7 @@ class ApiKey(models.Model):
 
 
 class Pause(models.Model):
-    """A switch that is on. `key` is `tenant`, `task:NAME` or `tool:NAME`."""
+    """A pause that is in force. `key` is `tenant`, `task:NAME` or `tool:NAME`."""
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="pauses")
     key = models.CharField(max_length=255)

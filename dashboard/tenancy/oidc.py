@@ -31,7 +31,7 @@ _FAILED = "Single sign-on didn't complete. Try again, or sign in with a password
 
 
 class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
-    """Every path ends here, so none of allauth's own sign-up or account pages is needed."""
+    """Ends every sign-in itself, so allauth's own sign-up and account pages aren't needed."""
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
         with transaction.atomic():
@@ -67,7 +67,8 @@ def _sign_in(request: HttpRequest, identity: Any) -> HttpResponse:
 def _awaiting(identity: Any) -> User | None:
     """An account that a superuser made for this address, and that nobody can sign in to yet.
 
-    People choose their own addresses unchecked, so any other match may be a trap.
+    Other accounts' addresses are unverified. Someone could enter a colleague's address in order to
+    have that colleague signed in to the wrong account.
     """
     for address in identity.email_addresses:
         unlinked = User.objects.filter(socialaccount=None, email__iexact=address.email)  # type: ignore[misc]
@@ -96,7 +97,7 @@ def _failure(request: HttpRequest, cause: Exception | None) -> HttpResponse:
 
 
 def _surviving_outages(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """allauth lets a failure to read the provider's configuration through."""
+    """allauth doesn't catch a failure to fetch the provider's configuration, so this does."""
 
     def guarded(request: HttpRequest, provider_id: str) -> HttpResponse:
         try:

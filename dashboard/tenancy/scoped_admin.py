@@ -32,7 +32,7 @@ class AuditedAdmin(ModelAdmin):
 
     # Fields that the trail names when they change, without their values.
     unaudited_fields: tuple[str, ...] = ()
-    # By field, in place of the model's own help.
+    # Help texts by field name, which replace the model's own.
     hints: Mapping[str, str] = {}
     warn_unsaved_form = True
 
@@ -153,7 +153,8 @@ class TenantScopedAdmin(AuditedAdmin):
                     self.instance.tenant = Tenant.objects.get(slug=slug) if linked else slug
 
             def _get_validation_exclusions(self) -> set[str]:
-                # Or a clash with a per-tenant unique constraint would surface as a 500.
+                # Validate the hidden tenant too, or breaking a per-tenant unique constraint would
+                # give a 500 instead of a form error.
                 return set(super()._get_validation_exclusions()) - {"tenant"}
 
         return InTenant

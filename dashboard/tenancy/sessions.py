@@ -31,14 +31,14 @@ def client_address(request: HttpRequest) -> str | None:
 
 def enter(request: HttpRequest, actor: Actor, action: str = "tenant.entered") -> None:
     request.session[SESSION_TENANT] = actor.tenant
-    # A form left open in another tab would otherwise act on this tenant instead of its own.
+    # A new CSRF token stops a form that is open in another tab from acting on the wrong tenant.
     rotate_token(request)
     record(actor.tenant, actor.id, action, actor.id, {"address": client_address(request)})
 
 
 @transaction.atomic
 def record_for_account(user: User, action: str, **details: object) -> None:
-    """An account spans tenants, so each of them is told, under the id that it knows."""
+    """Record the action in each of the account's tenants, under the id that it has there."""
     record(INSTALLATION, user.username, action, user.username, details)
     for tenant, name in user.principals.order_by("tenant__slug").values_list(
         "tenant__slug", "name"
@@ -49,7 +49,7 @@ def record_for_account(user: User, action: str, **details: object) -> None:
 @receiver(user_logged_in)
 def _signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
     if user.is_superuser and not Tenant.objects.exists():
-        # Every page belongs to a tenant, the one that adds tenants too.
+        # Every page needs a current tenant, even the page that adds the first one.
         Tenant.objects.get_or_create(slug="default", defaults={"name": "Default"})
     if actor := actor_for_user(user):
         enter(request, actor, "account.signed_in")

@@ -89,7 +89,7 @@ class PasswordResetConfirm(auth.PasswordResetConfirmView):
 @login_required
 @require_http_methods(["GET", "HEAD", "POST"])
 def switch_tenant(request: HttpRequest) -> HttpResponse:
-    """Needs no actor, because it is where those who have lost theirs are sent."""
+    """Needs only a login, because users who have lost their current tenant are sent here."""
     user = cast(User, request.user)
     tenants = Tenant.objects.all()
     if not user.is_superuser:

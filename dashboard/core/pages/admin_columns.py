@@ -9,7 +9,7 @@ from dashboard.core.pages.templatetags.pages import badge, when
 
 
 def moment_column(field: str, title: str) -> Callable[[Any, Any], str]:
-    """In the reader's zone."""
+    """A sortable column that shows a date and time in the reader's time zone."""
 
     @admin.display(description=title, ordering=field)
     def column(_: Any, row: Any) -> str:

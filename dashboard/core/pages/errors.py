@@ -16,15 +16,15 @@ _STATUSES = ((NotFound, 404), (PolicyDenied, 403), (ValidationFailed, 400))
 
 
 class ErrorPages(MiddlewareMixin):
-    # This makes all the middleware around it sync too. It then runs in one go on the request's
-    # thread, where each would otherwise cross to that thread and back twice.
+    # A sync-only middleware makes those around it sync too. They then all run on the request's
+    # thread, instead of each switching to that thread and back twice.
     async_capable = False
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         outage = outage_of(error) if isinstance(error, db.Error) else error
         if isinstance(outage, StoreUnavailable):
             logger.warning("%s", outage.message)
-            # Without the request, so that nothing on the page asks the database again.
+            # Rendered without the request, so that nothing on the page queries the database again.
             page = render_to_string("503.html")
             return HttpResponse(page, status=503, headers={"Retry-After": "5"})
         for kind, status in _STATUSES:

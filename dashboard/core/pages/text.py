@@ -53,7 +53,7 @@ def inert(value: object) -> SafeString:
 
 
 def revealed(value: object) -> str:
-    """The same for places that take no markup, such as a title or an attribute."""
+    """Like `inert`, but as plain text for places that take no markup, such as an attribute."""
     text = str(value)
     pieces, done = [], 0
     for match in _unseen(text):

@@ -27,7 +27,7 @@ def field_labels(value: JsonObject, schema: Json) -> dict[str, str]:
     labels = {}
     for key in dict.fromkeys([*known, *value]):
         title = part_of(schema, "properties", key).get("title")
-        # Pydantic makes up a title from the key, and we do that better.
+        # Ignore a title that Pydantic derived from the key, since `label` also knows acronyms.
         is_own = isinstance(title, str) and title != key.replace("_", " ").title()
         labels[key] = str(title) if is_own else label(key)
     uses = Counter(labels.values())

@@ -33,7 +33,7 @@ for config in apps.get_app_configs():
         import_module(f"{config.name}.admin")
         admin.site.unregister(filter(admin.site.is_registered, config.get_models()))
 
-# For the admin's headings, which would otherwise give accounts a second name.
+# The dashboard calls Django's users "accounts", so the admin's headings should too.
 User._meta.verbose_name, User._meta.verbose_name_plural = "account", "accounts"
 apps.get_app_config("auth").verbose_name = "Installation"
 
@@ -48,7 +48,7 @@ class TenantAdmin(AuditedAdmin):
         return tenants if actor.is_superuser else tenants.filter(slug=actor.tenant)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        # The cap protects the other tenants, so it isn't this one's to raise.
+        # The cap keeps one tenant from crowding out the others, so only a superuser may change it.
         capped = [] if actor_of(request).is_superuser else ["max_running_runs"]
         return ["slug", *capped] if obj else []
 
@@ -62,7 +62,7 @@ class TenantAdmin(AuditedAdmin):
         return actor_of(request).is_superuser
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """Its runs and its trail would pass to the next tenant with that id."""
+        """Never: the next tenant with the same id would inherit its runs and audit trail."""
         return False
 
     @admin.display(description="Action")

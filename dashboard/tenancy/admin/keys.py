@@ -39,7 +39,7 @@ class ApiKeyAdmin(TenantScopedAdmin):
     def response_add(
         self, request: HttpRequest, obj: Any, post_url_continue: Any = None
     ) -> HttpResponse:
-        """Shown in the response itself, since a message would be stored on its way."""
+        """Show the secret in this response, because a flash message would store it in between."""
         return render(request, "tenancy/new_key.html", {"key": obj, "secret": obj.secret})
 
     @admin.display(ordering="prefix")

@@ -48,7 +48,7 @@ class GrantInline(TabularInline):
     hide_title = True
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        """A column's heading doesn't name its fields to a screen reader."""
+        """Label each field, because a screen reader doesn't take that from the column's heading."""
         field = super().formfield_for_dbfield(db_field, request, **kwargs)
         if field:
             field.widget.attrs["aria-label"] = field.label
@@ -95,7 +95,7 @@ class PrincipalAdmin(TenantScopedAdmin):
         return super().has_change_permission(request, obj) and not (obj and obj.is_erased)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """Their waiting runs would go on, and a newcomer with the id would inherit their runs."""
+        """Never: their waiting runs would go on, and a newcomer with the id would inherit them."""
         return False
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> Any:

@@ -14,7 +14,7 @@ from dashboard.tenancy.models import ApiKey
 
 router = Router(tags=["People and access"])
 
-# Any later, and some offsets would take it past the last year that Python knows.
+# A later date could overflow Python's year 9999 when it is converted to UTC.
 _LATEST_EXPIRY = datetime(9999, 1, 1, tzinfo=UTC)
 
 

@@ -54,7 +54,7 @@ class Command(BaseCommand):
 
 
 def _verify_database(tenant: str | None, heads: list[Head]) -> list[Verdict]:
-    # A head counts even if its whole chain is gone.
+    # A tenant that a given head names is checked too, so that a deleted chain is noticed.
     tenants = {head.tenant for head in heads} | ({_known(tenant)} if tenant else stored_tenants())
     return [verify_stored(name, heads) for name in sorted(tenants)]
 

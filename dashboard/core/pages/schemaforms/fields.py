@@ -86,7 +86,10 @@ class Field:
 
     @property
     def new_row(self) -> "Field":
-        """A list's empty row, for the script to copy. Nested lists differ in their token."""
+        """A list's empty row, which the page's script copies to add one.
+
+        The placeholder in its name holds the depth, so that nested lists don't share it.
+        """
         row = self.row_field(f"__row{self.name.count('.')}__", 0)
         return filled(row, MISSING, defaults=True)
 
@@ -112,7 +115,7 @@ class Field:
 
 
 def filled(node: Field, value: Json, *, defaults: bool) -> Field:
-    """Show `value` in the field. With `defaults`, the schema's stand in for what is missing."""
+    """Show `value` in the field. With `defaults`, missing values take the schema's defaults."""
     if value is MISSING and defaults:
         value = _starting_value(node)
     if value is None or (isinstance(value, str | list | dict) and not value):
@@ -151,9 +154,9 @@ def _starting_value(node: Field) -> Json:
 
 
 def _kind_for(shape: Shape, value: Json) -> Kind:
-    """The shape's own kind where its field gives the value back unchanged."""
+    """The kind of field that gives `value` back unchanged, by preference the shape's own."""
     if isinstance(value, str) and shape.kind in ("text", "moment", "number"):
-        # Browsers rewrite line endings.
+        # Browsers rewrite line endings in text fields, so only JSON keeps a carriage return.
         return "json" if "\r" in value else "text"
     fits = {
         "object": isinstance(value, dict) and value.keys() <= shape.properties.keys(),
