@@ -1,4 +1,8 @@
-"""SemVer versions and npm's ranges."""
+"""SemVer versions and npm's ranges.
+
+semantic-version's NpmSpec isn't used because it gets prereleases wrong: it finds 2.0.0-rc.1 in
+`<=1` and 1.2.3 in `=1.2.3-rc.1`, either of which would pick the wrong profile.
+"""
 
 import operator
 import re

@@ -1,4 +1,8 @@
-"""Reading a table from CSV or JSON Lines, as people and spreadsheets save them."""
+"""Reading a table from CSV or JSON Lines, as people and spreadsheets save them.
+
+The `csv` and `json` modules do the parsing. The delimiter is the one that splits the header into
+known columns, because `csv.Sniffer` fails under a title row and takes apostrophes for quotes.
+"""
 
 import csv
 import io

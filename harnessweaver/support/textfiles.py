@@ -1,22 +1,20 @@
 """Reading text however an editor saved it."""
 
-import codecs
 import os
 import stat
 from pathlib import Path
+
+import charset_normalizer
 
 from harnessweaver.contract.errors import SpecError
 
 MAX_FILE_BYTES = 1_048_576
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# The library reads UTF-16 and UTF-32 only after a byte-order mark. Offered them without one, or
+# offered other code pages, it misreads short Windows-1252 text.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# A damaged file's byte-order mark, as Windows-1252 shows it.
+_BROKEN_MARKS = ("ï»¿", "ÿþ", "þÿ")
 
 
 def read_text(path: str | os.PathLike[str], *, limit: int = MAX_FILE_BYTES) -> str:
@@ -43,15 +41,18 @@ def check_size(size: int, name: str, limit: int = MAX_FILE_BYTES) -> None:
 
 
 def decode_text(data: bytes, name: str) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32, else Windows-1252, and turn every line end into `\\n`."""
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\x00" not in text:
-            return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    raise SpecError(f"{name} is not a text file. Save it as UTF-8.", file=name)
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, and turn every line end into `\\n`."""
+    # With an empty sample, the first encoding that fits every byte is taken. Judging a sample by
+    # how much it looks like prose would refuse "£5" in Windows-1252 and garble "→ ✓" in UTF-8.
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
+    ).best()
+    if match is None or "\x00" in (text := str(match)) or text.startswith(_BROKEN_MARKS):
+        raise SpecError(
+            f"{name} is not a text file in an encoding that can be read. Save it as UTF-8.",
+            file=name,
+        )
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def display_path(path: str | os.PathLike[str]) -> str:
@@ -60,14 +61,3 @@ def display_path(path: str | os.PathLike[str]) -> str:
         return str(Path(path).relative_to(Path.cwd()))
     except (ValueError, OSError):
         return os.fspath(path)
-
-
-def _likely_encodings(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    # Without a mark, UTF-16 shows in the zero byte of each ASCII character.
-    even, odd = data[::2].count(0), data[1::2].count(0)
-    if max(even, odd) * 20 > len(data):
-        return ("utf-16-le" if odd > even else "utf-16-be",)
-    return ("utf-8", "cp1252")

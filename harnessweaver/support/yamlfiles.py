@@ -1,4 +1,8 @@
-"""YAML 1.2 as plain values, with the line of each and limits on what a file can cost."""
+"""YAML 1.2 as plain values, with the line of each and limits on what a file can cost.
+
+ruamel.yaml parses, and the values are built here. Its own loader turns `2026-01-05` into a date and
+the version `1.10` into 1.1, lets a value contain itself, and puts no limit on what aliases copy.
+"""
 
 import os
 import re

@@ -45,7 +45,7 @@ def tool(body):
     return {"tools/pay.tool.yaml": f"metadata: {{name: pay}}\nspec: {body}"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_files_from_windows_give_the_same_spec(tmp_path, encoding):
     saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in APP.items()}
     spec = load_spec(write_files(tmp_path / "Mes données [2]", saved))

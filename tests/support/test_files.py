@@ -17,16 +17,37 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_text_reads_the_same_however_it_was_saved(encoding, newline):
     assert decode_text(TEXT.replace("\n", newline).encode(encoding), "f") == TEXT
 
 
-@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", codecs.BOM_UTF16_LE + b"a"])
-def test_a_binary_file_is_refused(data):
-    with pytest.raises(SpecError, match="not a text file"):
+@pytest.mark.parametrize("text", ["£5", "€", "ééé", "a: €5\n" * 900, "# coding: cp1252\né", ""])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_text_that_is_short_or_unlike_prose_is_not_misread(text, encoding):
+    assert decode_text(text.encode(encoding), "f") == text
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+def test_any_unicode_text_comes_back_as_it_was_saved(text):
+    big_endian = codecs.BOM_UTF16_BE + text.encode("utf-16-be")
+    for data in (text.encode(), text.encode("utf-8-sig"), text.encode("utf-16"), big_endian):
+        assert decode_text(data, "f") == text
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0",
+        codecs.BOM_UTF16_LE + b"a",
+        codecs.BOM_UTF8 + "café".encode("cp1252"),
+        TEXT.encode("utf-16-le"),
+        "。請求".encode("shift_jis"),
+    ],
+)
+def test_a_binary_damaged_or_unmarked_file_is_refused(data):
+    with pytest.raises(SpecError, match=r"not a text file.*Save it as UTF-8"):
         decode_text(data, "f")
 
 

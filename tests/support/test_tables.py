@@ -13,7 +13,7 @@ def read(tmp_path, content, name="rows.csv", encoding="utf-8"):
     return read_rows(tmp_path / name, COLUMNS)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
     "content",
     [

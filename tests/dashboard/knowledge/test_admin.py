@@ -20,7 +20,7 @@ def upload(data, name="policy.md", by=owner, **fields):
     return by().client().post(page("document", "add"), form)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_an_upload_reads_the_same_however_it_was_saved(encoding):
     upload(TEXT.replace("\n", "\r\n").encode(encoding), roles="finance\r\n\r\n Sales, EMEA ")
     document = Document.objects.get(tenant="acme")
