@@ -99,7 +99,8 @@ def _app(path: Path, env: str | None) -> Iterator[Check]:
         if not tool.enabled:
             continue
         runs_on = tool.sandbox if tool.transport == "code" else tool.transport
-        yield from _needs(subject, runs_on, {"headers_env": (tool.mcp or tool).headers_env})
+        secrets = {"headers_env": (tool.mcp or tool).headers_env, "query_env": tool.query_env}
+        yield from _needs(subject, runs_on, secrets)
         program = tool.mcp.command[0] if tool.mcp and tool.mcp.command else None
         if program and not (shutil.which(program) or shutil.which(spec.base_dir / program)):
             yield Check("failed", subject, f"The program {program} was not found.")

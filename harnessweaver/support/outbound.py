@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import httpx2
 
-_HEADER_VALUE = re.compile(r"[\x20-\x7e]+")
+HEADER_VALUE = re.compile(r"[\x20-\x7e]+")
 
 
 def http_client(timeout: "httpx2.Timeout | float") -> "httpx2.AsyncClient":
@@ -43,7 +43,7 @@ def headers_from_env(headers_env: Mapping[str, str]) -> dict[str, str]:
     """Each header, with the value of the variable that it names. Raises LookupError."""
     headers = {header: secret_from_env(variable) for header, variable in headers_env.items()}
     for header, value in headers.items():
-        if not _HEADER_VALUE.fullmatch(value):
+        if not HEADER_VALUE.fullmatch(value):
             raise LookupError(
                 f"The environment variable {headers_env[header]} holds characters that the "
                 f"header {header} can't carry. Use printable ASCII on one line."

@@ -27,6 +27,7 @@ class Received:
     path: str
     headers: dict
     body: bytes
+    method: str = "POST"
 
     @property
     def json(self):
@@ -53,9 +54,9 @@ def http_receiver(*answers):
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             headers = {name.lower(): value for name, value in self.headers.items()}
-            self.server.received.append(Received(self.path, headers, body))
+            self.server.received.append(Received(self.path, headers, body, self.command))
             answer = left.pop(0) if len(left) > 1 else left[0]
             if answer is HANG_UP:
                 return
@@ -66,11 +67,14 @@ def http_receiver(*answers):
             with suppress(ConnectionError):
                 self.wfile.write(answer.body)
 
+        do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
+
         def log_message(self, *arguments):
             pass
 
     with _serving(Handler) as server:
-        server.url = f"http://127.0.0.1:{server.port}/hook"
+        server.origin = f"http://127.0.0.1:{server.port}"
+        server.url = f"{server.origin}/hook"
         yield server
 
 

@@ -10,6 +10,7 @@ from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.plugins.decorators import ProviderDef, RunnerDef
 from harnessweaver.spec.checks.graders import check_grader
+from harnessweaver.spec.checks.httptools import request_mistakes, unfilled_placeholder
 from harnessweaver.spec.checks.reach import check_reach
 from harnessweaver.spec.model import shape
 from harnessweaver.spec.model.manifest import ToolManifest
@@ -185,6 +186,10 @@ class Checker:
         if tool.approval and tool.approval.when is not None:
             with self._checking(document.problem(("spec", "approval", "when"), "")):
                 Expression(tool.approval.when, POLICY_VARIABLES)
+        if is_file and tool.enabled and tool.transport == "http":
+            for keys, mistake in request_mistakes(tool):
+                with self._checking(document.problem(("spec", *keys), "")):
+                    raise SpecError(mistake)
         if is_file and tool.enabled:
             key = {"native": "handler", "http": "url", "code": "sandbox"}.get(tool.transport, "mcp")
             with self._checking(document.problem(("spec", key), "")):
@@ -207,8 +212,8 @@ class Checker:
                 return (
                     'a task offers this tool, and it has no handler. Name one as "module:function"'
                 )
-            case "http" if not (tool.url or "").lower().startswith(("http://", "https://")):
-                raise SpecError("An http tool needs a url that starts with https:// or http://.")
+            case "http":
+                return unfilled_placeholder(tool)
             case "code":
                 self._spec.definition("Sandbox", tool.sandbox)
             case "mcp" if tool.mcp is None or bool(tool.mcp.command) == bool(tool.mcp.url):

@@ -11,6 +11,13 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject, parse_duration
 from harnessweaver.contract.enums import Risk, SideEffect
 from harnessweaver.contract.tools import SandboxLimits, ToolInfo, ToolSpec
+from harnessweaver.spec.model.http import (
+    PLACEHOLDER,
+    BodyFormat,
+    Method,
+    ParameterSetting,
+    default_body,
+)
 
 _UNIT_WORDS = {
     word + plural: word[0]
@@ -80,8 +87,15 @@ class ManifestMetadata(Frozen):
 class ManifestSpec(Frozen):
     transport: Literal["native", "http", "code", "mcp"] = "native"
     handler: str | None = None
+    method: Method = "POST"
     url: str | None = None
+    parameters: dict[str, ParameterSetting] = {}
+    body: BodyFormat | None = None
+    # The argument that is the whole body, where the arguments aren't the body's fields.
+    body_arg: str | None = None
+    headers: dict[str, str] = {}
     headers_env: dict[str, str] = {}
+    query_env: dict[str, str] = {}
     sandbox: str = "monty.sandbox"
     code_arg: str = "code"
     limits: SandboxLimits = Field(default_factory=SandboxLimits)
@@ -104,6 +118,19 @@ class ManifestSpec(Frozen):
     timeout: Duration = timedelta(seconds=30)
     idempotent: bool = False
     on_error: Literal["ask", "tell_model"] = "ask"
+
+    @property
+    def body_format(self) -> BodyFormat:
+        return self.body or default_body(self.method)
+
+    def path_arguments(self) -> dict[str, str]:
+        """The argument that fills each placeholder of the url."""
+        renamed = {
+            parameter.name: argument
+            for argument, parameter in self.parameters.items()
+            if parameter.place == "path"
+        }
+        return {name: renamed.get(name, name) for name in PLACEHOLDER.findall(self.url or "")}
 
 
 class ToolManifest(Frozen):

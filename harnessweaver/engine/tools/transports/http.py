@@ -1,6 +1,8 @@
 """Tools that are HTTP endpoints."""
 
 import json
+import logging
+from contextvars import ContextVar
 from typing import Any
 
 import httpx2
@@ -14,18 +16,23 @@ from harnessweaver.engine.tools.transports.base import (
     UnknownOutcome,
     require_network,
 )
+from harnessweaver.engine.tools.transports.http_request import request_parts
 from harnessweaver.spec.model.manifest import ToolManifest
-from harnessweaver.support.outbound import headers_from_env, http_client
+from harnessweaver.support.outbound import headers_from_env, http_client, secret_from_env
 
 # Read at least this much, so that JSON is sanitized as JSON before it is cut to size.
 _LEAST_READ_BYTES = 1_000_000
-_NEVER_SENT = (
+NEVER_SENT = (
     httpx2.ConnectError,
     httpx2.ConnectTimeout,
     httpx2.ProxyError,
     httpx2.UnsupportedProtocol,
     httpx2.InvalidURL,
 )
+
+# httpx2 logs the url of each request, and a tool's url holds arguments and may hold a secret.
+_is_calling = ContextVar("is_calling_http_tool", default=False)
+logging.getLogger("httpx2").addFilter(lambda record: not _is_calling.get())
 
 
 class HttpTransport(Transport):
@@ -41,24 +48,29 @@ class HttpTransport(Transport):
     ) -> Any:
         require_network(self._name)
         try:
-            headers = httpx2.Headers(headers_from_env(self._spec.headers_env))
+            secret_headers = headers_from_env(self._spec.headers_env)
+            secret_query = {
+                name: secret_from_env(variable) for name, variable in self._spec.query_env.items()
+            }
         except LookupError as error:
             raise ToolError(f"The tool {self._name!r} was not called. {error}") from None
-        headers.update({"Idempotency-Key": key, "Accept-Encoding": "identity"})
+        request = request_parts(self._spec, arguments, secret_query)
+        _add_headers(request["headers"], secret_headers)
+        request["headers"].update({"Idempotency-Key": key, "Accept-Encoding": "identity"})
         # Giving up on connecting before the tool's own timeout keeps that outcome a known one.
         timeout = httpx2.Timeout(None, connect=self._spec.timeout.total_seconds() / 2)
+        unlogged = _is_calling.set(True)
         try:
-            async with (
-                http_client(timeout) as client,
-                client.stream("POST", self._spec.url or "", json=arguments, headers=headers) as got,
-            ):
-                self._check_status(got)
-                return await self._read(got)
-        except _NEVER_SENT as error:
+            async with http_client(timeout) as client, client.stream(**request) as response:
+                self._check_status(response)
+                return await self._read(response)
+        except NEVER_SENT as error:
             raise ToolError(
                 f"The tool {self._name!r} could not be reached ({type(error).__name__}). "
                 "Check the url in its manifest."
             ) from None
+        finally:
+            _is_calling.reset(unlogged)
 
     def _check_status(self, response: httpx2.Response) -> None:
         status = response.status_code
@@ -84,3 +96,9 @@ class HttpTransport(Transport):
             return json.loads(text)
         except (ValueError, RecursionError):
             return text
+
+
+def _add_headers(headers: httpx2.Headers, secrets: dict[str, str]) -> None:
+    for name, value in secrets.items():
+        joins = name.lower() == "cookie" and name in headers
+        headers[name] = f"{value}; {headers[name]}" if joins else value
