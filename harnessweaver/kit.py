@@ -20,7 +20,15 @@ from harnessweaver.support.outbound import headers_from_env, http_client, secret
 from harnessweaver.support.references import SpecPath, SpecReference
 from harnessweaver.support.schemas import Schema, summarize
 from harnessweaver.support.signatures import signature_error
-from harnessweaver.support.words import STOP_WORDS, bm25, rarity, stem, terms_of, words_of
+from harnessweaver.support.words import (
+    STOP_WORDS,
+    bm25,
+    index_terms_of,
+    rarity,
+    stem,
+    terms_of,
+    words_of,
+)
 from harnessweaver.support.yamlfiles import read_yaml
 from harnessweaver.wire.usage import estimate_usage
 
@@ -45,6 +53,7 @@ __all__ = [
     "estimate_usage",
     "headers_from_env",
     "http_client",
+    "index_terms_of",
     "rarity",
     "read_labelled",
     "read_yaml",

@@ -14,7 +14,7 @@ _POSTGRES = "SELECT id FROM knowledge_passage WHERE search @@ %s::tsquery LIMIT 
 def passages_with(terms: Sequence[str], audiences: Sequence[str], limit: int) -> list[int]:
     """Ids of passages that hold all of the terms and any of the audiences.
 
-    Terms are letters and digits only, so quoting leaves no way to write an operator.
+    Terms are letters, marks and digits only, so quoting leaves no way to write an operator.
     """
     sql, quote, both, either = (
         (_POSTGRES, "'", " & ", " | ")

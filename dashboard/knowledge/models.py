@@ -3,11 +3,11 @@ from typing import Any
 from django.db import models, transaction
 
 from dashboard.knowledge.audience import audience_of
+from dashboard.knowledge.indexing import index_entry
 from dashboard.knowledge.passages import split_passages
 from dashboard.runs.fields import IdField
 from harnessweaver import Acl
 from harnessweaver.support.jsonsafe import clean_text
-from harnessweaver.support.words import terms_of
 
 
 class Document(models.Model):
@@ -53,7 +53,7 @@ class Document(models.Model):
                 number=number,
                 heading=heading,
                 text=text,
-                terms=" ".join([*terms_of(f"{self.title} {heading} {text}"), *audience]),
+                terms=index_entry(self.title, heading, text, audience),
             )
             for number, (heading, text) in enumerate(split_passages(self.body), start=1)
         ]

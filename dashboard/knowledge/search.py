@@ -13,7 +13,8 @@ from dashboard.knowledge.models import Passage
 from harnessweaver import ContextItem, Principal
 from harnessweaver.support.words import bm25, rarity, terms_of
 
-_MOST_TERMS = 16
+# A question in a script without spaces has about one term for each character.
+_MOST_TERMS = 64
 _MOST_QUERY_CHARACTERS = 10_000
 # A term that this many visible passages hold is common.
 _PER_LOOKUP = 120

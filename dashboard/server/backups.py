@@ -30,6 +30,8 @@ from django.utils.duration import duration_iso_string
 from dashboard.audit.trail import COMMAND_LINE, INSTALLATION, record
 from dashboard.core.database import uses_postgres
 from dashboard.core.sql import Sql
+from dashboard.knowledge.indexing import reindex
+from dashboard.knowledge.models import Passage
 from dashboard.runs.models import ChangeHint, Run
 from dashboard.store.queue import RESTORED
 from harnessweaver.contract.durable import FORMAT_VERSION
@@ -72,6 +74,8 @@ def restore_backup(path: Path, *, hold: bool) -> int:
             _require_empty(tables)
             with gzip.open(path, "rt", encoding="utf-8") as text:
                 _load(map(json.loads, text), tables)
+            # An earlier release may have written the backup, and split words differently.
+            reindex(Passage.objects.all())
             Sql().run(_END_LEASES)
             held = _hold_unfinished_runs() if hold else 0
             record(INSTALLATION, COMMAND_LINE, "backup.restored", path.name, {"held": held})

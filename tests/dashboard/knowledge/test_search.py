@@ -1,4 +1,9 @@
+from importlib import import_module
+from types import SimpleNamespace
+
 import pytest
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
 
 import harnessweaver as hw
 from dashboard.core.database import in_database
@@ -6,6 +11,7 @@ from dashboard.knowledge.models import Document
 from dashboard.knowledge.passages import LONGEST_PASSAGE, split_passages
 from dashboard.knowledge.search import search
 from harnessweaver.testing import harness_for_test
+from tests.support.languages import FOUND, TEXTS
 
 THEO = hw.Principal(id="theo")
 POLICY = (
@@ -96,3 +102,22 @@ async def test_a_task_fetches_passages_that_carry_their_acl(transactional_db):
         (item,) = await s.context("docs").fetch("gift cards")
     assert item.content == "Refunds > Gift cards\n\nThey are not refunded at the café."
     assert item.acl == hw.Acl(tenants=("acme",), principals=("theo",))
+
+
+def test_words_are_found_as_each_language_writes_them(db):
+    for name, text in TEXTS.items():
+        add(name, text)
+    assert {query: sorted(i.removesuffix(":1") for i in ids(query)) for query in FOUND} == FOUND
+
+
+def test_the_migration_indexes_the_first_release_s_passages_again(db):
+    passage = add("policy", "환불은 refundable काम", roles=["finance"]).passages.get()
+    passage.terms = "note 환불은 refundabl क म " + passage.terms.split()[-1]
+    passage.save()
+    finance, queries = hw.Principal(id="x", roles=("finance",)), ("환불", "refundable", "काम")
+    assert [ids(query, finance) for query in queries] == [[]] * 3
+    apps = MigrationLoader(connection).project_state(("knowledge", "0001_initial")).apps
+    migration = import_module("dashboard.knowledge.migrations.0002_reindex_passages")
+    migration.reindex_passages(apps, SimpleNamespace(connection=connection))
+    assert [ids(query, finance) for query in queries] == [["policy:1"]] * 3
+    assert (ids("क", finance), ids("환불")) == ([], [])

@@ -8,7 +8,16 @@ from typing import Self
 from pydantic import AliasChoices, ConfigDict, Field, RootModel, model_validator
 
 from harnessweaver import Acl, ContextItem, Envelope, provider
-from harnessweaver.kit import Frozen, JsonObject, SpecPath, bm25, rarity, read_yaml, terms_of
+from harnessweaver.kit import (
+    Frozen,
+    JsonObject,
+    SpecPath,
+    bm25,
+    index_terms_of,
+    rarity,
+    read_yaml,
+    terms_of,
+)
 
 _MAX_FILE_BYTES = 10 * 1024 * 1024
 
@@ -81,7 +90,7 @@ class ItemsContext:
 
     def __init__(self, config: ItemsConfig) -> None:
         self._items = [
-            (item, terms_of(f"{item.title} {item.content}")) for item in config.all_items
+            (item, index_terms_of(f"{item.title} {item.content}")) for item in config.all_items
         ]
 
     async def fetch(

@@ -3,6 +3,7 @@ import pytest
 import harnessweaver as hw
 from harnessweaver.errors import SpecError
 from harnessweaver.testing import assert_no_content, harness_for_test
+from tests.support.languages import FOUND, TEXTS
 
 ITEMS = [
     {"id": "shipping", "content": "Parcels are shipped daily. Refunds are another matter."},
@@ -91,3 +92,8 @@ async def test_the_runtime_drops_what_a_leaky_provider_returns(require_acl, kept
     assert result.output == kept
     assert [event.code for event in result.trace].count("context_dropped") == 4 - len(kept)
     assert_no_content(result, "other-tenant", "other-role")
+
+
+async def test_words_are_found_as_each_language_writes_them():
+    source = {"items": [{"id": name, "content": text} for name, text in TEXTS.items()]}
+    assert {query: sorted(await found(source, query)) for query in FOUND} == FOUND
