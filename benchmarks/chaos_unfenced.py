@@ -15,9 +15,8 @@ def _remove(module: ModuleType, statement: str, condition: str) -> None:
 
 if __name__ == "__main__":
     set_up_django()
-    from dashboard.store import commits, leases, steps
+    from dashboard.store import commits, leases
 
     _remove(commits, "_FENCED", "fence = :fence AND lease_until IS NOT NULL")
     _remove(leases, "_RENEW", "fence = :fence AND lease_until IS NOT NULL")
-    _remove(steps, "_WRITE", "run.fence = step.fence AND lease_until IS NOT NULL")
     main()

@@ -1,7 +1,6 @@
 """Writes one RunCommit. The usual one is a fenced UPDATE and a row each of events and entries."""
 
 from functools import cache
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from dashboard.core.drivers import Reply
@@ -9,7 +8,6 @@ from dashboard.core.hints import Change
 from dashboard.core.sql import Transaction, assignments, insertion
 from dashboard.jobs.procrastinate_internals import defer_job
 from dashboard.store import outbox, payloads, queue, reads, rows, samples
-from dashboard.store.steps import Step
 from harnessweaver.contract.durable import (
     FIRST_FENCE,
     NOTICE_GRACE,
@@ -58,11 +56,6 @@ _CHUNKS_UNTIL = f"""
 """
 _POSITION = "(SELECT count(*) FROM approvals_request WHERE run_id = :id)"
 
-_more_than_a_step = attrgetter(
-    *("create", "input", "result", "sample", "wake", "hold"),
-    *("requests", "notices", "delivered", "release"),
-)
-
 
 class _State(NamedTuple):
     """The run's row after the statement that checks the fence."""
@@ -86,37 +79,14 @@ class Commit:
         self._progress = payloads.dump(change.progress)
         kept = change.keep_journal or not change.status.is_terminal
         self._entries = payloads.write_entries(change.entries) if change.entries and kept else ""
-        self._changes_status = False
         events: tuple[list[RunEvent], list[RunEvent]] = ([], [])
         for event in change.events:
             events[event.type == "chunk"].append(event)
-            self._changes_status |= event.type == "status"
         self._batches = [
             (batch[-1].seq, bool(chunks), payloads.write_events(batch))
             for chunks, batch in enumerate(events)
             if batch
         ]
-
-    def as_step(self) -> Step | None:
-        """None unless it only adds to a run that goes on running."""
-        change = self._change
-        goes_on = change.status == RunStatus.RUNNING and change.profiles is None
-        if not goes_on or any(_more_than_a_step(change)) or len(self._batches) > 1:
-            return None
-        last_seq, chunks, events = self._batches[0] if self._batches else (0, False, "")
-        return {
-            "run_id": change.run_id,
-            "fence": change.fence,
-            "lease": self._lease,
-            "mark": change.mark,
-            "at": change.at,
-            "progress": self._progress,
-            "entries": self._entries,
-            "resumes": self._changes_status,
-            "last_seq": last_seq,
-            "chunks": chunks,
-            "events": events,
-        }
 
     def __call__(self, current: Transaction) -> CommitAck:
         change = self._change

@@ -62,8 +62,7 @@ class DjangoStore(PortMethods):
         return self.lease_time.total_seconds()
 
     async def commit(self, change: RunCommit) -> CommitAck:
-        commit = Commit(change, self._lease)
-        return await write(commit, change.run_id, commit.as_step())
+        return await write(Commit(change, self._lease), change.run_id)
 
     async def acquire(self, run_id: str) -> Claim | None:
         run_id = clean_text(run_id)

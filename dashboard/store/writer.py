@@ -16,8 +16,7 @@ from django.conf import settings
 
 from dashboard.core.database import on_own_connection
 from dashboard.core.drivers import CursorDriver, Driver
-from dashboard.core.sql import Operation, Sql, Transaction
-from dashboard.store.steps import Step, write_step, write_steps
+from dashboard.core.sql import Operation, Transaction
 from harnessweaver.contract.durable import DuplicateRun, LeaseLost
 from harnessweaver.contract.errors import StoreUnavailable
 
@@ -34,13 +33,8 @@ class _Write:
     run_id: str
     operation: Operation
     future: asyncio.Future[Any]
-    step: Step | None
-    is_done: bool = False
     result: Any = None
     error: BaseException | None = None
-
-    def finish(self, result: Any = None, error: BaseException | None = None) -> None:
-        self.is_done, self.result, self.error = True, result, error
 
 
 class _Writer:
@@ -64,40 +58,24 @@ class _Writer:
             while len(group) < _LARGEST_GROUP and not self._waiting.empty():
                 group.append(self._waiting.get())
             if self._wrapper.vendor == "postgresql":
-                group = self._commit_steps(group)
-            self._commit(group, self._apply)
+                # Processes that lock rows in the same order can't deadlock. The sort is stable, so
+                # each run's writes stay in their order.
+                group.sort(key=lambda write: write.run_id)
+            self._commit(group)
 
-    def _commit_steps(self, group: list[_Write]) -> list[_Write]:
-        """Returns the writes that remain."""
-        # Processes that lock rows in one order don't deadlock. A run's writes keep theirs.
-        group.sort(key=lambda write: write.run_id)
-        # Only a run's first write may go ahead of the rest.
-        firsts = {write.run_id: write for write in reversed(group)}
-        steps = [write for write in group if write.step and firsts[write.run_id] is write]
-        self._commit(steps, self._apply_steps)
-        return [write for write in group if not write.is_done]
-
-    def _commit(self, group: list[_Write], apply: Callable[[list[_Write]], None]) -> None:
-        if not group:
-            return
+    def _commit(self, group: list[_Write]) -> None:
         try:
-            on_own_connection(partial(apply, group))
+            on_own_connection(partial(self._apply, group))
         # Whatever is raised, this thread must live to answer those who wait.
         except BaseException as error:
-            if len(group) > 1 and not _would_fail_alone(error):
+            if len(group) > 1 and not _is_outage(error):
+                # One write may have failed the whole transaction, so give each its own.
                 for write in group:
-                    write.is_done = False
-                    self._commit([write], apply)
+                    self._commit([write])
                 return
             for write in group:
-                write.finish(error=error)
-        _report([write for write in group if write.is_done])
-
-    def _apply_steps(self, group: list[_Write]) -> None:
-        acks = write_steps(Sql(self._connected()), [write.step for write in group if write.step])
-        for write in group:
-            if write.run_id in acks:
-                write.finish(acks[write.run_id])
+                write.error = error
+        _report(group)
 
     def _apply(self, group: list[_Write]) -> None:
         """Operations must not open an `atomic` block: Django isn't told of this transaction."""
@@ -106,11 +84,10 @@ class _Writer:
         try:
             current.send("BEGIN" if driver.is_postgres else "BEGIN IMMEDIATE")
             for write in group:
-                step = None if driver.is_postgres else write.step
                 try:
-                    write.finish((step and write_step(current, step)) or write.operation(current))
+                    write.result, write.error = write.operation(current), None
                 except _REFUSALS as refusal:
-                    write.finish(error=refusal)
+                    write.error = refusal
             current.finish()
             current.run("COMMIT")
         except BaseException:
@@ -134,8 +111,8 @@ def _driver_on(wrapper: Any) -> Driver:
     from dashboard.store.pipeline import PipelineDriver
 
     # A process that freezes inside a transaction must not keep its rows locked.
-    patience = max(round(settings.HARNESSWEAVER_LEASE_SECONDS * 500), 2_000)
-    plain.send(f"SET idle_in_transaction_session_timeout = {patience}", {})
+    idle_limit_ms = max(round(settings.HARNESSWEAVER_LEASE_SECONDS * 500), 2_000)
+    plain.send(f"SET idle_in_transaction_session_timeout = {idle_limit_ms}", {})
     # Every statement here goes by key, so one plan serves, even one made while a table is small.
     plain.send("SET plan_cache_mode = force_generic_plan", {})
     for method in ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"):
@@ -143,8 +120,8 @@ def _driver_on(wrapper: Any) -> Driver:
     return PipelineDriver(plain.connection)
 
 
-def _would_fail_alone(error: BaseException) -> bool:
-    """An outage would, and trying each write in turn would only multiply the wait."""
+def _is_outage(error: BaseException) -> bool:
+    """In an outage every write would fail alone too, so trying each would only add delay."""
     if not isinstance(error, StoreUnavailable):
         return False
     cause = error.__cause__
@@ -178,13 +155,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_writer.reset)
 
 
-def write(
-    operation: Callable[[Transaction], _Result], run_id: str = "", step: Step | None = None
-) -> asyncio.Future[_Result]:
-    """Resolves once the write is durable. Cancelling the wait doesn't stop it.
-
-    A `step` is the same write in a quicker form, which is tried first.
-    """
+def write(operation: Callable[[Transaction], _Result], run_id: str = "") -> asyncio.Future[_Result]:
+    """Resolves once the write is durable. Cancelling the wait doesn't stop it."""
     future = asyncio.get_running_loop().create_future()
-    _writer.submit(_Write(run_id, operation, future, step))
+    _writer.submit(_Write(run_id, operation, future))
     return future
