@@ -1,125 +1,74 @@
-"""HarnessWeaver as a contestant of the workload script, with its controls on.
+"""Measures one runtime on one workload, and prints the result as a line of JSON.
 
-python -m benchmarks.contestant SCRIPT --workload w1 --contestant harnessweaver-sqlite
+    python -m benchmarks.contestant --workload w1 --contestant harnessweaver-sqlite
+
+A peer needs the Python of the peers' environment, which `benchmarks.compare` makes. SQLite files
+go in a temporary folder, so TMPDIR must be on a real disk.
 """
 
+import argparse
 import asyncio
-import importlib.util
+import json
 import os
-import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from pathlib import Path
-from types import ModuleType
-from typing import Any
+from importlib import import_module
 
-import harnessweaver as hw
-from harnessweaver.engine import Overrides, Runtime
-from harnessweaver.spec import spec_from_mapping
-from harnessweaver.spec.model.manifest import ToolManifest
+from benchmarks.peers.script import Json, Script
+from benchmarks.peers.storage import Store, scratch_store
+from benchmarks.peers.workloads import WORKLOADS
 
-_PII = [{"id": "pii", "use": "pii.regex"}]
-_TASK = {"runner": {"use": "direct", "max_steps": 1000}, "tools": ["lookup"]}
-_SPEC = {
-    "models": {"default": "m", "prices": {"m": {"input_per_mtok": 1, "output_per_mtok": 1}}},
-    "guardrails": {"input": _PII, "tool_result": _PII, "output": _PII},
-    "policy": {"rules": [{"when": "tool.name == 'lookup' && args.key > 5000", "effect": "deny"}]},
-    "budgets": {"per_run": {"max_usd": 5, "max_tool_calls": 1000, "deadline": "5m"}},
-    "tasks": {"plain": _TASK, "gated": {**_TASK, "approvals": {"tools": ["lookup"]}}},
+# Each contestant's module in `benchmarks.peers`, and its options. Its name gives its storage.
+CONTESTANTS: dict[str, tuple[str, Json]] = {
+    "harnessweaver-memory": ("ours", {}),
+    "harnessweaver-sqlite": ("ours", {}),
+    "harnessweaver-postgres": ("ours", {}),
+    "langgraph-memory": ("langgraph", {}),
+    "langgraph-sqlite": ("langgraph", {}),
+    "langgraph-sqlite-delta": ("langgraph", {"delta": True}),
+    "langgraph-postgres": ("langgraph", {}),
+    "langgraph-postgres-delta": ("langgraph", {"delta": True}),
+    "langgraph-postgres-unshared": ("langgraph", {"saver_per_run": True}),
+    "dbos-sqlite": ("dbos", {}),
+    "dbos-sqlite-tuned": ("dbos", {"tuned": True}),
+    "dbos-postgres": ("dbos", {}),
+    "pydantic-ai": ("pydantic_ai", {}),
+    "openai-agents": ("openai_agents", {}),
+    "commits-alone-sqlite": ("commits_alone", {}),
+    "commits-alone-postgres": ("commits_alone", {}),
 }
-_LOOKUP = {
-    "metadata": {"name": "lookup"},
-    "spec": {
-        "side_effect": "write_external",
-        "input_schema": {"type": "object", "properties": {"key": {"type": "integer"}}},
-    },
+NO_TELEMETRY = {
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "OTEL_SDK_DISABLED": "true",
+    "PYDANTIC_AI_NO_BANNER": "1",
 }
 
 
-class ScriptedModel:
-    def __init__(self, script: Any) -> None:
-        self._script = script
-
-    async def generate(self, request: hw.ModelRequest, env: hw.Envelope) -> hw.ModelResponse:
-        turn = len(request.messages) // 2
-        text, wants_tool = await self._script.model(turn)
-        call = hw.ToolCall(id=f"call_{turn}", name="lookup", arguments={"key": turn})
-        usage = hw.Usage(input_tokens=1, output_tokens=1)
-        return hw.ModelResponse(text=text, tool_calls=(call,) if wants_tool else (), usage=usage)
-
-
-def _prepare_database(workloads: ModuleType, store: Any) -> dict[str, object]:
-    """Point Django at the script's scratch database. Returns its durability settings."""
-    if store.dsn:
-        from psycopg.conninfo import conninfo_to_dict
-
-        url = "postgres://{user}:{password}@{host}:{port}/{dbname}"
-        os.environ["DATABASE_URL"] = url.format(**conninfo_to_dict(store.dsn))
-    else:
-        os.environ["HARNESSWEAVER_HOME"] = str(Path(store.path).parent)
-        store.path = str(Path(store.path).with_name("db.sqlite3"))
-    from dashboard.bootstrap import set_up_django
-
-    set_up_django()
-    from django.core.management import call_command
-    from django.db import connection
-
-    call_command("migrate", verbosity=0)
-    settings = {}
-    with connection.cursor() as cursor:
-        for name, query in workloads.durability_queries(store).items():
-            cursor.execute(query)
-            settings[name] = cursor.fetchone()[0]
-    connection.close()
-    return settings
-
-
-def contestant(workloads: ModuleType) -> Callable[..., Any]:
-    @asynccontextmanager
-    async def harnessweaver(script: Any, store: Any) -> AsyncIterator[Any]:
-        durable = bool(store.dsn or store.path)
-        settings = await asyncio.to_thread(_prepare_database, workloads, store) if durable else {}
-
-        async def lookup(key: int) -> str:
-            return str(await script.tool())
-
-        state = {"use": "django.store" if durable else "memory"}
-        spec = spec_from_mapping(_SPEC | {"state": state}, tools=[ToolManifest(**_LOOKUP)])
-        overrides = Overrides(model=ScriptedModel(script), tools={"lookup": lookup})
-        async with hw.Harness(Runtime(spec, overrides=overrides)) as harness:
-
-            async def run() -> None:
-                _require(await harness.run("plain", script.text()), hw.RunStatus.COMPLETED)
-
-            async def suspend() -> Callable[[], Awaitable[None]]:
-                waiting = await harness.run("gated", script.text())
-                _require(waiting, hw.RunStatus.AWAITING_APPROVAL)
-                ids = (waiting.run_id, waiting.approvals[0].approval_id)
-
-                async def approve() -> None:
-                    _require(await harness.approve(*ids, approver="lead"), hw.RunStatus.COMPLETED)
-
-                return approve
-
-            yield workloads.Runtime(run, suspend, settings)
-
-    return harnessweaver
-
-
-def _require(result: hw.RunResult, status: hw.RunStatus) -> None:
-    if result.status != status:
-        raise RuntimeError(f"The run is {result.status}, not {status}: {result.error}")
+async def measure(name: str, workload: str, store: Store, runs: int) -> Json:
+    module, options = CONTESTANTS[name]
+    # Only this one is imported, since we and the peers are installed in different environments.
+    set_up = import_module(f"benchmarks.peers.{module}").contestant
+    script = Script()
+    async with set_up(script, store, **options) as contestant:
+        result = await WORKLOADS[workload](contestant, script, store, runs)
+        return {"contestant": name, "workload": workload, "settings": contestant.settings, **result}
 
 
 def main() -> None:
-    found = importlib.util.spec_from_file_location("workloads", sys.argv.pop(1))
-    if found is None or found.loader is None:
-        sys.exit("The first argument must be the workload script.")
-    workloads = sys.modules["workloads"] = importlib.util.module_from_spec(found)
-    found.loader.exec_module(workloads)
-    for storage in ("memory", "sqlite", "postgres"):
-        workloads.CONTESTANTS[f"harnessweaver-{storage}"] = contestant(workloads)
-    workloads.main()
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--workload", required=True, choices=WORKLOADS)
+    parser.add_argument("--contestant", required=True, choices=CONTESTANTS)
+    parser.add_argument("--dsn", default="", help="A PostgreSQL in which to make a database.")
+    parser.add_argument("--runs", type=int, default=0, help="By default, the workload decides.")
+    options = parser.parse_args()
+    if "postgres" in options.contestant and not options.dsn:
+        parser.error(f"{options.contestant} needs --dsn.")
+    os.environ.update(NO_TELEMETRY)
+    with scratch_store(options.contestant, options.dsn) as store:
+        result = asyncio.run(measure(options.contestant, options.workload, store, options.runs))
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":
