@@ -17,6 +17,9 @@ from harnessweaver.contract.errors import ValidationFailed
 # ValidationFailed. It adds any run that it deletes to the set `deleted_runs`, so that the audit
 # entries about that run are blanked too.
 erasing_person = Signal()
+# The public signal, for a project's own tables. It is sent later in the same transaction, once
+# nothing of ours can refuse, with `tenant`, `name` and `alias`.
+person_erased = Signal()
 
 
 @transaction.atomic
@@ -40,6 +43,7 @@ def erase(actor: Actor, principal_id: int) -> str:
         deleted_runs=deleted_runs,
     )
     _anonymise(principal, alias)
+    person_erased.send(Principal, tenant=tenant, name=name, alias=alias)
 
     if account and not account.is_superuser and not account.principals.exists():
         _erase_account(account, by=actor.username, alias=alias)

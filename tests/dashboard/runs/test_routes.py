@@ -118,7 +118,7 @@ def test_a_cancel_and_its_audit_row_are_saved_together_or_not_at_all(shop, monke
 
     api, run_id = Api(owner()), shop.run(teammate(), "refund", order(500)).run_id
     with monkeypatch.context() as patched:
-        patched.setattr("dashboard.audit.appending.append", out_of_order)
+        patched.setattr("dashboard.audit.trail._append", out_of_order)
         assert api.post(f"runs/{run_id}/cancel").status_code == 503
     assert api.get(f"runs/{run_id}").json()["status"] == "awaiting_approval"
 

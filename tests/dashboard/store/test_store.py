@@ -189,7 +189,7 @@ async def test_an_answer_is_audited_with_redacted_arguments(store):
 
 async def test_an_answer_is_not_saved_without_its_audit_row(store, monkeypatch):
     request = await create_waiting(store)
-    monkeypatch.setattr("dashboard.audit.appending.append", lambda *_: 1 / 0)
+    monkeypatch.setattr("dashboard.audit.trail._append", lambda *_: 1 / 0)
 
     with pytest.raises(ZeroDivisionError):
         await store.save_request(voted(request))
