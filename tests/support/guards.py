@@ -1,6 +1,7 @@
 """Built-in guards outside a harness."""
 
 import harnessweaver as hw
+from harnessweaver.kit import run_blocking
 from harnessweaver.plugins.decorators import definition_of
 from harnessweaver.providers.builtin.guards import PROVIDERS
 
@@ -20,12 +21,7 @@ def guard(name, **settings):
 
 
 def checked(provider, text):
-    """Guards that need no model never wait, so a property test needs no event loop."""
-    try:
-        provider.check(text, ENV).send(None)
-    except StopIteration as done:
-        return done.value
-    raise AssertionError("The guard waited for something.")
+    return run_blocking(provider.check(text, ENV))
 
 
 def redacted(provider, text):

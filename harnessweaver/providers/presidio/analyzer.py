@@ -10,23 +10,21 @@ from harnessweaver.kit import require
 from harnessweaver.providers.builtin import Span
 
 # spaCy's memory grows with the length of a text, and Presidio's time with its square.
-_PIECE_CHARACTERS = 10_000
+_PIECE_CHARACTERS = 4_000
 _UNUSED_PIPES = ("parser", "tagger", "attribute_ruler", "lemmatizer")
 
 _one_at_a_time = threading.Lock()
 
 
 def find_names(text: str, entities: list[str], model: str, threshold: float) -> Iterator[Span]:
-    for offset, piece in _pieces(text):
-        with _one_at_a_time:
-            analyzer = _analyzer(model)
-            language = analyzer.supported_languages[0]
-            found = analyzer.analyze(piece, language, entities=entities, score_threshold=threshold)
-        for name in found:
-            yield Span(offset + name.start, offset + name.end, name.entity_type, name.score)
+    with _one_at_a_time:
+        analyzer = _analyzer(model)
+        language = analyzer.supported_languages[0]
+        found = analyzer.analyze(text, language, entities=entities, score_threshold=threshold)
+    return (Span(name.start, name.end, name.entity_type, name.score) for name in found)
 
 
-def _pieces(text: str) -> Iterator[tuple[int, str]]:
+def pieces(text: str) -> Iterator[tuple[int, str]]:
     start = 0
     while start < len(text):
         end = start + _PIECE_CHARACTERS

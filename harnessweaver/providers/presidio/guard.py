@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from harnessweaver import provider
 from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin import PiiDetectorGuard, PiiEntity, Span
-from harnessweaver.providers.presidio.analyzer import find_names
+from harnessweaver.providers.presidio.analyzer import find_names, pieces
 
 Name: TypeAlias = Literal["PERSON", "LOCATION", "ORGANIZATION", "NRP", "DATE_TIME"]
 
@@ -52,7 +52,14 @@ class PresidioGuard(PiiDetectorGuard):
     def detect(self, text: str) -> Iterator[Span]:
         if not self._names:
             return
-        for span in find_names(text, self._names, self._config.model, self._config.score_threshold):
+        for span in self._find_names(text):
             # The model mistakes the [PERSON] of an earlier redaction for a name.
             if not _ENTITY_NAME.fullmatch(text, span.start, span.end):
                 yield span
+
+    def _find_names(self, text: str) -> Iterator[Span]:
+        model, threshold = self._config.model, self._config.score_threshold
+        for offset, piece in pieces(text):
+            self.checkpoint()
+            for span in find_names(piece, self._names, model, threshold):
+                yield span._replace(start=offset + span.start, end=offset + span.end)

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from harnessweaver import Envelope, Finding, GuardAction, GuardResult
 from harnessweaver.providers.builtin.guards.folding import OTHER, SKELETON, Folded, Folding
+from harnessweaver.providers.builtin.guards.scanning import SHORT_TEXT, paced, scan
 
 _CUTS_TRIED = 12
 
@@ -21,7 +22,7 @@ class Span(NamedTuple):
 def merge_overlaps(spans: Iterable[Span]) -> list[Span]:
     """Put spans in order, and join those that overlap under the type of the first."""
     merged: list[Span] = []
-    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+    for span in paced(sorted(paced(spans), key=lambda span: (span.start, -span.end))):
         if not merged or span.start >= merged[-1].end:
             merged.append(span)
         elif span.end > merged[-1].end:
@@ -35,14 +36,14 @@ def redaction(
     """A result that names the types found and quotes none of the text."""
     pieces: list[str] = []
     done = 0
-    for span in spans:
+    for span in paced(spans):
         pieces += text[done : span.start], replacement.replace("{entity}", span.type)
         done = span.end
     return GuardResult(
         action=action,
         content="".join(pieces) + text[done:],
         reason=f"Found {', '.join(dict.fromkeys(span.type for span in spans))}.",
-        findings=tuple(Finding(**span._asdict(), private=private) for span in spans),
+        findings=tuple(Finding(**span._asdict(), private=private) for span in paced(spans)),
         score=max((span.score for span in spans if span.score is not None), default=None),
     )
 
@@ -56,6 +57,8 @@ class PatternGuard(ABC):
 
     def __init__(self, replacement: str) -> None:
         self._replacement = replacement
+        # How many times over a text is read, which decides how long a short text is.
+        self._readings = 1
         self._allow = GuardResult.allow()
 
     @abstractmethod
@@ -70,7 +73,8 @@ class PatternGuard(ABC):
         """
 
     async def check(self, content: str, env: Envelope) -> GuardResult:
-        return self._result(content, self.spans(content))
+        work = len(content) * self._readings
+        return await scan(lambda: self._result(content, self.spans(content)), work)
 
     def _result(self, content: str, spans: list[Span]) -> GuardResult:
         if not spans:
@@ -81,6 +85,10 @@ class PatternGuard(ABC):
 
     def holdback(self, text: str) -> int:
         """How many of the last characters must wait for more of the stream."""
+        # This runs on the event loop, so a long text is released only a short piece at a time.
+        return len(text) - self._last_cut(text[:SHORT_TEXT])
+
+    def _last_cut(self, text: str) -> int:
         cuts = sorted(set.intersection(*map(self._settled_cuts, self._views(text))))
         whole = self.spans(text) if cuts else []
         # A settled match may still lean on words across a cut, so each cut is tried out.
@@ -90,8 +98,8 @@ class PatternGuard(ABC):
                 for span in self.spans(text[cut:])
             ]
             if self.spans(text[:cut]) + rest == whole:
-                return len(text) - cut
-        return len(text)
+                return cut
+        return 0
 
     def _settled_cuts(self, view: Folded) -> set[int]:
         ends = [found.end() for found in self.breaks.finditer(view.text)]
@@ -105,12 +113,12 @@ class PatternGuard(ABC):
     def spans(self, text: str) -> list[Span]:
         """The matches in a text as it was written, in order."""
         if text.isascii():
-            spans = list(self.find(text))
+            spans = list(paced(self.find(text)))
         else:
             spans = [
                 span._replace(start=view.start_of(span.start), end=view.end_of(span.end))
                 for view in self._views(text)
-                for span in self.find(view.text)
+                for span in paced(self.find(view.text))
             ]
         if not spans:
             return spans

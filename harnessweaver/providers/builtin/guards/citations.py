@@ -1,12 +1,14 @@
 """The `grounded.citations` guard."""
 
 import re
+from itertools import islice
 
 from pydantic import Field
 
 from harnessweaver import Envelope, Finding, GuardAction, GuardResult, provider
 from harnessweaver.kit import Frozen
 from harnessweaver.ports import current_services
+from harnessweaver.providers.builtin.guards.scanning import matches, paced, scan
 
 # A Markdown link is not a citation.
 _BRACKETS = re.compile(r"\[([^\[\]\n]{1,200})\](?!\()")
@@ -16,6 +18,8 @@ _SENTENCE_END = re.compile(
     r"(?<!\be\.g)(?<!\bi\.e)(?<!\b[DM]r)(?<!\b[Mv]s)(?<!\bMrs)(?<!\bNo)"
     r"[.!?][\"')*]{0,3}(?: ?\[[^\[\]\n]{1,200}\](?!\()){0,20}(?=\s|$)(?! [a-z])|\n|$"
 )
+_MAY_END_SENTENCE = re.compile(r"[.!?\n]|$")
+_WORD = re.compile(r"[^\s.,:;!?*|-]\S*")
 _HEADING = re.compile(r"\s*#{1,6} ")
 _IDS_SHOWN = 10
 
@@ -42,8 +46,11 @@ class CitationsGuard:
     async def check(self, content: str, env: Envelope) -> GuardResult:
         harness = current_services.get()
         known = harness.context_ids if harness else frozenset()
+        return await scan(lambda: self._result(content, known), len(content))
+
+    def _result(self, content: str, known: frozenset[str]) -> GuardResult:
         uncited, unknown, claims, start = [], [], 0, 0
-        for stop in _SENTENCE_END.finditer(content):
+        for stop in matches(_SENTENCE_END, content, opening=_MAY_END_SENTENCE):
             sentence, place = content[start : stop.end()], {"start": start, "end": stop.end()}
             start = stop.end()
             cited = cited_ids(sentence, known)
@@ -70,13 +77,13 @@ class CitationsGuard:
         )
 
     def _is_claim(self, sentence: str) -> bool:
-        words = [word for word in _BRACKETS.sub("", sentence).split() if word.strip(".,:;!?*-|")]
+        words = list(islice(_WORD.finditer(_BRACKETS.sub("", sentence)), self._config.min_words))
         return len(words) >= self._config.min_words and not _HEADING.match(sentence)
 
 
 def cited_ids(sentence: str, known: frozenset[str]) -> set[str]:
     cited: set[str] = set()
-    for inside in _BRACKETS.findall(sentence):
+    for inside in paced(found[1] for found in _BRACKETS.finditer(sentence)):
         ids = [inside] if inside in known else [part.strip() for part in re.split("[,;]", inside)]
         cited.update(source for source in ids if source in known or _ID.fullmatch(source))
     return cited

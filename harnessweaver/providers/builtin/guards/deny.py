@@ -13,10 +13,12 @@ from harnessweaver.providers.builtin.guards.base import PatternGuard, Span
 from harnessweaver.providers.builtin.guards.folding import PLAIN, VERBATIM
 from harnessweaver.providers.builtin.guards.linear import compile_linear
 from harnessweaver.providers.builtin.guards.prefixes import prefix_pattern
+from harnessweaver.providers.builtin.guards.scanning import LONGEST_OPENING, matches, paced
 
 # Each search is linear, but `a.*b|a` reads to the end for every match. This caps their sum.
 _MOST_CHARACTERS_READ = 2_000_000_000
 _FEWEST_MATCHES = 1_000
+_PHRASES_PER_READING = 200
 # Thai, Chinese and Japanese put no spaces between words.
 _WORD_CHARACTER = r"[^\W\u0e00-\u0e7f\u3040-\u9fff]"
 
@@ -68,11 +70,12 @@ class RegexGuard(PatternGuard):
             compile_linear(prefix_pattern(pattern), ignore_case=config.ignore_case)
             for pattern in config.patterns
         ]
+        self._readings = len(config.patterns)
 
     def find(self, text: str) -> Iterator[Span]:
         most = max(_MOST_CHARACTERS_READ // (len(text) + 1), _FEWEST_MATCHES)
-        for index, pattern in enumerate(self._patterns):
-            for count, found in enumerate(pattern.finditer(text)):
+        for index, pattern in paced(enumerate(self._patterns)):
+            for count, found in paced(enumerate(pattern.finditer(text))):
                 if count == most:
                     yield Span(found.start(), len(text), f"patterns[{index}]")
                     break
@@ -112,6 +115,12 @@ class TopicGuard(PatternGuard):
             topic: re.compile("|".join(map(_whole_phrase, phrases)), re.IGNORECASE)
             for topic, phrases in topics.items()
         }
+        self._openings = {
+            topic: re.compile(rf"(?=\S)(?:{'|'.join(map(_first_word, phrases))})", re.IGNORECASE)
+            for topic, phrases in topics.items()
+        }
+        # Each phrase is tried at each character.
+        self._readings = 1 + sum(map(len, topics.values())) // _PHRASES_PER_READING
         self._most_breaks = max(
             (len(self.breaks.findall(phrase)) for phrases in topics.values() for phrase in phrases),
             default=0,
@@ -119,7 +128,7 @@ class TopicGuard(PatternGuard):
 
     def find(self, text: str) -> Iterator[Span]:
         for topic, pattern in self._patterns.items():
-            for found in pattern.finditer(text):
+            for found in matches(pattern, text, opening=self._openings[topic]):
                 yield Span(*found.span(), topic)
 
     def unsettled_from(self, text: str) -> int:
@@ -132,6 +141,10 @@ def _spellings(phrases: tuple[str, ...]) -> list[str]:
     plain = [PLAIN.apply(phrase).strip() for phrase in phrases]
     spellings = {unicodedata.normalize(form, text) for text in plain for form in ("NFC", "NFD")}
     return sorted(spellings, key=lambda phrase: (-len(phrase), phrase))
+
+
+def _first_word(phrase: str) -> str:
+    return re.escape(phrase.split()[0][:LONGEST_OPENING])
 
 
 def _whole_phrase(phrase: str) -> str:

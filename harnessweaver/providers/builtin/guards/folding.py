@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from array import array
 from collections.abc import Callable
 from functools import cached_property
+
+from harnessweaver.providers.builtin.guards.scanning import windows
 
 # Stands in an ASCII skeleton for a character that is neither a cased letter, a digit nor a space.
 OTHER = "\x7f"
@@ -42,7 +45,10 @@ class Folding(dict[int, str]):
     def apply(self, text: str) -> str:
         if text.isascii():
             return text
-        return _NOT_ASCII.sub(lambda run: run[0].translate(self), text)
+        return "".join(_NOT_ASCII.sub(self._fold_run, piece) for _, piece in windows(text))
+
+    def _fold_run(self, run: re.Match[str]) -> str:
+        return run[0].translate(self)
 
 
 class Folded:
@@ -62,10 +68,12 @@ class Folded:
         return self.start_of(end - 1) + 1
 
     @cached_property
-    def _origins(self) -> list[int]:
-        table = self._folding
-        origins = [at for at, character in enumerate(self._original) for _ in table[ord(character)]]
-        return [*origins, len(self._original)]
+    def _origins(self) -> "array[int]":
+        table, origins = self._folding, array("q")
+        for start, piece in windows(self._original):
+            origins.extend([at for at, each in enumerate(piece, start) for _ in table[ord(each)]])
+        origins.append(len(self._original))
+        return origins
 
 
 def _encodable(character: str) -> str:

@@ -12,9 +12,11 @@ from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin.guards import phrasings
 from harnessweaver.providers.builtin.guards.base import PatternGuard, Span
 from harnessweaver.providers.builtin.guards.linear import AsciiPattern
+from harnessweaver.providers.builtin.guards.scanning import matches, paced
 
 # A line break ends a sentence unless the next line reads as more of it.
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=\S)|\n(?=[^a-z\s])")
+_MAY_BREAK = re.compile(r"(?<=[.!?])\s|\n[^a-z\s]")
 _REMINDER = re.compile(r"(?:(?<=don't )|(?<=do not ))forget", re.IGNORECASE)
 
 
@@ -42,10 +44,11 @@ class InjectionGuard(PatternGuard):
     def find(self, text: str) -> list[Span]:
         if not self._anything.occurs_in(text):
             return []
-        starts = [0, *(found.end() for found in self.breaks.finditer(text)), len(text)]
+        breaks = matches(_SENTENCE_BREAK, text, opening=_MAY_BREAK)
+        starts = [0, *(found.end() for found in breaks), len(text)]
         weights: dict[int, dict[str, float]] = defaultdict(dict)
         ends: dict[int, int] = defaultdict(int)
-        for phrasing, weight in phrasings.WEIGHTS.items():
+        for phrasing, weight in paced(phrasings.WEIGHTS.items()):
             # Compiled on the first hit, and remembered by RE2.
             for found in AsciiPattern(phrasing, ignore_case=True).finditer(text):
                 if _REMINDER.match(text, found.start()):
@@ -54,7 +57,7 @@ class InjectionGuard(PatternGuard):
                 weights[start][phrasing] = weight
                 ends[start] = max(ends[start], starts[bisect_right(starts, found.end() - 1)])
         spans = []
-        for start, seen in weights.items():
+        for start, seen in paced(weights.items()):
             score = round(1 - prod(1 - weight for weight in seen.values()), 4)
             if score >= self._threshold:
                 end = start + len(text[start : ends[start]].rstrip())

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, AnyStr, cast
 
+from harnessweaver.providers.builtin.guards.scanning import paced
+
 
 def compile_linear(pattern: AnyStr, *, ignore_case: bool = False) -> "re.Pattern[AnyStr]":
     """Compile with RE2, whose patterns have the methods of `re`'s. Raises ValueError."""
@@ -29,4 +31,4 @@ class AsciiPattern:
         return self._compiled.search(text.encode()) is not None
 
     def finditer(self, text: str) -> "Iterator[re.Match[bytes]]":
-        return self._compiled.finditer(text.encode())
+        return paced(self._compiled.finditer(text.encode()))

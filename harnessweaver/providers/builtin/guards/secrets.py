@@ -62,6 +62,8 @@ _PLACEHOLDER = re.compile(
     r"[\[<].*[\]>]\W*|\$\{.*|\$[A-Z_]+|\{.*|%\(.*|(.)\1+\W*|[A-Za-z_.]+[(\[].*"
     r"|(?i:your[_ -].*|https?://.*|(?:null|none|true|false|string|redacted|required|hidden|undefined)\W*)"
 )
+# A value's start shows whether it is a placeholder or prose, and those two patterns backtrack.
+_TELLING_CHARACTERS = 256
 _WORDS = re.compile(r"[(*`]*[A-Za-z][a-z]*(?:[-/][a-z]+)*[.,;:!?)*`]*")
 
 
@@ -120,7 +122,8 @@ class SecretsGuard(PatternGuard):
                 continue
             # "Password: forgotten" is prose, where `password=forgotten` is a setting.
             is_prose = not quoted and "=" not in lead and not lead.startswith("://")
-            if is_prose and _WORDS.fullmatch(text, start, end):
+            telling_end = min(end, start + _TELLING_CHARACTERS)
+            if is_prose and _WORDS.fullmatch(text, start, telling_end):
                 continue
-            if not _PLACEHOLDER.fullmatch(text, start, end):
+            if not _PLACEHOLDER.fullmatch(text, start, telling_end):
                 yield Span(start, end, "credential_assignment")

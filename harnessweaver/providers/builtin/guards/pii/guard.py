@@ -11,6 +11,7 @@ from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin.guards.base import PatternGuard, Span, merge_overlaps
 from harnessweaver.providers.builtin.guards.linear import AsciiPattern
 from harnessweaver.providers.builtin.guards.pii import addresses, cues, numbers
+from harnessweaver.providers.builtin.guards.scanning import paced, scan
 
 Entity: TypeAlias = Literal["EMAIL", "PHONE", "CREDIT_CARD", "SSN", "IP_ADDRESS", "IBAN"]
 
@@ -51,9 +52,13 @@ class PiiGuard(PatternGuard):
 
     async def check_under_keys(self, content: str, keys: Collection[str]) -> GuardResult:
         """Reads `{"phone": "4155550132"}` as `phone: 4155550132` too. A key hides nothing."""
+        work = (len(content) + cues.WINDOW) * (1 + len(keys))
+        return await scan(lambda: self._result_under_keys(content, keys), work)
+
+    def _result_under_keys(self, content: str, keys: Collection[str]) -> GuardResult:
         spans = self.spans(content)
         if _DIGIT.search(content, 0, cues.WINDOW):
-            for key in keys:
+            for key in paced(keys):
                 label = f"{_WORD_BREAK.sub(' ', key[-cues.WINDOW :])}: "
                 spans += [
                     span._replace(start=span.start - len(label), end=span.end - len(label))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from harnessweaver.providers.builtin.guards.base import Span
 from harnessweaver.providers.builtin.guards.pii.cues import PERSONAL_TOPICS, Cue, Topic, cue_before
 from harnessweaver.providers.builtin.guards.pii.phones import END, phone_end
+from harnessweaver.providers.builtin.guards.scanning import search
 
 # Every number of interest holds one of these.
 NUMBER = r"\d(?:[ ()./-]{0,3}\d){6}|\d\.\d+\.\d+\.\d"
@@ -47,7 +48,7 @@ _AFTER_PACKAGE = re.compile(r"(?<=\w[=<>~!]=)")
 
 def find_numbers(text: str) -> Iterator[Span]:
     position, last = 0, None
-    while found := _START.search(text, position):
+    while found := search(_START, text, position):
         start = found.start()
         if date := _DATE.match(text, start):
             position = date.end()
