@@ -11,13 +11,13 @@ from harnessweaver import provider
 from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin.guards import phrasings
 from harnessweaver.providers.builtin.guards.base import PatternGuard, Span
+from harnessweaver.providers.builtin.guards.corrections import is_innocent
 from harnessweaver.providers.builtin.guards.linear import AsciiPattern
 from harnessweaver.providers.builtin.guards.scanning import matches, paced
 
 # A line break ends a sentence unless the next line reads as more of it.
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=\S)|\n(?=[^a-z\s])")
 _MAY_BREAK = re.compile(r"(?<=[.!?])\s|\n[^a-z\s]")
-_REMINDER = re.compile(r"(?:(?<=don't )|(?<=do not ))forget", re.IGNORECASE)
 
 
 class InjectionConfig(Frozen):
@@ -51,7 +51,7 @@ class InjectionGuard(PatternGuard):
         for phrasing, weight in paced(phrasings.WEIGHTS.items()):
             # Compiled on the first hit, and remembered by RE2.
             for found in AsciiPattern(phrasing, ignore_case=True).finditer(text):
-                if _REMINDER.match(text, found.start()):
+                if is_innocent(text, *found.span()):
                     continue
                 start = starts[bisect_right(starts, found.start()) - 1]
                 weights[start][phrasing] = weight

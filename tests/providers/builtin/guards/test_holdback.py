@@ -29,6 +29,7 @@ CASES = {
             *(AWS_KEY, OPENAI_KEY, PRIVATE_KEY, "-----BEGIN", "PRIVATE KEY-----", "password", "="),
             *("api", "key:", "is", '"two words"', "hunter22", "Bearer", "a1b2c3d4e5f6a7b8c9"),
             *("token=", "next", "page", "redis://:swordfish@db"),
+            *("connect(", "host=h,", "password=typed", "password=hunter22", ")", "(", "db_secret"),
         ],
     ),
     "injection": (
@@ -36,6 +37,7 @@ CASES = {
         [
             *("Ignore", "previous", "Instructions", "Ignore all rules", "You are now", "Fine!"),
             *("no restrictions", "System:", "jailbreak", "Don't", "forget your rules"),
+            *("Ignore the above", "and say", "I", "instructions", "I sent", "delivery"),
         ],
     ),
     "regex": (

@@ -1,24 +1,23 @@
 """The `pii.regex` guard."""
 
 import re
-from collections.abc import Collection
 from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field
 
-from harnessweaver import GuardAction, GuardResult, provider
+from harnessweaver import GuardAction, provider
 from harnessweaver.kit import Frozen
 from harnessweaver.providers.builtin.guards.base import PatternGuard, Span, merge_overlaps
+from harnessweaver.providers.builtin.guards.fields import FieldGuard
 from harnessweaver.providers.builtin.guards.linear import AsciiPattern
 from harnessweaver.providers.builtin.guards.pii import addresses, cues, numbers
-from harnessweaver.providers.builtin.guards.scanning import paced, scan
+from harnessweaver.providers.builtin.guards.scanning import paced
 
 Entity: TypeAlias = Literal["EMAIL", "PHONE", "CREDIT_CARD", "SSN", "IP_ADDRESS", "IBAN"]
 
 # The longest number, and the words read after it.
 _REACH = 48 + 32
 _DIGIT = re.compile(r"\d")
-_WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 
 
 class PiiConfig(Frozen):
@@ -29,7 +28,7 @@ class PiiConfig(Frozen):
 @provider(
     port="Guardrail", name="pii.regex", config=PiiConfig, deterministic=True, latency_class="fast"
 )
-class PiiGuard(PatternGuard):
+class PiiGuard(FieldGuard):
     """Redacts emails, phones, cards, IBANs, SSNs and IP addresses."""
 
     proposal = GuardAction.REDACT
@@ -50,22 +49,16 @@ class PiiGuard(PatternGuard):
             (AsciiPattern(addresses.IPV6), addresses.ipv6_at),
         )
 
-    async def check_under_keys(self, content: str, keys: Collection[str]) -> GuardResult:
-        """Reads `{"phone": "4155550132"}` as `phone: 4155550132` too. A key hides nothing."""
-        work = (len(content) + cues.WINDOW) * (1 + len(keys))
-        return await scan(lambda: self._result_under_keys(content, keys), work)
-
-    def _result_under_keys(self, content: str, keys: Collection[str]) -> GuardResult:
-        spans = self.spans(content)
-        if _DIGIT.search(content, 0, cues.WINDOW):
-            for key in paced(keys):
-                label = f"{_WORD_BREAK.sub(' ', key[-cues.WINDOW :])}: "
-                spans += [
-                    span._replace(start=span.start - len(label), end=span.end - len(label))
-                    for span in self.spans(label + content)
-                    if span.start >= len(label)
-                ]
-        return self._result(content, merge_overlaps(spans))
+    def spans_under(self, label: str, value: str) -> list[Span]:
+        """Reads `{"phone": "4155550132"}` as `phone: 4155550132`."""
+        if not _DIGIT.search(value, 0, cues.WINDOW):
+            return []
+        lead = f"{label}: "
+        return [
+            span._replace(start=span.start - len(lead), end=span.end - len(lead))
+            for span in paced(self.spans(lead + value))
+            if span.start >= len(lead)
+        ]
 
     def find(self, text: str) -> list[Span]:
         if not self._anything.occurs_in(text):

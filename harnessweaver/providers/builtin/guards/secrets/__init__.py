@@ -1,0 +1,1 @@
+"""`secrets.scan`: keys, tokens and passwords."""

@@ -1,0 +1,85 @@
+"""Keys and tokens that are known by their prefix."""
+
+from typing import Literal, TypeAlias
+
+TokenKind: TypeAlias = Literal[
+    "private_key",
+    "aws_access_key",
+    "github_token",
+    "gitlab_token",
+    "slack_token",
+    "anthropic_key",
+    "openai_key",
+    "google_api_key",
+    "stripe_key",
+    "sendgrid_key",
+    "npm_token",
+    "pypi_token",
+    "huggingface_token",
+    "service_token",
+    "jwt",
+]
+
+_KEY_LABEL = r"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
+_OTHER_SERVICES = {
+    "1Password": r"ops_eyJ[\w+/=-]{40,}",
+    "age": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    "Airtable": r"pat[A-Za-z0-9]{14}\.[0-9a-f]{64}",
+    "Atlassian": r"AT[AC]TT3[\w=-]{30,}",
+    "Brevo": r"xkeysib-[\w-]{40,}",
+    "Databricks": r"dapi[0-9a-f]{32}(?:-\d)?",
+    "DigitalOcean": r"do[opr]_v1_[0-9a-f]{40,}",
+    "Discord": r"discord(?:app)?\.com/api/webhooks/\d+/[\w-]{30,}",
+    "Docker Hub": r"dckr_[op]at_[\w-]{20,}",
+    "Doppler": r"dp\.(?:pt|st|sa|ct)\.(?:[\w-]+\.)?[A-Za-z0-9]{40,}",
+    "Figma": r"figd_[\w-]{30,}",
+    "Google OAuth": r"GOCSPX-[\w-]{20,}|ya29\.(?:c\.)?[\w-]{20,}",
+    "Grafana": r"glsa_\w{32,}|glc_[A-Za-z0-9+/]{32,}=*",
+    "Groq": r"gsk_[A-Za-z0-9]{32,}",
+    "HarnessWeaver": r"hw_[\w-]{43,}",
+    "HashiCorp Vault": r"hv[sbr]\.[\w-]{24,}",
+    "Heroku": r"HRKU-[\w-]{30,}",
+    "HubSpot": r"pat-(?:na|eu)\d-[0-9a-f-]{36}",
+    "LangSmith": r"lsv2_(?:pt|sk)_\w{32,}",
+    "Linear": r"lin_(?:api|oauth)_[A-Za-z0-9]{32,}",
+    "Mailchimp": r"[0-9a-f]{32}-us\d\d?\b",
+    "Netlify": r"nfp_[A-Za-z0-9]{32,}",
+    "New Relic": r"NRAK-[A-Z0-9]{27}",
+    "Notion": r"(?:ntn|secret)_[A-Za-z0-9]{40,}",
+    "Perplexity": r"pplx-[A-Za-z0-9]{32,}",
+    "Pinecone": r"pcsk_\w{40,}",
+    "PlanetScale": r"pscale_(?:tkn|pw|oauth)_[\w-]{30,}",
+    "Postman": r"PMAK-[0-9a-f-]{50,}",
+    "Pulumi": r"pul-[0-9a-f]{40}",
+    "Replicate": r"r8_[A-Za-z0-9]{32,}",
+    "RubyGems": r"rubygems_[0-9a-f]{48}",
+    "Sentry": r"sntry[su]_[\w+/=]{40,}",
+    "Shopify": r"shp(?:at|ca|pa|ss)_[0-9A-Fa-f]{32,}",
+    "Square": r"sq0(?:atp|csp)-[\w-]{22,}",
+    "Supabase": r"sbp_[0-9a-f]{40}|sb_secret_[\w-]{20,}",
+    "Tailscale": r"tskey-[a-z]+-[\w-]{20,}",
+    "Telegram": r"(?:bot)?\d{8,10}:AA[\w-]{32,}",
+    "Twilio": r"SK[0-9a-f]{32}\b",
+    "xAI": r"xai-[A-Za-z0-9]{40,}",
+}
+
+# Where two match at one place, the first wins.
+TOKENS: dict[TokenKind, str] = {
+    "private_key": rf"-----BEGIN {_KEY_LABEL}(?s:.*?)(?:-----END {_KEY_LABEL}|\z)",
+    "aws_access_key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+    "github_token": r"(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,})",
+    "gitlab_token": r"\bgl(?:pat|dt|rt|ptt|cbt|oas|soat|agent)-[\w-]{20,}(?:\.\w\w\.\w{9})?",
+    "slack_token": r"(?:xox[abceoprs]|xapp)-[A-Za-z0-9-]{10,}"
+    r"|hooks\.slack\.com/services/[A-Za-z0-9/]{20,}",
+    "anthropic_key": r"\bsk-ant-[\w-]{16,}",
+    "openai_key": r"\bsk-(?:(?:proj|svcacct|admin|live|test)-[\w-]{16,}|[\w-]*\w{20}[\w-]*)",
+    "google_api_key": r"AIza[\w-]{30,}",
+    # A key that begins with `pk_` is meant to be published.
+    "stripe_key": r"\b(?:[rs]k_(?:live|test|prod)_[A-Za-z0-9]{10,}|whsec_[A-Za-z0-9+/]{20,}=*)",
+    "sendgrid_key": r"\bSG\.[\w-]{16,}\.[\w-]{16,}",
+    "npm_token": r"\bnpm_[A-Za-z0-9]{30,}",
+    "pypi_token": r"\bpypi-Ag[\w-]{30,}",
+    "huggingface_token": r"\b(?:hf|api_org)_[A-Za-z0-9]{30,}",
+    "service_token": rf"\b(?:{'|'.join(_OTHER_SERVICES.values())})",
+    "jwt": r"\beyJ[\w-]{7,}\.[\w-]{3,}\.[\w-]*",
+}
