@@ -65,7 +65,7 @@ def presidio_patterns() -> Finder:
 
 
 def _whole_check(guard: PiiGuard, env: Envelope, text: str) -> None:
-    """`check` doesn't wait on a short text, so one step runs it without the cost of an event loop."""
+    """`check` doesn't wait on a short text, so one step runs it without an event loop."""
     next(guard.check(text, env).__await__(), None)
 
 
