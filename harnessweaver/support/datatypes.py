@@ -87,7 +87,8 @@ class DataType:
 
 class _SchemaType(DataType):
     def __init__(self, schema: JsonObject) -> None:
-        self._compiled = Schema(schema)
+        # An output may hold a guard's placeholder, such as [EMAIL], where a format is declared.
+        self._compiled = Schema(schema, check_formats=False)
         self.name = str(schema.get("title") or "the schema")
         self.python = None
         self.schema = schema

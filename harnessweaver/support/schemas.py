@@ -8,19 +8,33 @@ from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.support.jsonsafe import MAX_DEPTH, to_json, too_deep
 from harnessweaver.support.problems import format_path
+from harnessweaver.support.schema_dialects import draft_of, standard_schema
+from harnessweaver.support.schema_formats import CHECKED, EXPECTED, UNCHECKED
 
 MAX_ERRORS = 50
+# A length written into a pattern, as in \p{L}{1,1024}, needs more than the default 10 MB.
+_PATTERN_OPTIONS = jsonschema_rs.FancyRegexOptions(size_limit=64_000_000)
 
 
 class Schema:
-    """A compiled schema. One that isn't valid, or that refers outside itself, is a SpecError."""
+    """A compiled schema. One that isn't valid, or that refers outside itself, is a SpecError.
 
-    def __init__(self, json_schema: JsonObject) -> None:
+    Without `check_formats`, `format` is checked only in the drafts before 2019, as those say.
+    """
+
+    def __init__(self, json_schema: JsonObject, *, check_formats: bool = True) -> None:
         self.json_schema = json_schema
         if too_deep(json_schema):
             raise SpecError(f"This JSON Schema is nested more than {MAX_DEPTH} levels deep.")
         try:
-            self._validator = jsonschema_rs.validator_for(json_schema, mask="This", offline=True)
+            self._validator = jsonschema_rs.validator_for(
+                standard_schema(json_schema),
+                formats=CHECKED if draft_of(json_schema) <= 7 else CHECKED | UNCHECKED,
+                validate_formats=check_formats or None,
+                pattern_options=_PATTERN_OPTIONS,
+                mask="This",
+                offline=True,
+            )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             where = format_path(getattr(error, "instance_path", ()))
             cause = str(error).partition("\n")[0]
@@ -56,6 +70,8 @@ def _entries(error: jsonschema_rs.ValidationError) -> list[JsonObject]:
         ]
     if error.kind.name in ("propertyNames", "unevaluatedItems"):
         return [{"path": path, "message": f"This breaks the schema's {error.kind.name}"}]
+    if error.kind.name == "format" and facts["format"] in EXPECTED:
+        return [{"path": path, "message": f"This is not {EXPECTED[facts['format']]}"}]
     return [{"path": path, "message": error.message}]
 
 

@@ -200,9 +200,10 @@ class SchemaValid(OutputGrader):
     """By the task's output type, unless it is given a schema. Without either, any output fits."""
 
     def __init__(self, config: SchemaValidConfig) -> None:
-        self._schema = None if config.json_schema is None else Schema(config.json_schema)
+        given = config.json_schema
+        self._schema = None if given is None else Schema(given, check_formats=False)
 
     async def grade_output(self, sample: EvalSample) -> Grade:
-        schema = self._schema or Schema(sample.output_schema or {})
+        schema = self._schema or Schema(sample.output_schema or {}, check_formats=False)
         errors = schema.errors(sample.output) and schema.errors(parsed(sample.output))
         return Grade.of(not errors, summarize(errors) or None)
