@@ -15,6 +15,7 @@ class ApprovalsConfig(AppConfig):
 
         import_module("dashboard.approvals.erasure")
         import_module("dashboard.approvals.retention")
+        import_module("dashboard.approvals.role_uses")
         navigation.register(Section(20, "inbox", "Inbox", "inbox", count=count_waiting))
         admin_menu.register(
             "Records",

@@ -1,6 +1,6 @@
 """Audit entries for changes to ordinary rows, with their values before and after."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from django.contrib.auth.models import User
@@ -20,29 +20,42 @@ def audited_change(
     """Record what the block does to the row, as `MODEL.created` or `MODEL.changed`."""
     with transaction.atomic():
         stored = None if row._state.adding else type(row)._base_manager.get(pk=row.pk)
-        before = _values(stored) if stored else {}
+        before, wording = _values(stored) if stored else {}, str(stored)
         yield
         after = _values(row)
         changed = [name for name, value in after.items() if value != before.get(name)]
         if not changed:
             return
-        details = {"after": _shown(after, changed, hidden)}
+        details: dict[str, object] = {"after": _shown(after, changed, hidden)}
         if stored:
             details = {"before": _shown(before, changed, hidden), **details}
-        record(
-            tenant, actor_id, _action(row, "changed" if stored else "created"), str(row), details
-        )
+        if stored and wording != str(row):
+            details["formerly"] = wording
+        action = _action(row, "changed" if stored else "created")
+        record(tenant, actor_id, action, str(row), details | row_details(row))
 
 
-def record_deletion(tenant: str, actor_id: str, row: Model, hidden: Collection[str] = ()) -> None:
+def record_deletion(
+    tenant: str, actor_id: str, row: Model, hidden: Collection[str], more: Mapping[str, object]
+) -> None:
     values = _values(row)
-    details = {"before": _shown(values, values, hidden)}
-    record(tenant, actor_id, _action(row, "deleted"), str(row), details)
+    details = {"before": {**_shown(values, values, hidden), **more}}
+    record(tenant, actor_id, _action(row, "deleted"), str(row), details | row_details(row))
+
+
+def row_details(row: Model) -> dict[str, object]:
+    """Names the row for good, where an entry's target doesn't: a grant's wording can change."""
+    has_fixed_target = _subject(row) in ("account", "api_key", "principal", "request", "run")
+    return {} if has_fixed_target else {"row": f"{_subject(row)}:{row.pk}"}
 
 
 def _action(row: Model, verb: str) -> str:
+    return f"{_subject(row)}.{verb}"
+
+
+def _subject(row: Model) -> str:
     subject = "account" if isinstance(row, User) else str(row._meta.verbose_name)
-    return f"{subject.lower().replace(' ', '_')}.{verb}"
+    return subject.lower().replace(" ", "_")
 
 
 def _values(row: Model) -> dict[str, object]:

@@ -9,7 +9,9 @@ class AuditViewerConfig(AppConfig):
     name = "dashboard.audit_viewer"
 
     def ready(self) -> None:
-        navigation.register(Section(90, "audit", "Audit", "audit", admins_only=True))
+        navigation.register(
+            Section(90, "audit", "Audit", "audit", shown_to=lambda actor: actor.may_audit)
+        )
         admin_menu.register(
             "Records", Entry(210, "Audit", "audit", "audit", "Every answer, sign-in and change.")
         )

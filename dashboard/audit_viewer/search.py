@@ -1,4 +1,4 @@
-"""Finding entries, for administrators."""
+"""Finding entries, for administrators and auditors."""
 
 from datetime import date
 from typing import Any, Self
@@ -6,9 +6,11 @@ from typing import Any, Self
 from django import forms
 from django.db.models import Q, QuerySet
 
+from dashboard.audit.exports import details_of
 from dashboard.audit.models import Entry
 from dashboard.audit.trail import INSTALLATION
 from dashboard.tenancy.access import Action, Actor, require
+from dashboard.tenancy.actors import ids_named
 from harnessweaver.contract.errors import NotFound, ValidationFailed
 
 _SUBJECTS = [
@@ -31,7 +33,8 @@ _SUBJECTS = [
 
 def chain_for(actor: Actor, wanted: str | None) -> str:
     """The actor's own tenant, or for a superuser the installation."""
-    require(actor, Action.MANAGE, None)
+    if not actor.is_admin:
+        require(actor, Action.AUDIT, None)
     if wanted == INSTALLATION and actor.is_superuser:
         return INSTALLATION
     if wanted and wanted != actor.tenant:
@@ -48,6 +51,7 @@ class SearchForm(forms.Form):
     subject = forms.ChoiceField(label="About", required=False, choices=_SUBJECTS)
     actor = forms.CharField(label="By", required=False, max_length=200)
     target = forms.CharField(required=False, max_length=500, widget=forms.HiddenInput)
+    row = forms.CharField(required=False, max_length=100, widget=forms.HiddenInput)
     since = _day_field("From (UTC)")
     until = _day_field("To (UTC)")
     before = forms.IntegerField(required=False, widget=forms.HiddenInput)
@@ -65,8 +69,25 @@ class SearchForm(forms.Form):
         """An invalid form matches nothing, since dropping a filter would match too much."""
         if not self.is_valid():
             return Entry.objects.none()
-        conditions = [_condition(name, value) for name, value in self.cleaned_data.items() if value]
-        return Entry.objects.filter(*conditions, tenant=tenant)
+        wanted = {name: value for name, value in self.cleaned_data.items() if value}
+        entries = Entry.objects.filter(tenant=tenant)
+        if row := wanted.pop("row", None):
+            entries = _history(entries, row, wanted.pop("target", ""))
+        if by := wanted.pop("actor", None):
+            entries = entries.filter(actor__in=ids_named(tenant, by))
+        return entries.filter(*(_condition(name, value) for name, value in wanted.items()))
+
+
+def _history(entries: QuerySet[Entry], row: str, target: str) -> QuerySet[Entry]:
+    """The entries about one row, such as `grant:7`, whatever it was called at the time.
+
+    Entries that name no row, as those of the first release don't, are found by their target.
+    """
+    entries = entries.filter(action__startswith=f"{row.partition(':')[0]}.")
+    names_it = Q(details__endswith=f'"row": "{row}"}}')
+    changes = map(details_of, entries.filter(names_it).values_list("details", flat=True))
+    targets = {target, *(each.get("formerly") for each in changes if isinstance(each, dict))}
+    return entries.filter(names_it | (Q(target__in=targets) & ~Q(details__contains='"row": "')))
 
 
 def _condition(name: str, value: Any) -> Q:

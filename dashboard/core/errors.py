@@ -2,6 +2,6 @@ from harnessweaver.errors import HarnessError
 
 
 class WrongState(HarnessError):
-    """The run has moved on, or has not got there, so the action doesn't apply."""
+    """The action doesn't apply as things stand, as when a run has moved on."""
 
     code = "wrong_state"

@@ -18,6 +18,10 @@ def runtime_for(app: str) -> "Runtime | None":
     return _runtimes.get(app)
 
 
+def served_task_names() -> list[str]:
+    return sorted({name for runtime in _runtimes.values() for name in runtime.spec.tasks})
+
+
 def serve_apps(loaded: Iterable["Runtime"]) -> None:
     """Make these the process's apps, in place of any others."""
     by_app = {runtime.app: runtime for runtime in loaded}

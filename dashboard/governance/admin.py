@@ -40,7 +40,7 @@ class SpendLimitAdmin(TenantScopedAdmin):
 
     @admin.display(description="Applies to")
     def subject(self, limit: SpendLimit) -> str:
-        return str(limit.principal or limit.get_scope_display())
+        return limit.principal.label if limit.principal else limit.get_scope_display()
 
     @admin.display(description="Dollars")
     def in_dollars(self, limit: SpendLimit) -> str | None:

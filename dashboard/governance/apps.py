@@ -17,6 +17,7 @@ class GovernanceConfig(AppConfig):
         DjangoStore.controls_source = CachedControls
         import_module("dashboard.governance.spend")
         import_module("dashboard.governance.erasure")
+        import_module("dashboard.governance.role_uses")
         admin_menu.register(
             "Controls",
             Entry(

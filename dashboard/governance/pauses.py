@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Count
 
 from dashboard.audit.trail import record
+from dashboard.core.errors import WrongState
 from dashboard.core.served import runtimes
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Action, Actor, allows, allows_any, require
@@ -40,19 +41,24 @@ def switches(actor: Actor) -> list[Switch]:
     paused = {row.key: row for row in Pause.objects.filter(tenant__slug=actor.tenant)}
     held = Run.objects.filter(tenant=actor.tenant, hold__in=paused)
     counts = dict(held.values_list("hold").annotate(Count("pk")))
-    keys = set(paused)
-    for runtime in runtimes().values():
-        keys.update(map(paused_task, runtime.spec.tasks))
-        keys.update(
-            paused_tool(name)
-            for name, manifest in runtime.spec.manifests.items()
-            if not manifest.spec.tenants or actor.tenant in manifest.spec.tenants
-        )
+    keys = served_keys(actor.tenant).union(paused)
     return [
         Switch(key, paused.get(key), counts.get(key, 0))
         for key in [PAUSED_TENANT, *sorted(keys - {PAUSED_TENANT})]
         if allows(actor, Action.MANAGE, task_of(key))
     ]
+
+
+def served_keys(tenant: str) -> set[str]:
+    keys = {PAUSED_TENANT}
+    for runtime in runtimes().values():
+        keys.update(map(paused_task, runtime.spec.tasks))
+        keys.update(
+            paused_tool(name)
+            for name, manifest in runtime.spec.manifests.items()
+            if not manifest.spec.tenants or tenant in manifest.spec.tenants
+        )
+    return keys
 
 
 def task_of(key: str) -> str | None:
@@ -73,11 +79,16 @@ def pause(actor: Actor, key: str, reason: str = "") -> None:
 
 
 @transaction.atomic
-def lift(actor: Actor, key: str) -> None:
-    """The processes that serve the held runs notice, and let them go on."""
+def lift(actor: Actor, key: str, seen: str | None = None) -> None:
+    """The processes that serve the held runs notice, and let them go on.
+
+    `seen` is the id of the pause that the caller's page showed.
+    """
     _require_switch(actor, key)
-    deleted, _ = Pause.objects.filter(tenant__slug=actor.tenant, key=key).delete()
-    if deleted:
+    current = Pause.objects.filter(tenant__slug=actor.tenant, key=key).first()
+    if current and seen and seen != str(current.pk):
+        raise WrongState("It is still paused, because someone paused it anew. Read their reason.")
+    if current and current.delete()[0]:
         record(actor.tenant, actor.id, "pause.lifted", key)
 
 

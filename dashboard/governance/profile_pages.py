@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from dashboard.core.errors import WrongState
 from dashboard.governance import profiles
 from dashboard.governance.checks import problems_with
 from dashboard.governance.comparison import compare
@@ -50,7 +51,7 @@ def draft(request: ActorRequest, name: str) -> HttpResponse:
     profile, problem = profiles.find_profile(request.actor, name), None
     if request.method != "POST" and not profiles.may_edit(request.actor, profile):
         return redirect("profile-versions", name)
-    profile = profiles.editable_profile(request.actor, name)
+    profile, lines = profiles.editable_profile(request.actor, name), None
     if request.method == "POST":
         form = DraftForm(request.POST)
         if form.is_valid():
@@ -59,6 +60,8 @@ def draft(request: ActorRequest, name: str) -> HttpResponse:
                 return redirect("profile-publish" if "review" in request.POST else "profile", name)
             except ValidationFailed as error:
                 problem = f"{error.message} Your text is below; saving again replaces theirs."
+                profile = profiles.editable_profile(request.actor, name)
+                lines = compare(profile.draft, form.cleaned_data["text"])
         else:
             problem = " ".join(str(error) for errors in form.errors.values() for error in errors)
     candidate = profiles.draft_version(profile)
@@ -66,6 +69,7 @@ def draft(request: ActorRequest, name: str) -> HttpResponse:
     context = {
         **about(request, profile),
         "text": request.POST.get("text", profile.draft),
+        "lines": lines,
         # Problems in other files have line numbers too, which mean nothing in this editor.
         "problems": [(p, p.line if p.file == str(candidate) else None) for p in problems],
     }
@@ -115,9 +119,9 @@ def versions(request: ActorRequest, name: str) -> HttpResponse:
 def roll_back(request: ActorRequest, name: str) -> HttpResponse:
     version = request.POST.get("version", "")
     try:
-        published = profiles.roll_back(request.actor, name, version)
+        published = profiles.roll_back(request.actor, name, version, request.POST.get("latest"))
         messages.success(request, f"The text of {version} is in force again, as {published}.")
-    except SpecError as error:
+    except (SpecError, WrongState) as error:
         messages.error(request, f"Not rolled back. {error.message}")
     return redirect("profile-versions", name)
 

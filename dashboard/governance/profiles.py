@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from dashboard.audit.trail import INSTALLATION, record
+from dashboard.core.errors import WrongState
 from dashboard.governance.checks import problems_with
 from dashboard.governance.elsewhere import problems_elsewhere
 from dashboard.governance.models import Profile, ProfileVersion
@@ -98,10 +99,15 @@ def publish(
     return _release(actor, name, candidate_of, "profile.published")
 
 
-def roll_back(actor: Actor, name: str, version: str) -> ProfileVersion:
-    """Publish an earlier text again under a new number, so that ranges pick it up too."""
+def roll_back(actor: Actor, name: str, version: str, seen: str | None = None) -> ProfileVersion:
+    """Publish an earlier text again under a new number, so that ranges pick it up too.
+
+    `seen` is the version that the caller believes to be the latest.
+    """
 
     def candidate_of(profile: Profile) -> ProfileVersion:
+        if seen and (latest := profile.latest()) and latest.version != seen:
+            raise WrongState(f"Someone has published {latest.version} meanwhile. Read it first.")
         return ProfileVersion(
             profile=profile,
             version=next_version(profile, patch=True),

@@ -1,14 +1,26 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from dashboard.core.pages.admin_columns import moment_column
+from dashboard.core.served import runtimes
 from dashboard.knowledge.forms import DocumentForm
 from dashboard.knowledge.models import Document, MemoryEntry
-from dashboard.tenancy.scoped_admin import ReadOnlyAdmin, TenantScopedAdmin
+from dashboard.knowledge.providers import DocumentsConfig
+from dashboard.tenancy.actors import display_names
+from dashboard.tenancy.scoped_admin import ReadOnlyAdmin, TenantScopedAdmin, actor_of
+from harnessweaver.support.problems import suggest
+
+
+def _searched_collections() -> list[str]:
+    sources = (
+        source for runtime in runtimes().values() for source in runtime.spec.context.values()
+    )
+    ours = (source.model_dump() for source in sources if source.use == "django.documents")
+    return sorted({settings.get("collection", DocumentsConfig().collection) for settings in ours})
 
 
 @admin.register(Document)
@@ -27,6 +39,22 @@ class DocumentAdmin(TenantScopedAdmin):
 
     updated = moment_column("updated_at", "Updated")
 
+    def suggestions(self) -> dict[str, list[str]]:
+        return {"collections": _searched_collections()}
+
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        form: Any = super().get_form(request, obj, change, **kwargs)
+        form.tenant = actor_of(request).tenant
+        return form
+
+    def save_row(self, request: HttpRequest, form: Any) -> None:
+        super().save_row(request, form)
+        if (collection := form.instance.collection) not in (searched := _searched_collections()):
+            warning = f"No app that is served here searches the collection “{collection}”."
+            self.message_user(request, warning + suggest(collection, searched), messages.WARNING)
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         documents = super().get_queryset(request).defer("body")
         counted: QuerySet[Any] = documents.annotate(passage_count=Count("passages"))
@@ -34,7 +62,8 @@ class DocumentAdmin(TenantScopedAdmin):
 
     @admin.display(description="Visible to")
     def visible_to(self, document: Document) -> str:
-        named = [*(f"role {role}" for role in document.roles), *document.principals]
+        people = display_names(document.tenant, document.principals).values()
+        named = [*(f"role {role}" for role in document.roles), *people]
         return ", ".join(named) or "Everyone"
 
     @admin.display(description="Passages", ordering="passage_count")

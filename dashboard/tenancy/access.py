@@ -23,6 +23,11 @@ class Action(StrEnum):
     VIEW = auto()
     APPROVE = auto()
     MANAGE = auto()
+    # Reading the audit trail. It concerns the whole tenant, so it is granted only on `*`.
+    AUDIT = auto()
+
+
+TASK_ACTIONS = (Action.RUN, Action.VIEW, Action.APPROVE, Action.MANAGE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +79,10 @@ class Actor:
     @property
     def is_admin(self) -> bool:
         return allows(self, Action.MANAGE, None)
+
+    @property
+    def may_audit(self) -> bool:
+        return self.is_admin or allows(self, Action.AUDIT, None)
 
 
 def why_allowed(

@@ -118,6 +118,20 @@ def display_names(tenant: str, ids: Iterable[str]) -> dict[str, str]:
     return names | dict(named.values_list("name", "display_name"))
 
 
+def ids_named(tenant: str, text: str) -> list[str]:
+    """The ids that a person means by typing an id, or a name as `display_names` gives it."""
+    names = dict(Principal.objects.filter(tenant__slug=tenant).values_list("name", "display_name"))
+    if text in names:
+        return [text]
+    # Compared here, because SQLite ignores the case of ASCII letters only.
+    typed = _folded(text)
+    return [text, *(name for name in names if typed in (_folded(name), _folded(names[name])))]
+
+
+def _folded(name: str) -> list[str]:
+    return name.casefold().split() or [name]
+
+
 def signed_in(
     view: Callable[Concatenate[ActorRequest, P], R],
 ) -> Callable[Concatenate[HttpRequest, P], R]:
@@ -144,9 +158,8 @@ def admit(request: HttpRequest) -> HttpResponse | None:
 
 
 def _actor_for_first(keys: QuerySet[ApiKey]) -> Actor | None:
-    usable = keys.filter(principal__is_active=True).exclude(principal__user__is_active=False)
-    key = usable.select_related("principal__tenant").first()
-    if key is None or key.status != "active":
+    key = keys.select_related("principal__tenant", "principal__user").first()
+    if key is None or not key.works:
         return None
     now = timezone.now()
     if key.last_used_at is None or now - key.last_used_at > _LAST_USE_PRECISION:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
+from django.contrib import messages
 from django.contrib.auth import REDIRECT_FIELD_NAME
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -12,6 +13,7 @@ from django.urls import reverse
 from dashboard.tenancy.access import Action, require
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from dashboard.tenancy.admin_menu import menu
+from dashboard.tenancy.administrators import LastAdministrator
 
 if TYPE_CHECKING:
     from django.contrib.admin import AdminSite
@@ -28,7 +30,11 @@ class TenantAdminSite(AdminSite):
         @wraps(guarded)
         def for_administrators(request: ActorRequest, /, *args: Any, **kwargs: Any) -> Any:
             require(request.actor, Action.MANAGE, None)
-            return guarded(request, *args, **kwargs)
+            try:
+                return guarded(request, *args, **kwargs)
+            except LastAdministrator as error:
+                messages.error(request, error.message)
+                return redirect(request.get_full_path())
 
         return signed_in(for_administrators)
 

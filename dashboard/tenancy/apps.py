@@ -13,7 +13,9 @@ class TenancyConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("dashboard.tenancy.sessions")
-        navigation.register(Section(100, "admin:index", "Admin", "settings", admins_only=True))
+        navigation.register(
+            Section(100, "admin:index", "Admin", "settings", shown_to=lambda actor: actor.is_admin)
+        )
         admin_menu.register(
             "People and access",
             Entry(
@@ -35,7 +37,7 @@ class TenancyConfig(AppConfig):
                 "Grants",
                 "admin:tenancy_grant_changelist",
                 "shield",
-                "Who may run, view, approve or manage.",
+                "Who may run, view, approve, manage or audit.",
             ),
             Entry(
                 40,

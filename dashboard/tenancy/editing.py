@@ -9,6 +9,7 @@ from django.db.models import Model
 
 from dashboard.audit.changes import audited_change, record_deletion
 from dashboard.tenancy.access import Actor, Row
+from dashboard.tenancy.administrators import keeping_administrators
 from dashboard.tenancy.managed import managed, managed_tenant, only
 from dashboard.tenancy.models import Principal, Role
 from harnessweaver.contract.errors import ValidationFailed
@@ -37,9 +38,19 @@ def save_audited(actor: Actor, row: Row) -> Row:
         return row
 
 
-@transaction.atomic
 def delete_audited(actor: Actor, row: Model) -> None:
-    record_deletion(actor.tenant, actor.id, row)
+    with keeping_administrators(actor):
+        record_and_delete(actor, row)
+
+
+def record_and_delete(actor: Actor, row: Model, hidden: Collection[str] = ()) -> None:
+    """What goes with a role is recorded too: each of its grants, and who held it."""
+    lost_by = {}
+    if isinstance(row, Role):
+        for grant in row.grants.all():
+            record_and_delete(actor, grant)
+        lost_by["principals"] = [member.name for member in row.principals.all()]
+    record_deletion(actor.tenant, actor.id, row, hidden, lost_by)
     row.delete()
 
 
@@ -60,7 +71,8 @@ def change_principal(
         raise ValidationFailed("This principal has been erased, and can't be changed.")
     for field, value in fields.items():
         setattr(principal, field, value)
-    return _save_principal(actor, principal, roles)
+    with keeping_administrators(actor):
+        return _save_principal(actor, principal, roles)
 
 
 def _save_principal(actor: Actor, principal: Principal, roles: Collection[str] | None) -> Principal:

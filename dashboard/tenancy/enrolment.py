@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Model
 
+from dashboard.audit.changes import row_details
 from dashboard.audit.trail import COMMAND_LINE, INSTALLATION, record
 from dashboard.tenancy.access import EVERY_TASK
 from dashboard.tenancy.models import Grant, Principal, Role, Tenant
@@ -46,6 +47,7 @@ def add_principal(
         record(tenant, COMMAND_LINE, "principal.changed", name, {"before": before, "after": after})
     for action, _, tasks in (entry.partition(":") for entry in allow):
         grant = Grant(tenant=home, principal=principal, action=action, tasks=tasks or EVERY_TASK)
+        grant.clean()
         _get_or_add(grant, tenant, "principal", "action", "tasks")
     return principal
 
@@ -74,7 +76,8 @@ def _get_or_add(row: Row, tenant: str, *identity: str) -> Row:
     if existing := type(row).objects.filter(**same).first():
         return existing
     row.save()
-    details: dict[str, str] = {"principal": str(row.principal)} if isinstance(row, Grant) else {}
+    holder = {"principal": str(row.principal)} if isinstance(row, Grant) else {}
+    details = holder | row_details(row)
     record(tenant, COMMAND_LINE, f"{row._meta.model_name}.created", str(row), details)
     return row
 

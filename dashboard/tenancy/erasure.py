@@ -8,6 +8,7 @@ from django.dispatch import Signal
 from dashboard.audit.erasure import erase_from_chain
 from dashboard.audit.trail import INSTALLATION
 from dashboard.tenancy.access import Actor
+from dashboard.tenancy.administrators import keeping_administrators
 from dashboard.tenancy.managed import managed_principal
 from dashboard.tenancy.models import ERASED_PREFIX, Principal
 from harnessweaver.contract.errors import ValidationFailed
@@ -42,12 +43,12 @@ def erase(actor: Actor, principal_id: int) -> str:
         alias=alias,
         deleted_runs=deleted_runs,
     )
-    _anonymise(principal, alias)
-    person_erased.send(Principal, tenant=tenant, name=name, alias=alias)
-
-    if account and not account.is_superuser and not account.principals.exists():
-        _erase_account(account, by=actor.username, alias=alias)
-    erase_from_chain(tenant, name, run_ids=deleted_runs, by=actor.id, alias=alias)
+    with keeping_administrators(actor):
+        _anonymise(principal, alias)
+        person_erased.send(Principal, tenant=tenant, name=name, alias=alias)
+        if account and not account.is_superuser and not account.principals.exists():
+            _erase_account(account, by=actor.username, alias=alias)
+        erase_from_chain(tenant, name, run_ids=deleted_runs, by=actor.id, alias=alias)
     return alias
 
 

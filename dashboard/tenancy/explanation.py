@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from dashboard.core.served import runtimes
-from dashboard.tenancy.access import Action, Actor, why_allowed
+from dashboard.core.served import served_task_names
+from dashboard.tenancy.access import TASK_ACTIONS, Action, Actor, why_allowed
 from dashboard.tenancy.actors import actor_for_principal, actor_for_user
 from dashboard.tenancy.models import Principal
 
@@ -18,12 +18,12 @@ class Explanation:
 
 def explain(subject: Actor, task: str | None = None, *, disabled: bool = False) -> Explanation:
     """For one task of any name, or else for every served task."""
-    served = sorted({name for runtime in runtimes().values() for name in runtime.spec.tasks})
     tasks = {
         name: {
-            action: None if disabled else why_allowed(subject, action, name) for action in Action
+            action: None if disabled else why_allowed(subject, action, name)
+            for action in TASK_ACTIONS
         }
-        for name in ([task] if task else served)
+        for name in ([task] if task else served_task_names())
     }
     return Explanation(subject, disabled, tasks)
 
@@ -34,5 +34,4 @@ def explain_principal(principal: Principal, task: str | None = None) -> Explanat
     subject = actor_for_user(account, principal.tenant.slug) if account else None
     if subject is None or subject.id != principal.name:
         subject = actor_for_principal(principal)
-    is_active = principal.is_active and (account is None or account.is_active)
-    return explain(subject, task, disabled=not is_active)
+    return explain(subject, task, disabled=not principal.is_enabled)

@@ -37,7 +37,7 @@ def managed_role(actor: Actor, name: str) -> Role:
 
 
 def managed_keys(actor: Actor) -> QuerySet[ApiKey]:
-    return managed(actor, ApiKey, "principal__tenant__slug").select_related("principal")
+    return managed(actor, ApiKey, "principal__tenant__slug").select_related("principal__user")
 
 
 def managed_key(actor: Actor, pk: int) -> ApiKey:

@@ -146,6 +146,16 @@ class Principal(models.Model):
     def is_erased(self) -> bool:
         return self.name.startswith(ERASED_PREFIX)
 
+    @property
+    def is_enabled(self) -> bool:
+        """Neither the principal nor their account is switched off."""
+        return self.is_active and (self.user is None or self.user.is_active)
+
+    @property
+    def label(self) -> str:
+        """For choosing among principals, two of whom may share a display name."""
+        return f"{self.display_name} ({self.name})" if self.display_name else self.name
+
 
 class Grant(models.Model):
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="grants")
@@ -184,6 +194,11 @@ class Grant(models.Model):
             self.tenant_id = holder.tenant_id
         super().save(*args, **kwargs)
 
+    def clean(self) -> None:
+        if self.action == Action.AUDIT and self.tasks != EVERY_TASK:
+            message = "The audit trail covers the whole tenant, so audit is granted only on *."
+            raise ValidationError({"tasks": message})
+
 
 class ApiKey(models.Model):
     principal = models.ForeignKey(Principal, models.CASCADE, related_name="keys")
@@ -203,14 +218,28 @@ class ApiKey(models.Model):
         return f"{self.prefix}…"
 
     def clean(self) -> None:
-        if self.pk is None and self.status == "expired":
+        if self.pk is None and self._has_expired:
             raise ValidationError("Choose an expiry in the future, or none.")
+        if self.pk is None and self.principal_id and not self.principal.is_enabled:
+            message = f"{self.principal} is disabled or erased, so a key of theirs would not work."
+            raise ValidationError({"principal": message})
 
     @property
     def status(self) -> str:
+        """A `disabled` key works again once its principal is enabled."""
         if self.revoked_at:
             return "revoked"
-        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
+        if self._has_expired:
+            return "expired"
+        return "active" if self.principal.is_enabled else "disabled"
+
+    @property
+    def works(self) -> bool:
+        return self.status == "active"
+
+    @property
+    def _has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class Pause(models.Model):

@@ -17,7 +17,7 @@ class Section:
     title: str
     icon: str
     starts_group: bool = False
-    admins_only: bool = False
+    shown_to: Callable[[Actor], bool] = lambda actor: True
     # Gives the number that is shown beside the title.
     count: Callable[[Actor], int] | None = None
 
@@ -49,7 +49,7 @@ def links(actor: Actor, path: str) -> list[Link]:
     """A project's own URLs may leave a section out, and then it has no link."""
     found = []
     for section in (*sorted(_sections, key=lambda each: each.position), *_own_sections()):
-        if section.admins_only and not actor.is_admin:
+        if not section.shown_to(actor):
             continue
         try:
             url = reverse(section.url_name)

@@ -6,14 +6,16 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from dashboard.tenancy.access import Action
+from dashboard.tenancy.access import TASK_ACTIONS
 from dashboard.tenancy.actors import ActorRequest, signed_in
+from dashboard.tenancy.administrators import LastAdministrator
 from dashboard.tenancy.erasure import erase
 from dashboard.tenancy.explanation import explain, explain_principal
 from dashboard.tenancy.invitations import INVITATION_LIFETIME, invite, link_to
 from dashboard.tenancy.keys import revoke_key
 from dashboard.tenancy.managed import managed_key, managed_principal
 from dashboard.tenancy.models import Principal
+from dashboard.tenancy.once import note_sent, was_sent
 from harnessweaver.contract.errors import ValidationFailed
 
 
@@ -33,7 +35,11 @@ def access(request: ActorRequest, pk: int) -> HttpResponse:
 @never_cache
 @require_POST
 def invitation(request: ActorRequest, pk: int) -> HttpResponse:
+    if was_sent(request):
+        messages.info(request, "That invitation was made already, and its link is unchanged.")
+        return redirect("admin:tenancy_principal_change", pk)
     secret = invite(request.actor, pk)
+    note_sent(request)
     context = {
         "principal": managed_principal(request.actor, pk),
         "secret": link_to(secret, request),
@@ -60,7 +66,7 @@ def erasure(request: ActorRequest, pk: int) -> HttpResponse:
     elif request.method == "POST":
         try:
             alias = erase(request.actor, pk)
-        except ValidationFailed as refusal:
+        except (LastAdministrator, ValidationFailed) as refusal:
             problem = refusal.message
         else:
             messages.success(request, f"Erased. What remains goes by {alias}.")
@@ -77,7 +83,7 @@ def _access_page(request: ActorRequest, row: Principal | None) -> HttpResponse:
         "subject": found.subject,
         "row": row,
         "disabled": found.disabled,
-        "actions": list(Action),
+        "actions": TASK_ACTIONS,
         "asked": asked,
         "tasks": [(task, list(reasons.values())) for task, reasons in found.tasks.items()],
     }

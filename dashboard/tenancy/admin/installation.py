@@ -7,6 +7,7 @@ from axes.utils import reset as lift_lockout
 from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, User
 from django.db import transaction
 from django.db.models import QuerySet
@@ -17,6 +18,7 @@ from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationFo
 
 from dashboard.audit.trail import INSTALLATION, record
 from dashboard.core.pages.admin_columns import moment_column
+from dashboard.tenancy.administrators import keeping_administrators
 from dashboard.tenancy.models import Tenant
 from dashboard.tenancy.scoped_admin import AuditedAdmin, actor_of
 
@@ -114,6 +116,8 @@ class AccountAdmin(AuditedAdmin, UserAdmin):
     @transaction.atomic
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
         before = self.find(request, id)
+        if request.POST.get("usable_password") == "false":
+            _require_another_way_in(request, before)
         response = super().user_change_password(request, id, form_url)
         if self.find(request, id).password != before.password:
             lift_lockout(username=before.username)
@@ -129,6 +133,15 @@ class AccountAdmin(AuditedAdmin, UserAdmin):
 
     def tenants(self, account: User) -> str:
         return ", ".join(principal.tenant.slug for principal in account.principals.all())
+
+
+def _require_another_way_in(request: HttpRequest, account: User) -> None:
+    """Tries out taking the password away, since Django's view announces success as it saves."""
+    with transaction.atomic():
+        with keeping_administrators(actor_of(request)):
+            User.objects.filter(pk=account.pk).update(password=make_password(None))
+            _record(request, "account.password_set", account)
+        transaction.set_rollback(True)
 
 
 def _record(request: HttpRequest, action: str, account: User) -> None:

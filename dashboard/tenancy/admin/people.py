@@ -3,20 +3,26 @@
 from typing import TYPE_CHECKING, Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
+from django.utils.text import capfirst
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextareaWidget
 
 from dashboard.core.jsontext import parse_json
 from dashboard.core.pages.templatetags.pages import badge
+from dashboard.core.served import served_task_names
+from dashboard.tenancy.access import EVERY_TASK
 from dashboard.tenancy.editing import UNAUDITED_OF_PRINCIPAL
 from dashboard.tenancy.models import Grant, Principal, Role
+from dashboard.tenancy.patterns import pattern_warning
+from dashboard.tenancy.roles import uses_of
 from dashboard.tenancy.scoped_admin import TenantScopedAdmin, actor_of
+from dashboard.tenancy.stale_forms import StaleAwareForm
 from harnessweaver.contract.errors import ValidationFailed
 from harnessweaver.support.jsonsafe import to_json
 
@@ -41,8 +47,40 @@ class AttributesField(forms.JSONField):
         return to_json(attributes)
 
 
+class GrantForm(StaleAwareForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["tasks"].widget.attrs |= {"list": "served-tasks", "autocomplete": "off"}
+
+
+class RoleForm(StaleAwareForm):
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if self.instance.pk and name != self.instance.name and (uses := uses_of(self.instance)):
+            raise forms.ValidationError(
+                f"This role can't be renamed, because its members would be cut off from what "
+                f"knows it as {self.instance.name}: {uses}. Add a new role instead."
+            )
+        return name
+
+
+class GrantingAdmin(TenantScopedAdmin):
+    """For the pages on which grants are written. They offer the served tasks to choose from."""
+
+    def suggestions(self) -> dict[str, list[str]]:
+        return {"served-tasks": [EVERY_TASK, *served_task_names()]}
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        row = form.instance
+        for grant in [row] if isinstance(row, Grant) else row.grants.all():
+            if warning := pattern_warning(grant.tasks):
+                self.message_user(request, warning, messages.WARNING)
+
+
 class GrantInline(TabularInline):
     model = Grant
+    form = GrantForm
     fields = ("action", "tasks")
     extra = 0
     hide_title = True
@@ -61,7 +99,7 @@ class GrantInline(TabularInline):
 
 
 @admin.register(Principal)
-class PrincipalAdmin(TenantScopedAdmin):
+class PrincipalAdmin(GrantingAdmin):
     list_display = ("name", "display_name", "kind", "role_names", "standing", "access")
     list_filter = ("kind", "is_active", "roles")
     search_fields = ("name", "display_name")
@@ -70,7 +108,7 @@ class PrincipalAdmin(TenantScopedAdmin):
     unaudited_fields = UNAUDITED_OF_PRINCIPAL
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).prefetch_related("roles")
+        return super().get_queryset(request).select_related("user").prefetch_related("roles")
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         fields = ["name", "kind", "display_name", "roles", "attrs", "is_active"]
@@ -112,7 +150,7 @@ class PrincipalAdmin(TenantScopedAdmin):
     def standing(self, principal: Principal) -> str:
         if principal.is_erased:
             return badge("erased")
-        if not principal.is_active:
+        if not principal.is_enabled:
             return badge("blocked", "Disabled")
         if principal.kind == Principal.Kind.SERVICE or principal.user_id:
             return badge("done", "Active")
@@ -126,7 +164,8 @@ class PrincipalAdmin(TenantScopedAdmin):
 
 
 @admin.register(Role)
-class RoleAdmin(TenantScopedAdmin):
+class RoleAdmin(GrantingAdmin):
+    form = RoleForm
     list_display = ("name", "description", "members", "allowed")
     search_fields = ("name", "description")
     inlines = (GrantInline,)
@@ -135,18 +174,21 @@ class RoleAdmin(TenantScopedAdmin):
         return super().get_queryset(request).prefetch_related("grants", "principals")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["held_by"] if obj else []
+        return ["held_by", "named_by"] if obj else []
 
     def members(self, role: Role) -> int:
         return len(role.principals.all())
 
     def held_by(self, role: Role) -> str:
         holders = (
-            (reverse("admin:tenancy_principal_change", args=[each.pk]), each.name)
+            (reverse("admin:tenancy_principal_change", args=[each.pk]), each.label)
             for each in role.principals.all()
         )
         links = format_html_join(", ", '<a class="link" href="{}">{}</a>', holders)
         return links or "Nobody yet. Give it on a principal's page."
+
+    def named_by(self, role: Role) -> str:
+        return capfirst(uses_of(role)) or "No document, open request or served app."
 
     @admin.display(description="Grants")
     def allowed(self, role: Role) -> str:
@@ -154,17 +196,25 @@ class RoleAdmin(TenantScopedAdmin):
 
 
 @admin.register(Grant)
-class GrantAdmin(TenantScopedAdmin):
-    list_display = ("holder", "action", "tasks")
+class GrantAdmin(GrantingAdmin):
+    form = GrantForm
+    list_display = ("holder", "action", "pattern")
     list_filter = ("action", "role", "principal")
     list_select_related = ("role", "principal")
-    search_fields = ("tasks", "role__name", "principal__name")
+    search_fields = ("tasks", "role__name", "principal__name", "principal__display_name")
     hints = {
         "role": "Choose a role, to give it to all who hold that, or else one principal.",
         "action": "Run starts tasks, view reads their runs, approve answers their requests, and "
-        "manage cancels, retries and pauses them. None implies another.",
+        "manage cancels, retries and pauses them. Audit reads the audit trail. "
+        "None implies another.",
     }
 
     @admin.display(description="Given to")
     def holder(self, grant: Grant) -> str:
-        return f"Role {grant.role}" if grant.role else str(grant.principal)
+        return grant.principal.label if grant.principal else f"Role {grant.role}"
+
+    @admin.display(description="Tasks", ordering="tasks")
+    def pattern(self, grant: Grant) -> str:
+        if pattern_warning(grant.tasks):
+            return format_html("{} {}", grant.tasks, badge("warning", "Matches no served task"))
+        return grant.tasks

@@ -17,6 +17,7 @@ from dashboard.tenancy.managed import (
     only,
 )
 from dashboard.tenancy.models import Grant, Role
+from dashboard.tenancy.patterns import pattern_warning
 
 router = Router(tags=["People and access"])
 
@@ -35,6 +36,7 @@ class NewGrant(Body):
 
 class GrantView(NewGrant):
     id: int
+    warning: str | None = Field(description="Says so if `tasks` matches no served task.")
 
 
 class Holder(BaseModel):
@@ -55,7 +57,7 @@ async def add_role(request: ActorRequest, body: RoleView) -> Status[RoleView]:
     return Status(201, body)
 
 
-@router.post("/roles/{path:role}/delete", response=answers(Deleted))
+@router.post("/roles/{path:role}/delete", response=answers(Deleted, 409))
 async def delete_role(request: ActorRequest, role: str) -> Deleted:
     """With its grants. Those who held it lose it."""
     await in_database(lambda: delete_audited(request.actor, managed_role(request.actor, role)))
@@ -77,7 +79,7 @@ async def add_grant(request: ActorRequest, body: NewGrant) -> Status[GrantView]:
     return Status(201, await in_database(_give, request.actor, body))
 
 
-@router.post("/grants/{grant_id}/delete", response=answers(Deleted))
+@router.post("/grants/{grant_id}/delete", response=answers(Deleted, 409))
 async def delete_grant(request: ActorRequest, grant_id: int) -> Deleted:
     grant = managed(request.actor, Grant).filter(pk=grant_id)
     await in_database(lambda: delete_audited(request.actor, only(grant)))
@@ -103,4 +105,5 @@ def _view(grant: Grant) -> GrantView:
         tasks=grant.tasks,
         role=grant.role.name if grant.role else None,
         principal=grant.principal.name if grant.principal else None,
+        warning=pattern_warning(grant.tasks),
     )

@@ -29,7 +29,9 @@ class KeyView(BaseModel):
     principal: str
     label: str
     prefix: str = Field(description="The key's first characters.")
-    status: str = Field(description="`active`, `expired` or `revoked`.")
+    status: str = Field(
+        description="`active`, `expired`, `revoked`, or `disabled` while its principal is."
+    )
     created_at: AwareDatetime
     expires_at: AwareDatetime | None
     last_used_at: AwareDatetime | None

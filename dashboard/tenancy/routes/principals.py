@@ -69,7 +69,7 @@ async def add_principal(request: ActorRequest, body: NewPrincipal) -> Status[Pri
     return Status(201, await in_database(_view, added))
 
 
-@router.post("/principals/{path:principal}/change", response=answers(PrincipalView, 413))
+@router.post("/principals/{path:principal}/change", response=answers(PrincipalView, 409, 413))
 async def change_principal(
     request: ActorRequest, principal: str, body: PrincipalChange
 ) -> PrincipalView:
@@ -91,7 +91,7 @@ async def invite_principal(request: ActorRequest, principal: str) -> Status[Invi
     return Status(201, Invitation(url=url, expires_at=row.invitation_expires_at))
 
 
-@router.post("/principals/{path:principal}/erase", response=answers(Erasure, 413))
+@router.post("/principals/{path:principal}/erase", response=answers(Erasure, 409, 413))
 async def erase_principal(request: ActorRequest, principal: str, body: Confirmation) -> Erasure:
     """This can't be undone. It is refused while a run that involves them is unfinished."""
     row = await in_database(managed_principal_named, request.actor, principal)

@@ -4,7 +4,8 @@ from django.urls import reverse
 
 from dashboard.knowledge import memories
 from dashboard.knowledge.models import Document, MemoryEntry
-from tests.support.people import outsider, owner, teammate
+from tests.support.forms import fields_of
+from tests.support.people import make_person, outsider, owner, teammate
 
 TEXT = "# Café refunds\n\nThey take five days – no more.\n"
 
@@ -22,14 +23,14 @@ def upload(data, name="policy.md", by=owner, **fields):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_an_upload_reads_the_same_however_it_was_saved(encoding):
-    upload(TEXT.replace("\n", "\r\n").encode(encoding), roles="finance\r\n\r\n Sales, EMEA ")
+    upload(TEXT.replace("\n", "\r\n").encode(encoding), roles="finance")
     document = Document.objects.get(tenant="acme")
     assert (document.title, document.slug, document.body) == (
         "Café refunds",
         "cafe-refunds",
         TEXT.strip(),
     )
-    assert document.roles == ["finance", "Sales, EMEA"]
+    assert document.roles == ["finance"]
     assert document.passages.get().text == "They take five days – no more."
 
 
@@ -55,9 +56,10 @@ def test_a_slug_is_unique_within_a_tenant():
 
 
 def test_an_edit_keeps_the_acl_that_the_form_shows():
-    upload(b"One", title="<b>Bold</b>", roles="finance\nhr")
+    make_person("hana", roles=["hr"])
+    upload(b"One", title="<b>Bold</b>", roles=["finance", "hr"])
     client, change = owner().client(), page("document", "change", Document.objects.get().pk)
-    assert "finance\nhr</textarea>" in client.get(change).text
+    assert fields_of(client.get(change))["roles"] == ["finance", "hr"]
     listing = client.get(page("document", "changelist")).text
     assert "role finance, role hr" in listing
     assert "<b>Bold" not in listing

@@ -24,7 +24,7 @@ def test_a_key_is_all_that_is_printed_and_carries_the_principals_access():
     actor = actor_for_key(key)
     assert after == ""
     assert (actor.principal.roles, actor.principal.attrs) == (("finance", "lead"), {"region": "EU"})
-    assert [allows(actor, action, "other") for action in Action] == [True, False, False, False]
+    assert [allows(actor, action, "other") for action in Action] == [True] + [False] * 4
     assert allows(actor, Action.VIEW, "answer")
 
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from django import template
+from django.contrib.messages import Message
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -41,6 +42,13 @@ _TIME_STYLES = {
 def tone(word: object) -> str:
     """The tone of a status or a risk, for `class="tone-…"`."""
     return _TONES.get(str(word), "neutral")
+
+
+@register.filter
+def flash(message: Message) -> SafeString:
+    """The admin writes its messages as HTML, and they may be shown on any page that comes next."""
+    said = message.message
+    return said if isinstance(said, SafeString) else text.inert(said)
 
 
 @register.filter

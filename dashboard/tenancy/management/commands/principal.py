@@ -37,7 +37,7 @@ class Command(BaseCommand):
             type=_grant,
             metavar="ACTION",
             help="run, view, approve or manage, on every task; or on some, as in run:refund_*. "
-            "May be repeated.",
+            "Or audit, to read the audit trail. May be repeated.",
         )
         add.add_argument(
             "--attr",
