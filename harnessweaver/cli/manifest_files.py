@@ -22,13 +22,16 @@ def write_manifest(path: Path, manifest: JsonObject, heading: str) -> None:
 
 
 def edit_manifest(path: Path, changes: JsonObject) -> None:
-    """Set these keys of the manifest's `spec`."""
+    """Set these keys of the manifest's `spec`, and remove those that are given as None."""
     yaml, text = _yaml(), read_text(path)
     wanted = parse_yaml(text, display_path(path)).value
     wanted["spec"] = {**wanted["spec"], **changes}
     document = yaml.load(text)
     for key, value in changes.items():
-        if key in document["spec"]:
+        if value is None:
+            del wanted["spec"][key]
+            document["spec"].pop(key, None)
+        elif key in document["spec"]:
             document["spec"][key] = _readable(value)
         else:
             document["spec"].insert(0, key, _readable(value))
@@ -72,7 +75,7 @@ def _readable(value: Json) -> Json:
 
 def _replace(path: Path, text: str, meaning: JsonObject) -> None:
     """The file is replaced whole, and only by text that reads back as what was meant."""
-    if parse_yaml(text, display_path(path)).value != meaning:
+    if parse_yaml(text, display_path(path), fast=True).value != meaning:
         raise SpecError(f"{display_path(path)} was not written: it would not read back the same.")
     path = path.resolve()
     newline = "\r\n" if path.exists() and b"\r" in path.read_bytes() else "\n"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import ConfigDict, Field, PydanticUserError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -24,38 +24,72 @@ from harnessweaver.support.appmodules import import_app_module
 from harnessweaver.support.problems import suggest
 from harnessweaver.support.references import import_reference
 
+LONGEST_NAME = 64
 _LISTING_SECONDS = 60
+
+
+class Imported(NamedTuple):
+    tool: ToolSpec
+    # The manifest's fields that lead back to the source. None stands for one that is left out.
+    transport: JsonObject
+    # What the source implies for a new manifest's `side_effect`, `risk` and `egress`.
+    rules: JsonObject = {}
+    notes: Sequence[str] = ()
+    # An http tool's path, where the address before it was the source's choice and not the user's.
+    path_at_server: str | None = None
+
+
+class LeftOut(Exception):
+    """One tool can't be imported, and the source's others still can."""
+
+    status: str
+
+
+class Unsupported(LeftOut):
+    status = "skipped"
+
+
+class Broken(LeftOut):
+    status = "failed"
 
 
 @dataclass(frozen=True)
 class Draft:
-    # Its name at the source, and the manifest's fields that lead back there.
     source_name: str
-    transport: JsonObject
-    describe: Callable[[str], ToolSpec]
+    # Takes the name that the tool will have.
+    describe: Callable[[str], Imported]
+    # Other names by which --only finds it.
+    aliases: tuple[str, ...] = ()
 
 
-def choose(drafts: list[Draft], only: Sequence[str], prefix: str) -> list[tuple[Draft, ToolSpec]]:
-    """The drafts that are wanted, each with its definition."""
-    offered = [draft.source_name for draft in drafts]
-    for wanted in only:
-        if wanted not in offered:
-            raise SpecError(f"There is no tool {wanted!r} to import.{suggest(wanted, offered)}")
-    chosen: dict[str, tuple[Draft, ToolSpec]] = {}
+def choose(drafts: list[Draft], only: Sequence[str], prefix: str) -> dict[str, Draft]:
+    """The drafts that are wanted, by the name that each tool will have."""
+    offered = {name for draft in drafts for name in (draft.source_name, *draft.aliases) if name}
+    wanted = [
+        name for given in only for name in ([given] if given in offered else given.split(","))
+    ]
+    for name in wanted:
+        if name not in offered:
+            raise SpecError(f"There is no tool {name!r} to import.{suggest(name, offered)}")
+    chosen: dict[str, Draft] = {}
     for draft in drafts:
-        if only and draft.source_name not in only:
+        if only and {draft.source_name, *draft.aliases}.isdisjoint(wanted):
             continue
-        # A name that every model's API takes, and that is safe as a file's.
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", prefix + draft.source_name)[:64] or "_"
+        name = safe_name(prefix + draft.source_name)[:LONGEST_NAME] or "_"
         if name in chosen:
             raise SpecError(
-                f"{chosen[name][0].source_name!r} and {draft.source_name!r} would both be named "
+                f"{chosen[name].source_name!r} and {draft.source_name!r} would both be named "
                 f"{name}. Import them one at a time, with --only and --prefix."
             )
-        chosen[name] = draft, draft.describe(name)
+        chosen[name] = draft
     if not chosen:
-        raise SpecError("There is nothing to import: no public function or tool was found.")
-    return list(chosen.values())
+        raise SpecError("There is nothing to import: no function, tool or operation was found.")
+    return chosen
+
+
+def safe_name(name: str) -> str:
+    """With only the characters that every model's API takes, and that are safe in a file's name."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
 def from_python(source: str, base_dir: Path) -> list[Draft]:
@@ -73,7 +107,6 @@ def from_python(source: str, base_dir: Path) -> list[Draft]:
     return [
         Draft(
             re.split("[:.]", reference)[-1],
-            {"transport": "native", "handler": reference},
             partial(_describe_function, reference, import_reference(reference, base_dir)),
         )
         for reference in references
@@ -89,24 +122,18 @@ async def from_mcp(server: McpServer, base_dir: Path) -> list[Draft]:
     finally:
         await connection.aclose()
     settings = server.model_dump(mode="json", exclude_defaults=True)
-    return [
-        Draft(
-            tool.name,
-            {"transport": "mcp", "mcp": {**settings, "tool": tool.name}},
-            partial(_describe_mcp_tool, tool),
-        )
-        for tool in tools
-    ]
+    return [Draft(tool.name, partial(_describe_mcp_tool, settings, tool)) for tool in tools]
 
 
-def _describe_mcp_tool(tool: Any, name: str) -> ToolSpec:
+def _describe_mcp_tool(server: JsonObject, tool: Any, name: str) -> Imported:
     # Loading the manifest would follow such a reference to a file of ours.
     if any(not reference.startswith("#") for reference in _references(tool.input_schema)):
         raise SpecError(
             f"The schema of the MCP tool {tool.name!r} has a $ref that leads outside it. "
             "Import the server's other tools with --only."
         )
-    return definition_of(tool, name)
+    transport = {"transport": "mcp", "mcp": {**server, "tool": tool.name}}
+    return Imported(definition_of(tool, name), transport)
 
 
 def _references(schema: Json) -> Iterator[str]:
@@ -128,7 +155,7 @@ class _ForModels(GenerateJsonSchema):
         return number
 
 
-def _describe_function(reference: str, function: Any, name: str) -> ToolSpec:
+def _describe_function(reference: str, function: Any, name: str) -> Imported:
     if not callable(function):
         raise SpecError(f"{reference} is not a function.")
     parameters = Parameters(name, function)
@@ -161,4 +188,5 @@ def _describe_function(reference: str, function: Any, name: str) -> ToolSpec:
             "dates, Decimal, enums, dataclasses or Pydantic models."
         ) from None
     del schema["title"]
-    return ToolSpec(name=name, description=inspect.getdoc(function) or "", input_schema=schema)
+    tool = ToolSpec(name=name, description=inspect.getdoc(function) or "", input_schema=schema)
+    return Imported(tool, {"transport": "native", "handler": reference})

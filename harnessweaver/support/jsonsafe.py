@@ -14,6 +14,7 @@ from datetime import date, time, timedelta
 from enum import Enum
 from types import SimpleNamespace
 from typing import Any
+from urllib.parse import unquote
 
 from pydantic import BaseModel, RootModel
 from pydantic.fields import FieldInfo
@@ -242,6 +243,20 @@ def too_deep(*values: Json) -> bool:
         for item in containers.values():
             level += item.values() if isinstance(item, dict) else item
     return True
+
+
+def at_pointer(value: Json, pointer: str) -> Json:
+    """The part that a JSON Pointer names, as a `$ref` spells it after `#`. Raises LookupError."""
+    start, *parts = unquote(pointer).split("/")
+    if start:
+        raise LookupError(pointer)
+    for part in parts:
+        key = part.replace("~1", "/").replace("~0", "~")
+        try:
+            value = value[int(key) if isinstance(value, list) else key]
+        except (TypeError, ValueError):
+            raise LookupError(pointer) from None
+    return value
 
 
 def strings_in(value: Json) -> Iterator[str]:

@@ -76,18 +76,21 @@ def read_yaml(path: str | os.PathLike[str], *, limit: int = MAX_FILE_BYTES) -> D
     return parse_yaml(read_text(path, limit=limit), display_path(path), limit=limit)
 
 
-def parse_yaml(text: str, name: str, *, limit: int = MAX_FILE_BYTES) -> Document:
-    """Read one document. Keys are always strings, and an empty file's value is None."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
+def parse_yaml(
+    text: str,
+    name: str,
+    *,
+    limit: int = MAX_FILE_BYTES,
+    aliased: int = MAX_ALIASED,
+    fast: bool = False,
+) -> Document:
+    """Read one document. Keys are always strings, and an empty file's value is None.
 
+    `fast` is for megabytes of text. It parses with libyaml, which is about nine times as quick.
+    """
     check_size(len(text), name, limit)
     text = text.lstrip("\ufeff")
-    try:
-        root = _Composer(YAML(typ="safe", pure=True).parse(text), name).document()
-    # The parser asserts, rather than reports, that it knows a %YAML directive's version.
-    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
-        raise refusal([_syntax_problem(error, text, name)]) from None
+    root = (_parse_with_libyaml if fast else _parse)(text, name, aliased)
     lines: dict[KeyPath, int] = {}
     spellings: dict[KeyPath, str] = {}
     return Document(name, _flatten(root, (), lines, spellings), lines, spellings)
@@ -102,14 +105,36 @@ class _Node(NamedTuple):
     is_quoted: bool = False
 
 
+def _parse(text: str, name: str, aliased: int) -> _Node:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        return _Composer(YAML(typ="safe", pure=True).parse(text), name, aliased).document()
+    # The parser asserts, rather than reports, that it knows a %YAML directive's version.
+    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
+        raise refusal([_syntax_problem(error, text, name)]) from None
+
+
+def _parse_with_libyaml(text: str, name: str, aliased: int) -> _Node:
+    import yaml
+
+    try:
+        return _Composer(yaml.parse(text, Loader=yaml.CSafeLoader), name, aliased).document()
+    except yaml.YAMLError:
+        # libyaml knows only YAML 1.1, so whether the text is wrong is for the 1.2 parser to say.
+        return _parse(text, name, aliased)
+
+
 class _Composer:
     """Builds nodes from the parser's events, so that a limit stops the reading where it is hit."""
 
-    def __init__(self, events: Iterator[Any], name: str) -> None:
+    def __init__(self, events: Iterator[Any], name: str, max_aliased: int) -> None:
         self._events = events
         self._name = name
         self._anchors: dict[str, _Node] = {}
         self._aliased = 0
+        self._max_aliased = max_aliased
 
     def document(self) -> _Node:
         roots = []
@@ -163,7 +188,7 @@ class _Composer:
             )
         node = self._anchors[anchor]
         self._aliased += node.weight
-        if self._aliased > MAX_ALIASED:
+        if self._aliased > self._max_aliased:
             raise self._error(line, "aliases expand to too many values. Use fewer of them")
         self._check_depth(depth + node.height, line)
         return node._replace(line=line)

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.spec.reading.files import Files
-from harnessweaver.support.jsonsafe import MAX_DEPTH
+from harnessweaver.support.jsonsafe import MAX_DEPTH, at_pointer
 
 _MAX_VALUES = 100_000
 _DATA_KEYWORDS = ("const", "default", "enum", "examples")
@@ -72,11 +72,7 @@ class SchemaInliner:
         return next((path for path in candidates if self._files.exists(path)), candidates[0])
 
     def _part(self, file: Path, pointer: str) -> Json:
-        value = self._files.document(file).value
-        for part in unquote(pointer).split("/")[1:]:
-            key = part.replace("~1", "/").replace("~0", "~")
-            try:
-                value = value[int(key) if isinstance(value, list) else key]
-            except (LookupError, TypeError, ValueError):
-                raise SpecError(f"{file.name} has nothing at #{pointer}.") from None
-        return value
+        try:
+            return at_pointer(self._files.document(file).value, pointer)
+        except LookupError:
+            raise SpecError(f"{file.name} has nothing at #{pointer}.") from None
