@@ -4,6 +4,7 @@ from typing import Any
 
 from dashboard.knowledge.providers import DatabaseMemory, Documents
 from harnessweaver import ApprovalRequest, Envelope, Plugin, provider
+from harnessweaver.providers.builtin.channels.recipients import Recipients
 from harnessweaver.providers.builtin.channels.wording import LinkingConfig
 
 
@@ -47,11 +48,12 @@ class Email:
     def __init__(self, config: EmailConfig) -> None:
         _set_up_django()
         self._config = config
+        self._recipients = Recipients()
 
     async def notify(self, request: ApprovalRequest, env: Envelope) -> None:
         from dashboard.approvals.mail import mail_approvers
 
-        await mail_approvers(request, env, self._config)
+        await mail_approvers(request, env, self._config, self._recipients)
 
 
 plugin = Plugin(

@@ -2,7 +2,7 @@
 
 import asyncio
 from email.utils import parseaddr
-from smtplib import SMTPRecipientsRefused
+from smtplib import SMTPDataError, SMTPRecipientsRefused
 
 from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
@@ -17,10 +17,11 @@ from harnessweaver.engine import why_not
 from harnessweaver.errors import ProviderError
 from harnessweaver.ports import network_allowed
 from harnessweaver.providers.builtin.channels import wording
+from harnessweaver.providers.builtin.channels.recipients import Recipients
 
 
 async def mail_approvers(
-    request: ApprovalRequest, env: Envelope, config: wording.LinkingConfig
+    request: ApprovalRequest, env: Envelope, config: wording.LinkingConfig, recipients: Recipients
 ) -> None:
     if not network_allowed():
         raise ProviderError("The channel django.email calls out, which test mode forbids.")
@@ -38,15 +39,17 @@ async def mail_approvers(
     subject = title.replace("=?", "= ?")[:200]
     body = "\n".join([title, "", *wording.facts(request, env, link)])
     addresses = await in_database(_addresses_of_approvers, request.approval_id)
+    addresses = recipients.still_to_reach(wording.message_id(request), addresses)
     messages = [EmailMessage(subject, body, to=[address], headers=headers) for address in addresses]
     try:
-        await asyncio.to_thread(_send, messages)
+        refused = await asyncio.to_thread(_send, messages)
     except OSError as error:
         raise ProviderError(
             f"The mail server {settings.EMAIL_HOST} did not take the email "
             f"({type(error).__name__}). Check HARNESSWEAVER_SMTP_URL.",
             retryable=True,
         ) from None
+    recipients.settle(wording.message_id(request), addresses, refused)
 
 
 def _addresses_of_approvers(approval_id: str) -> list[str]:
@@ -66,16 +69,17 @@ def _addresses_of_approvers(approval_id: str) -> list[str]:
     return sorted(addresses)
 
 
-def _send(messages: list[EmailMessage]) -> None:
-    """One bad address keeps the others from nothing, and isn't worth mailing them again."""
+def _send(messages: list[EmailMessage]) -> dict[str, int]:
+    """Returns the code for each address that was refused. One refusal doesn't stop the others."""
+    refused: dict[str, int] = {}
     if not messages:
-        return
-    refused = []
+        return refused
     with get_connection() as server:
         for message in messages:
             try:
                 server.send_messages([message])
             except SMTPRecipientsRefused as error:
-                refused.append(error)
-    if len(refused) == len(messages):
-        raise refused[0]
+                refused[message.to[0]] = min(code for code, _ in error.recipients.values())
+            except SMTPDataError as error:
+                refused[message.to[0]] = error.smtp_code
+    return refused

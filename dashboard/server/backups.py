@@ -34,6 +34,7 @@ from dashboard.knowledge.indexing import reindex
 from dashboard.knowledge.models import Passage
 from dashboard.runs.models import ChangeHint, Run
 from dashboard.store.queue import RESTORED
+from dashboard.tenancy.old_identities import adopt_old_identities
 from harnessweaver.contract.durable import FORMAT_VERSION
 
 _KIND = "harnessweaver backup"
@@ -76,6 +77,7 @@ def restore_backup(path: Path, *, hold: bool) -> int:
                 _load(map(json.loads, text), tables)
             # An earlier release may have written the backup, and split words differently.
             reindex(Passage.objects.all())
+            adopt_old_identities(connection)
             Sql().run(_END_LEASES)
             held = _hold_unfinished_runs() if hold else 0
             record(INSTALLATION, COMMAND_LINE, "backup.restored", path.name, {"held": held})

@@ -96,7 +96,9 @@ DEFAULT_FROM_EMAIL = os.environ.get(
 # The provider's name for the sign-in button, or None, and where the sign-in form may lead.
 SINGLE_SIGN_ON: str | None = None
 SIGN_IN_FORM_ORIGINS: list[str] = []
+OIDC_TRUSTS_EMAIL = os.environ.get("HARNESSWEAVER_OIDC_TRUST_EMAIL") == "1"
 _issuer = _url("HARNESSWEAVER_OIDC_ISSUER", "https://login.example.com", "https", "http")
+OIDC_ISSUER = _issuer.geturl()
 if _issuer.hostname:
     if find_spec("allauth") is None:
         raise ImproperlyConfigured(

@@ -157,6 +157,23 @@ class Principal(models.Model):
         return f"{self.display_name} ({self.name})" if self.display_name else self.name
 
 
+class Identity(models.Model):
+    """Who an account is at a single sign-on provider. A subject is unique within its issuer."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        verbose_name_plural = "identities"
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="tenancy_identity_subject")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
 class Grant(models.Model):
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="grants")
     role = models.ForeignKey(Role, models.CASCADE, null=True, blank=True, related_name="grants")

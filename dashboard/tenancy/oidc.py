@@ -22,7 +22,9 @@ from django.views.decorators.http import require_POST
 from requests import RequestException
 
 from dashboard.tenancy.invitations import invited
-from dashboard.tenancy.sessions import PASSWORD_BACKEND, record_for_account
+from dashboard.tenancy.models import Identity
+from dashboard.tenancy.sessions import DISABLED_ACCOUNT, PASSWORD_BACKEND, record_for_account
+from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import NotFound
 
 logger = logging.getLogger(__name__)
@@ -44,44 +46,67 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         raise ImmediateHttpResponse(_failure(request, exception))
 
 
-def _sign_in(request: HttpRequest, identity: Any) -> HttpResponse:
-    linking = identity.state.get("process") == "connect" and request.user.is_authenticated
-    if identity.is_existing:
-        user = identity.user
-        if linking and user != request.user:
+def _sign_in(request: HttpRequest, attempt: Any) -> HttpResponse:
+    received = attempt.account.extra_data
+    token = received.get("id_token", {})
+    # Only the ID token is checked against the issuer, so the user's details must be of its subject.
+    if str(token.get("sub")) != attempt.account.uid:
+        return _failure(request, None)
+    claims = received.get("userinfo", {}) | token
+    identity = {"issuer": token["iss"], "subject": attempt.account.uid}
+    known = User.objects.filter(identities__in=Identity.objects.filter(**identity)).first()
+    user: User | None
+    if attempt.state.get("process") == "connect" and isinstance(request.user, User):
+        if known and known != request.user:
             messages.error(request, "That identity belongs to another account.")
             return redirect("password-change")
+        user = request.user
     else:
-        user = request.user if linking else _awaiting(identity) or _for_invitation(identity)
+        user = known or _awaiting(claims) or _for_invitation(attempt)
     if user is None or not user.is_active:
-        messages.error(request, "That identity has no account here. Ask for an invitation.")
+        messages.error(request, DISABLED_ACCOUNT if user else _why_unknown(claims))
         return redirect("sign-in")
-    if not identity.is_existing:
-        identity.account.user = user
-        identity.account.save()
-        record_for_account(user, "account.linked")
+    if not known:
+        user.identities.filter(issuer=token["iss"]).delete()
+        user.identities.create(**identity)
+        record_for_account(user, "account.linked", issuer=token["iss"])
     login(request, user, PASSWORD_BACKEND)
-    return redirect(identity.get_redirect_url(request) or settings.LOGIN_REDIRECT_URL)
+    return redirect(attempt.get_redirect_url(request) or settings.LOGIN_REDIRECT_URL)
 
 
-def _awaiting(identity: Any) -> User | None:
+def _awaiting(claims: JsonObject) -> User | None:
     """An account that a superuser made for this address, and that nobody can sign in to yet.
 
     Other accounts' addresses are unverified. Someone could enter a colleague's address in order to
     have that colleague signed in to the wrong account.
     """
-    for address in identity.email_addresses:
-        unlinked = User.objects.filter(socialaccount=None, email__iexact=address.email)  # type: ignore[misc]
-        matches = [user for user in unlinked if not user.has_usable_password()]
-        if address.verified and len(matches) == 1:
-            return matches[0]
-    return None
+    if not _has_verified_address(claims):
+        return None
+    accounts = User.objects.filter(email__iexact=claims["email"])
+    unlinked = accounts.exclude(identities__issuer=claims["iss"])
+    matches = [user for user in unlinked if not user.has_usable_password()]
+    return matches[0] if len(matches) == 1 else None
 
 
-def _for_invitation(identity: Any) -> User | None:
+def _has_verified_address(claims: JsonObject) -> bool:
+    # Microsoft Entra never sends `email_verified`. Its optional claim `xms_edov` stands for it.
+    said = claims.get("email_verified", claims.get("xms_edov", settings.OIDC_TRUSTS_EMAIL))
+    return bool(claims.get("email")) and str(said).lower() in ("true", "1")
+
+
+def _why_unknown(claims: JsonObject) -> str:
+    if claims.get("email") and not _has_verified_address(claims):
+        return (
+            "That identity has no account here. The provider didn't say that its address is "
+            "verified, so no account was looked for by address. Ask for an invitation."
+        )
+    return "That identity has no account here. Ask for an invitation."
+
+
+def _for_invitation(attempt: Any) -> User | None:
     """A new account, for someone who came from a valid invitation and goes back to it."""
     with suppress(Resolver404, NotFound):
-        origin = resolve(identity.state.get("next") or "")
+        origin = resolve(attempt.state.get("next") or "")
         if origin.url_name == "join":
             stem = slugify(invited(origin.kwargs["secret"]).name)[:100] or "person"
             names = (stem if number == 1 else f"{stem}{number}" for number in count(1))

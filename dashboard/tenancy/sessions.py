@@ -1,5 +1,6 @@
 """Entering a tenant, and the audit entries for signing in and out."""
 
+from contextlib import suppress
 from ipaddress import ip_address
 from typing import Any
 
@@ -9,6 +10,7 @@ from django.contrib.auth.signals import user_logged_in, user_logged_out
 from django.db import transaction
 from django.dispatch import receiver
 from django.http import HttpRequest
+from django.http.request import split_domain_port
 from django.middleware.csrf import rotate_token
 
 from dashboard.audit.trail import INSTALLATION, record
@@ -17,16 +19,18 @@ from dashboard.tenancy.actors import SESSION_TENANT, actor_for_request, actor_fo
 from dashboard.tenancy.models import Tenant
 
 PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
+DISABLED_ACCOUNT = "This account is disabled. A superuser can enable it again."
 
 
 def client_address(request: HttpRequest) -> str | None:
     """Behind the proxy, the address that the proxy itself appended; earlier ones can be forged."""
     forwarded = request.headers.get("X-Forwarded-For") if settings.SECURE_PROXY_SSL_HEADER else None
     address = forwarded.rpartition(",")[2].strip() if forwarded else request.META.get("REMOTE_ADDR")
-    try:
-        return str(ip_address(address or ""))
-    except ValueError:
-        return None
+    # Some proxies add the client's port, as in 192.0.2.1:5040 or [2001:db8::1]:5040.
+    for candidate in (address, split_domain_port(address or "")[0].strip("[]")):
+        with suppress(ValueError):
+            return str(ip_address(candidate or ""))
+    return None
 
 
 def enter(request: HttpRequest, actor: Actor, action: str = "tenant.entered") -> None:

@@ -7,7 +7,9 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import views as auth
 from django.contrib.auth.decorators import login_required
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -17,10 +19,25 @@ from django.views.decorators.http import require_http_methods
 
 from dashboard.tenancy.actors import ActorRequest, actor_for_request, actor_for_user
 from dashboard.tenancy.models import Tenant
-from dashboard.tenancy.sessions import client_address, enter, record_for_account
+from dashboard.tenancy.sessions import DISABLED_ACCOUNT, client_address, enter, record_for_account
+
+
+class SignInForm(AuthenticationForm):
+    def get_invalid_login_error(self) -> ValidationError:
+        """Only someone who knows an account's password learns that it is disabled."""
+        account = User.objects.filter(username=self.cleaned_data["username"]).first()
+        # During a lockout, axes replaces this page with its own, so guessing is limited as usual.
+        if (
+            account
+            and not account.is_active
+            and account.check_password(self.cleaned_data["password"])
+        ):
+            return ValidationError(DISABLED_ACCOUNT)
+        return super().get_invalid_login_error()
 
 
 class SignIn(auth.LoginView):
+    form_class = SignInForm
     template_name = "registration/sign_in.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
@@ -99,7 +116,8 @@ def switch_tenant(request: HttpRequest) -> HttpResponse:
         destination = None
     if request.method != "POST":
         _show_navigation(request)
-        context = {"tenants": tenants, "next": destination}
+        disabled_in = Tenant.objects.filter(principals__user=user).exclude(pk__in=tenants)
+        context = {"tenants": tenants, "disabled_in": disabled_in, "next": destination}
         return render(request, "tenancy/switch_tenant.html", context)
     slug = request.POST.get("tenant", "")
     actor = None if "\0" in slug else actor_for_user(user, slug)

@@ -24,7 +24,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif url.path == "/authorize":
             self._authorize(dict(parse_qsl(url.query)))
         elif url.path == "/userinfo":
-            self._send(200, provider.claims)
+            self._send(200, provider.userinfo or provider.claims)
         elif url.path == "/jwks":
             key = jwt.algorithms.RSAAlgorithm.to_jwk(provider.key.public_key(), as_dict=True)
             self._send(200, {"keys": [{**key, "kid": "only", "alg": "RS256"}]})
@@ -75,6 +75,8 @@ class OidcProvider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.key = rsa.generate_private_key(public_exponent=65_537, key_size=2_048)
         self.claims = {}
+        # Set it where the userinfo endpoint should say something else than the ID token.
+        self.userinfo = None
         self.challenges = {}
         self.is_down = False
         self.env = {

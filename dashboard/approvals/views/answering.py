@@ -16,6 +16,7 @@ from dashboard.core.jsontext import parse_json
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import ActorRequest, signed_in
+from dashboard.tenancy.other_tenants import offering_switch
 from harnessweaver.contract.approvals import Answer
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.errors import (
@@ -46,6 +47,7 @@ def after_saving(request: ActorRequest, stored: StoredRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @signed_in
+@offering_switch(Request, services.find_request)
 def approval(request: ActorRequest, approval_id: str) -> HttpResponse:
     if request.method != "POST":
         return _page(request, find(request, approval_id))

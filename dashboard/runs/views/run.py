@@ -19,6 +19,7 @@ from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
+from dashboard.tenancy.other_tenants import offering_switch
 from harnessweaver import RunResult
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.requests import RequestStatus, StoredRequest, unmet
@@ -40,6 +41,7 @@ _ICONS = {
 
 @require_safe
 @signed_in
+@offering_switch(Run, find_run)
 def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     actor = request.actor
     run = find_run(actor, run_id)

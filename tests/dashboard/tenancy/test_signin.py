@@ -93,6 +93,38 @@ def test_behind_a_proxy_only_the_address_that_it_appended_counts(client, setting
     assert response.status_code == 429
 
 
+@pytest.mark.parametrize(
+    ("forwarded", "address"),
+    [
+        ("192.0.2.9, 198.51.100.1:50412", "198.51.100.1"),
+        ("[2001:db8::1]:443", "2001:db8::1"),
+        ("[2001:db8::1]", "2001:db8::1"),
+        ("2001:db8::1:443", "2001:db8::1:443"),
+    ],
+)
+def test_a_port_behind_the_forwarded_address_is_left_out(client, settings, forwarded, address):
+    settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    teammate()
+    sign_in(client, password="wrong", headers={"X-Forwarded-For": forwarded})
+    assert AccessAttempt.objects.get().ip_address == address
+
+
+def test_a_disabled_person_is_told_so_and_not_sent_for_an_invitation():
+    client = teammate().client()
+    Principal.objects.update(is_active=False)
+    page = client.get("/", follow=True).text
+    assert "has disabled you" in page
+    assert "invitation" not in page
+
+
+def test_only_the_right_password_shows_that_an_account_is_disabled(client):
+    teammate()
+    User.objects.update(is_active=False)
+    assert "is disabled" in sign_in(client).text
+    for password in ["wrong"] * 4 + [PASSWORD]:
+        assert "is disabled" not in sign_in(client, password=password).text
+
+
 def test_changing_the_password_ends_the_other_sessions():
     theo = teammate()
     here, elsewhere = theo.client(), theo.client()

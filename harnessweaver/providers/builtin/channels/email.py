@@ -11,6 +11,7 @@ from harnessweaver import ApprovalRequest, Duration, Envelope, RunResult, provid
 from harnessweaver.errors import ProviderError
 from harnessweaver.kit import secret_from_env
 from harnessweaver.ports import network_allowed
+from harnessweaver.providers.builtin.channels.recipients import Recipients
 from harnessweaver.providers.builtin.channels.wording import (
     LinkingConfig,
     facts,
@@ -69,6 +70,7 @@ class EmailConfig(LinkingConfig):
 class EmailChannel:
     def __init__(self, config: EmailConfig) -> None:
         self._config = config
+        self._recipients = Recipients()
 
     async def notify(self, request: ApprovalRequest, env: Envelope) -> None:
         recipients = self._config.roles.get(request.approver_role or "", self._config.to)
@@ -81,7 +83,7 @@ class EmailChannel:
         self, subject: ApprovalRequest | RunResult, env: Envelope, recipients: tuple[str, ...]
     ) -> None:
         from email.message import EmailMessage
-        from email.utils import formatdate
+        from email.utils import formatdate, parseaddr
 
         if not network_allowed():
             raise ProviderError("The email channel calls out, which test mode forbids.")
@@ -99,8 +101,10 @@ class EmailChannel:
         message["Auto-Submitted"] = "auto-generated"
         lines = [title, "", *facts(subject, env, self._config.link(subject))]
         message.set_content("\n".join(lines))
+        addresses = [parseaddr(recipient)[1] for recipient in recipients]
+        addresses = self._recipients.still_to_reach(message_id(subject), addresses)
         try:
-            await asyncio.to_thread(self._send, message)
+            refused = await asyncio.to_thread(self._send, message, addresses)
         except LookupError as error:
             raise ProviderError(f"No email was sent. {error}") from None
         except OSError as error:
@@ -109,8 +113,10 @@ class EmailChannel:
                 f"({type(error).__name__}). Check host, port, security and the login.",
                 retryable=True,
             ) from None
+        self._recipients.settle(message_id(subject), addresses, refused)
 
-    def _send(self, message: "EmailMessage") -> None:
+    def _send(self, message: "EmailMessage", addresses: list[str]) -> dict[str, int]:
+        """Returns the code for each address that the server refused."""
         import smtplib
         import ssl
 
@@ -129,4 +135,9 @@ class EmailChannel:
                 server.starttls(context=ssl.create_default_context())
             if config.username:
                 server.login(config.username, password)
-            server.send_message(message)
+            try:
+                refused = server.send_message(message, to_addrs=addresses)
+            except smtplib.SMTPRecipientsRefused as error:
+                # Nobody has it. After a 421, the error doesn't list the other addresses.
+                refused = dict.fromkeys(addresses, (421, b"")) | error.recipients
+        return {address: code for address, (code, _) in refused.items()}
