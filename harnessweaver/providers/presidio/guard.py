@@ -19,7 +19,14 @@ _PRESIDIO_SPELLINGS = {
     "US_SSN": "SSN",
     "IBAN_CODE": "IBAN",
 }
-_ENTITY_NAME = re.compile(rf"\W*(?:{'|'.join((*get_args(Name), *get_args(PiiEntity)))})\W*")
+_ENTITY_NAME = re.compile(rf"\W*(?:{'|'.join((*get_args(Name), *get_args(PiiEntity)))})[\W\d_]*")
+# A bare `name` may be a product's, and a bare `address` a server's, so the model judges those.
+_FIELD = re.compile(
+    r"\b(?:(?P<PERSON>(?:first|last|middle|full|given|family|maiden|sur|customer|contact|patient"
+    r"|recipient|holder|cardholder) ?name)"
+    r"|(?P<LOCATION>street|city|town|zip(?: ?code)?|post(?:al)? ?code|address ?line ?\d"
+    r"|(?:street|home|billing|shipping|delivery|postal|mailing) ?address))$"
+)
 
 
 class PresidioConfig(Frozen):
@@ -27,7 +34,7 @@ class PresidioConfig(Frozen):
         default=("PERSON", "LOCATION", *get_args(PiiEntity)), min_length=1
     )
     replacement: str = "[{entity}]"
-    model: str = "en_core_web_sm"
+    model: str | None = None
     score_threshold: float = Field(default=0.5, ge=0, le=1)
 
     @field_validator("entities", mode="before")
@@ -52,14 +59,27 @@ class PresidioGuard(PiiDetectorGuard):
     def detect(self, text: str) -> Iterator[Span]:
         if not self._names:
             return
-        for span in self._find_names(text):
-            # The model mistakes the [PERSON] of an earlier redaction for a name.
-            if not _ENTITY_NAME.fullmatch(text, span.start, span.end):
-                yield span
-
-    def _find_names(self, text: str) -> Iterator[Span]:
-        model, threshold = self._config.model, self._config.score_threshold
         for offset, piece in pieces(text):
             self.checkpoint()
-            for span in find_names(piece, self._names, model, threshold):
+            for span in self._find(piece):
                 yield span._replace(start=offset + span.start, end=offset + span.end)
+
+    def entity_of_field(self, label: str) -> str | None:
+        field = _FIELD.search(label.lower())
+        return field.lastgroup if field else None
+
+    def _find(self, text: str) -> list[Span]:
+        # The rules take a while to compile, which is better done in this thread than at load.
+        from harnessweaver.providers.presidio.rules import with_rules
+
+        from_model = [
+            span
+            for span in find_names(text, self._names, self._config.model)
+            # The model mistakes the [PERSON] of an earlier redaction for a name.
+            if not _ENTITY_NAME.fullmatch(text, span.start, span.end)
+        ]
+        return [
+            span
+            for span in with_rules(text, from_model)
+            if span.type in self._names and (span.score or 0) >= self._config.score_threshold
+        ]

@@ -1,13 +1,19 @@
 """The base of a PII guard that adds a detector of its own to those of `pii.regex`."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
+from typing import get_args
 
 from harnessweaver import Envelope, GuardAction, GuardResult
 from harnessweaver.providers.builtin.guards.base import Span, merge_overlaps, redaction
+from harnessweaver.providers.builtin.guards.fields import label_of
 from harnessweaver.providers.builtin.guards.folding import PLAIN, Folded
-from harnessweaver.providers.builtin.guards.pii.guard import PiiConfig, PiiGuard
+from harnessweaver.providers.builtin.guards.pii.guard import Entity, PiiConfig, PiiGuard
 from harnessweaver.providers.builtin.guards.scanning import checkpoint, in_thread, paced
+
+_OTHER_ENTITIES = ("PERSON", "LOCATION", "ORGANIZATION", "SECRET")
+_PLACEHOLDER = re.compile(rf"\[(?:{'|'.join((*get_args(Entity), *_OTHER_ENTITIES))})(?:_\d+)?\]")
 
 
 class PiiDetectorGuard(ABC):
@@ -29,20 +35,32 @@ class PiiDetectorGuard(ABC):
         """Gives the event loop a turn, and ends `detect` if the guard has timed out."""
         checkpoint()
 
-    async def check(self, content: str, env: Envelope) -> GuardResult:
-        return await in_thread(lambda: self._result(content))
+    def entity_of_field(self, label: str) -> str | None:
+        """What a field's whole value is, if its name says so. `firstName` comes as "first Name"."""
+        return None
 
-    def _result(self, content: str) -> GuardResult:
-        spans = self._spans(content)
+    async def check(self, content: str, env: Envelope) -> GuardResult:
+        return await self.check_under_keys(content, ())
+
+    async def check_under_keys(self, content: str, keys: Collection[str]) -> GuardResult:
+        return await in_thread(lambda: self._result(content, self.spans(content, keys)))
+
+    def _result(self, content: str, spans: list[Span]) -> GuardResult:
         if not spans:
             return GuardResult.allow()
         return redaction(content, spans, self._replacement, action=GuardAction.REDACT, private=True)
 
-    def _spans(self, text: str) -> list[Span]:
+    def spans(self, text: str, keys: Collection[str] = ()) -> list[Span]:
         view = Folded(text, PLAIN)
-        spans = [span for span in self._patterns.spans(text) if span.type in self._entities]
+        shaped = self._patterns.spans_in_field(text, keys)
+        spans = [span for span in shaped if span.type in self._entities]
+        if text.strip() and not _PLACEHOLDER.fullmatch(text):
+            named = (self.entity_of_field(label_of(key)) for key in sorted(keys))
+            spans += (Span(0, len(text), name) for name in named if name and name in self._entities)
+        # A detector would take an earlier redaction for a name.
+        unredacted = _PLACEHOLDER.sub(lambda found: " " * len(found[0]), view.text)
         spans += (
             span._replace(start=view.start_of(span.start), end=view.end_of(span.end))
-            for span in paced(self.detect(view.text))
+            for span in paced(self.detect(unredacted))
         )
         return merge_overlaps(spans)
