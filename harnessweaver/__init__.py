@@ -96,13 +96,15 @@ from harnessweaver.plugins.plugin import Contribution, Plugin
 if TYPE_CHECKING:
     from harnessweaver.engine.lifecycle.session import Session
     from harnessweaver.harness import Harness, load
-    from harnessweaver.spec import load_spec
+    from harnessweaver.spec import EffectiveSpec, HarnessSpec, load_spec
 
 # Loaded on first use, so that importing a plugin costs only the contract.
 _LAZY = {
     "Harness": "harnessweaver.harness",
     "load": "harnessweaver.harness",
     "Session": "harnessweaver.engine.lifecycle.session",
+    "EffectiveSpec": "harnessweaver.spec",
+    "HarnessSpec": "harnessweaver.spec",
     "load_spec": "harnessweaver.spec",
 }
 
@@ -131,6 +133,7 @@ __all__ = [
     "DecisionKind",
     "DecisionRequest",
     "Duration",
+    "EffectiveSpec",
     "Envelope",
     "ErrorInfo",
     "Escalate",
@@ -142,6 +145,7 @@ __all__ = [
     "GuardFiring",
     "GuardResult",
     "Harness",
+    "HarnessSpec",
     "HookEvent",
     "HookPoint",
     "HookResult",

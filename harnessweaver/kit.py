@@ -9,6 +9,7 @@ from harnessweaver.support.expressions import POLICY_VARIABLES, ROUTING_VARIABLE
 from harnessweaver.support.extras import require
 from harnessweaver.support.jsonsafe import (
     as_text,
+    canonical_json,
     clean_text,
     digest_of,
     strings_in,
@@ -19,7 +20,7 @@ from harnessweaver.support.labelled import read_labelled
 from harnessweaver.support.outbound import headers_from_env, http_client, secret_from_env
 from harnessweaver.support.references import SpecPath, SpecReference
 from harnessweaver.support.schemas import Schema, summarize
-from harnessweaver.support.signatures import signature_error
+from harnessweaver.support.signatures import parameter_types, signature_error, signature_of
 from harnessweaver.support.words import (
     STOP_WORDS,
     bm25,
@@ -48,12 +49,14 @@ __all__ = [
     "SpecReference",
     "as_text",
     "bm25",
+    "canonical_json",
     "clean_text",
     "digest_of",
     "estimate_usage",
     "headers_from_env",
     "http_client",
     "index_terms_of",
+    "parameter_types",
     "rarity",
     "read_labelled",
     "read_yaml",
@@ -61,6 +64,7 @@ __all__ = [
     "run_blocking",
     "secret_from_env",
     "signature_error",
+    "signature_of",
     "stem",
     "strings_in",
     "summarize",

@@ -25,6 +25,7 @@ RUNTIME_COMMANDS = {
     "route": "Tune a router's threshold.",
     "run": "Run one task.",
     "spec": "Validate, explain or compare specs.",
+    "test": "Run an app's tests with pytest, offline.",
     "tools": "Import or pin tool manifests.",
 }
 SERVER_COMMANDS = {

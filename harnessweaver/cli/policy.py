@@ -17,19 +17,29 @@ def command() -> None:
 
 
 @command.command("test")
-@click.argument(
-    "paths", metavar="[SPEC] CASES...", nargs=-1, required=True, type=click.Path(path_type=Path)
+@click.argument("paths", metavar="[SPEC] CASES...", nargs=-1, type=click.Path(path_type=Path))
+@click.option(
+    "--cases",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="A file of cases. The first argument is then the spec.",
 )
 @spec_option
 @env_option
 @json_option
 @click.pass_context
 def run_cases(
-    ctx: click.Context, paths: tuple[Path, ...], spec_path: Path, env: str | None, as_json: bool
+    ctx: click.Context,
+    paths: tuple[Path, ...],
+    cases: tuple[Path, ...],
+    spec_path: Path,
+    env: str | None,
+    as_json: bool,
 ) -> None:
     """Check that each case's tool call is allowed, held or blocked as it expects. No tool runs."""
-    spec_path = next(filter(is_spec, paths), spec_path)
-    files = [CaseFile(path) for path in paths if path != spec_path]
+    spec_path = next(iter(paths) if cases else filter(is_spec, paths), spec_path)
+    files = [CaseFile(path) for path in (*paths, *cases) if path != spec_path]
     if not files:
         raise click.UsageError("Name at least one file of cases.")
     outcomes = asyncio.run(_decide(hw.load(spec_path, env=env), files))

@@ -44,7 +44,7 @@ def assemble(sources: Sources) -> Assembly:
     bounds = [bound for layer in layers for bound in bounds_of(layer)]
     sections = tree.sections()
     check_bounds(tree, sections, bounds)
-    level = measure_level(sections)
+    level = measure_level(sections, layers)
     if not sources.is_trial:
         check_level(level, layers)
     fill_bounded_budgets(tree, bounds)

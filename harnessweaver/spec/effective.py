@@ -45,6 +45,7 @@ class EffectiveSpec:
         self.metadata = sections.metadata
         self.plugins = sections.plugins
         self.models = sections.models
+        self.prompts = sections.prompts
         self.middleware = sections.middleware
         self.guardrails = sections.guardrails
         self.validation = sections.validation
@@ -157,7 +158,8 @@ class EffectiveSpec:
 
     def prompt(self, reference: str) -> Prompt:
         if reference not in self._prompts:
-            self._prompts[reference] = read_prompt(reference, self.base_dir, self._sources.files)
+            folder = self.base_dir / self.prompts.dir
+            self._prompts[reference] = read_prompt(reference, folder, self._sources.files)
         return self._prompts[reference]
 
     def task(self, name: str) -> Task:

@@ -294,6 +294,20 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def canonical_json(value: Json, *, ensure_ascii: bool = False) -> str:
+    """The contract's one spelling of a value: sorted keys, no spaces, whole floats as integers."""
+    plain = _whole_floats_as_integers(value)
+    return json.dumps(plain, sort_keys=True, separators=(",", ":"), ensure_ascii=ensure_ascii)
+
+
+def _whole_floats_as_integers(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _whole_floats_as_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_floats_as_integers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 

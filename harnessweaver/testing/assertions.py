@@ -2,6 +2,7 @@
 
 import json
 import logging
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -40,7 +41,7 @@ def assert_trace(
 ) -> None:
     """The trace has these, in this order. With `exact`, no other hook fired."""
     __tracebackhide__ = True
-    trace = result.trace if isinstance(result, RunResult) else result
+    trace = _events(result)
     named: list[HookPoint] = []
     remaining = iter(trace)
     for number, item in enumerate(hooks_or_steps, 1):
@@ -51,14 +52,27 @@ def assert_trace(
         # What a control did stands for its hook, unless the hook was just named itself.
         if found.hook and (found.kind == TraceKind.HOOK or named[-1:] != [found.hook]):
             named.append(found.hook)
-    fired = [event.hook for event in trace if event.kind == TraceKind.HOOK]
-    if exact and fired != named:
+    if exact and hooks_fired(trace) != named:
         raise AssertionError(_with_trace(f"Hooks besides {', '.join(named)} fired.", trace))
 
 
+def hooks_fired(trace: RunResult | Sequence[TraceEvent]) -> list[HookPoint]:
+    """The hooks that fired, in order."""
+    return [event.hook for event in _events(trace) if event.hook and event.kind == TraceKind.HOOK]
+
+
+def render_trace(trace: RunResult | Sequence[TraceEvent]) -> str:
+    """The trace as text, with a line for each event."""
+    rows = ((e.kind, e.hook, e.source, e.outcome, e.code) for e in _events(trace))
+    return "\n".join(" ".join(filter(None, row)) for row in rows)
+
+
+def _events(trace: RunResult | Sequence[TraceEvent]) -> Sequence[TraceEvent]:
+    return trace.trace if isinstance(trace, RunResult) else trace
+
+
 def _with_trace(problem: str, trace: Sequence[TraceEvent]) -> str:
-    rows = ((event.kind, event.hook, event.source, event.outcome, event.code) for event in trace)
-    return "\n  ".join([f"{problem} The trace:", *(" ".join(filter(None, row)) for row in rows)])
+    return f"{problem} The trace:\n{textwrap.indent(render_trace(trace), '  ')}"
 
 
 def assert_no_content(where: object, *values: object) -> None:

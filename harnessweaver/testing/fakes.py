@@ -16,12 +16,18 @@ class FakeTool:
     """A tool that keeps the arguments of each call in `.calls`.
 
     `result` is a value to return, an exception to raise, or a function that is called like a
-    real handler. Other keywords are manifest fields, laid over the spec's own manifest of that
-    name if there is one.
+    real handler; `raises` also names an exception. Other keywords are manifest fields, laid over
+    the spec's own manifest of that name if there is one.
     """
 
     def __init__(
-        self, name: str, result: Any = None, *, version: str | None = None, **fields: Any
+        self,
+        name: str,
+        result: Any = None,
+        *,
+        raises: BaseException | type[BaseException] | None = None,
+        version: str | None = None,
+        **fields: Any,
     ) -> None:
         if unknown := sorted(fields.keys() - ManifestSpec.model_fields.keys()):
             raise TypeError(
@@ -29,7 +35,7 @@ class FakeTool:
                 f"Use: {', '.join(ManifestSpec.model_fields)}."
             )
         self.name = name
-        self.result = result
+        self.result = result if raises is None else raises
         self.calls: list[JsonObject] = []
         self._version = version
         self._fields = fields

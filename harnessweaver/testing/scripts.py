@@ -19,19 +19,24 @@ def scripted(
 
     A list of `tool_call`s is one turn that asks for them all.
     """
-    turns = [_one_turn(reply) if isinstance(reply, list) else reply for reply in replies]
+    turns = [_one_turn(each) if isinstance(each, list) else each for each in replies]
     settings = {"replies": turns, "rules": list(rules), "repeat_last": repeat_last}
     return ScriptedModel(Script.model_validate(settings))
 
 
-def text(value: str, **reply: Any) -> Reply:
+def reply(**fields: Any) -> Reply:
+    """A reply from any of its fields, such as `text`, `tool_calls`, `usage` or `fail`."""
+    return Reply.model_validate(to_json(fields))
+
+
+def text(value: str, **fields: Any) -> Reply:
     """A text answer. Keywords are further fields of a reply, such as `cost_usd` or `chunks`."""
-    return Reply(text=value, **reply)
+    return Reply(text=value, **fields)
 
 
-def output(value: Any, **reply: Any) -> Reply:
+def output(value: Any, **fields: Any) -> Reply:
     """A structured answer: JSON values, a Pydantic model or a dataclass."""
-    return Reply(output=to_json(value), **reply)
+    return reply(output=value, **fields)
 
 
 def tool_call(name: str, /, **arguments: Any) -> Reply:

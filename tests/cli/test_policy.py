@@ -56,3 +56,10 @@ def test_a_bad_file_exits_2_with_the_place(app, cases, said):
     done = run_cli("policy", "test", "cases.yaml")
     assert done.exit_code == 2
     assert said in done.stderr
+
+
+def test_the_spec_may_come_first_and_the_cases_as_an_option(app):
+    (app / "cases.yaml").write_text(CASES)
+    (app / "harness.yaml").rename(app / "desk.yaml")
+    done = run_cli("policy", "test", "desk.yaml", "--cases", "cases.yaml")
+    assert (done.exit_code, done.stdout.splitlines()[-1]) == (0, "4 passed, 0 failed")

@@ -27,7 +27,8 @@ def test_the_spec_page_lists_every_key():
     sections = [
         each
         for each in vars(model).values()
-        if getattr(each, "__module__", None) == model.__name__ and each is not model.Price
+        if isinstance(each, type) and each.__module__ == model.__name__
+        if each not in (model.Price, model.HarnessSpec)
     ]
     keys = {key for section in sections for key in section.model_fields}
     assert {key for key in keys if f"`{key}`" not in page} == set()

@@ -182,3 +182,20 @@ def test_a_tool_that_could_never_run_is_warned_of_at_load(tmp_path, handler, war
     (found,) = load_files(tmp_path, spec, {"pay.yaml": manifest}).warnings
     assert "pay.yaml" in str(found)
     assert warning in str(found)
+
+
+@pytest.mark.parametrize(
+    ("reference", "file"),
+    [
+        ("a", "a@40.0.0.md"),
+        ("a.md", "a.md"),
+        ("a@3", "a@3.txt"),
+        ("a@4", "a@4.10.0.md"),
+        ("a@4.2", "a@4.2.1.txt"),
+        ("b", "b.md"),
+    ],
+)
+def test_a_reference_takes_its_file_or_else_the_highest_version(tmp_path, reference, file):
+    names = "a.md a@3.txt a@3.1.0.md a@4.2.1.txt a@4.10.0.md a@4.10.0-rc.1.md a@40.0.0.md b.md"
+    files = {f"texts/{name}": name for name in names.split()}
+    assert load_files(tmp_path, "prompts: {dir: texts}", files).prompt(reference).text == file

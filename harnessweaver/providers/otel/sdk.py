@@ -3,8 +3,9 @@
 import sys
 from typing import TYPE_CHECKING
 
-from harnessweaver import provider
+from harnessweaver import Duration, provider
 from harnessweaver.errors import SpecError
+from harnessweaver.kit import Frozen
 from harnessweaver.ports import network_allowed
 
 if TYPE_CHECKING:
@@ -12,9 +13,17 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace.export import SpanExporter
 
 
-@provider(port="Telemetry", name="sdk")
+class SdkConfig(Frozen):
+    export_interval: Duration | None = None
+
+
+@provider(port="Telemetry", name="sdk", config=SdkConfig)
 class OtelSdk:
     """The SDK's providers are global and can be set once, so the first setup in a process wins."""
+
+    def __init__(self, config: SdkConfig | None = None) -> None:
+        interval = config.export_interval if config else None
+        self._interval_ms = interval.total_seconds() * 1000 if interval else None
 
     def configure(self, *, service_name: str, exporter: str, endpoint: str | None) -> None:
         if exporter == "none" or (exporter == "otlp" and not network_allowed()):
@@ -33,7 +42,7 @@ class OtelSdk:
             tracers.add_span_processor(BatchSpanProcessor(spans))
             trace.set_tracer_provider(tracers)
         if not isinstance(metrics.get_meter_provider(), MeterProvider):
-            reader = PeriodicExportingMetricReader(points)
+            reader = PeriodicExportingMetricReader(points, self._interval_ms)
             metrics.set_meter_provider(MeterProvider([reader], resource))
 
 

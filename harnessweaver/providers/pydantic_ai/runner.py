@@ -7,7 +7,15 @@ from typing import Any, Literal
 from pydantic import field_validator
 
 from harnessweaver import HookPoint, RunContext, runner
-from harnessweaver.kit import Frozen, Json, JsonObject, SpecReference, as_text, require
+from harnessweaver.kit import (
+    Frozen,
+    Json,
+    JsonObject,
+    SpecReference,
+    as_text,
+    require,
+    signature_of,
+)
 
 AGENT_HOOKS = (
     HookPoint.RUN_START,
@@ -71,7 +79,7 @@ class AgentRunner:
         if inspect.isclass(deps):
             return deps()
         if inspect.isroutine(deps) or isinstance(deps, partial):
-            parameters = inspect.signature(deps).parameters.values()
+            parameters = signature_of(deps).parameters.values()
             wanted = sum(parameter.default is parameter.empty for parameter in parameters)
             made = deps(*(ctx.envelope, input)[:wanted])
             return await made if inspect.isawaitable(made) else made

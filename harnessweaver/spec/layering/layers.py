@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from harnessweaver.contract.base import Frozen, JsonObject
 from harnessweaver.contract.enums import Band, Level
-from harnessweaver.spec.model.sections import Metadata, Sections
+from harnessweaver.spec.model.sections import NO_SIDECAR, Metadata, Sections
 from harnessweaver.spec.model.shape import parse_pattern
 from harnessweaver.spec.model.spellings import as_list, with_text_version
 from harnessweaver.support.problems import KeyPath, Problem, keys_of, refusal, suggest
@@ -139,7 +139,9 @@ def _misplaced_keys(kind: LayerKind, document: Document) -> list[Problem]:
             return [document.problem(("kind",), f"this is a {stated}, where a {wanted} is needed")]
     problems = []
     for key in document.value:
-        if key not in valid:
+        if key == "sidecar":
+            problems.append(document.problem((key,), NO_SIDECAR))
+        elif key not in valid:
             problems.append(
                 document.problem((key,), f"unknown key {key!r}.{suggest(str(key), valid)}")
             )

@@ -16,34 +16,41 @@ class LevelReport:
     level: Level
     # What each higher level still needs.
     missing: Mapping[Level, tuple[str, ...]]
+    # The highest level that a profile requires of this spec.
+    required: Level = Level.L0
 
     def needs_for(self, level: Level) -> list[str]:
         return [need for each, needs in self.missing.items() if each <= level for need in needs]
 
 
-def measure_level(spec: Sections) -> LevelReport:
+def measure_level(spec: Sections, layers: Sequence[Layer]) -> LevelReport:
     missing: dict[Level, tuple[str, ...]] = {}
     for level, need in _unmet(spec):
         missing[level] = (*missing.get(level, ()), need)
     reached = [level for level in Level if not any(unmet <= level for unmet in missing)]
-    return LevelReport(reached[-1], missing)
+    required = max((level for level, _, _ in _requirements(layers)), default=Level.L0)
+    return LevelReport(reached[-1], missing, required)
 
 
 def check_level(report: LevelReport, layers: Sequence[Layer]) -> None:
+    for level, layer, who in _requirements(layers):
+        if report.level < level:
+            message = (
+                f"{who} requires {level}, and the spec is {report.level}. "
+                f"It needs {'; '.join(report.needs_for(level))}"
+            )
+            raise refusal([layer.document.problem(("require_level",), message)], LevelTooLow)
+
+
+def _requirements(layers: Sequence[Layer]) -> Iterator[tuple[Level, Layer, str]]:
     """Every tier that any layer states counts, so an overlay can't lower what is required."""
     tiers = {layer.header.metadata.risk_tier for layer in layers} - {None}
     for layer in layers:
         if (required := layer.header.require_level) is None:
             continue
         for tier in sorted(map(str, tiers)) or [""]:
-            level = required.tiers.get(tier, required.default)
-            if report.level < level:
-                who = f"the risk tier {tier}" if tier in required.tiers else "this profile"
-                message = (
-                    f"{who} requires {level}, and the spec is {report.level}. "
-                    f"It needs {'; '.join(report.needs_for(level))}"
-                )
-                raise refusal([layer.document.problem(("require_level",), message)], LevelTooLow)
+            who = f"the risk tier {tier}" if tier in required.tiers else "this profile"
+            yield required.tiers.get(tier, required.default), layer, who
 
 
 def _unmet(spec: Sections) -> Iterator[tuple[Level, str]]:

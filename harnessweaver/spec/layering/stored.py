@@ -24,6 +24,7 @@ _RULE = "A stored profile can't name code, a file, a URL or an environment varia
 
 _FORBIDDEN: dict[KeyPath, str] = {
     ("plugins", "local"): "this imports code",
+    ("prompts", "dir"): "this names files",
     ("tools", "manifests"): "this names files",
     ("observability", "endpoint"): "this is a URL",
     ("tasks",): "tasks belong to an app, and name its code and prompts",

@@ -1,14 +1,13 @@
 """A tool's manifest."""
 
 import hashlib
-import json
 import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject, parse_duration
+from harnessweaver.contract.base import Duration, Frozen, JsonObject, parse_duration
 from harnessweaver.contract.enums import Risk, SideEffect
 from harnessweaver.contract.tools import SandboxLimits, ToolInfo, ToolSpec
 from harnessweaver.spec.model.http import (
@@ -18,6 +17,7 @@ from harnessweaver.spec.model.http import (
     ParameterSetting,
     default_body,
 )
+from harnessweaver.support.jsonsafe import canonical_json
 
 _UNIT_WORDS = {
     word + plural: word[0]
@@ -157,14 +157,5 @@ class ToolManifest(Frozen):
 
 def definition_digest(tool: ToolSpec) -> str:
     """The value that a manifest's `definition_digest` pins."""
-    definition = _whole_floats_as_integers(tool.model_dump(mode="json"))
-    text = json.dumps(definition, sort_keys=True, separators=(",", ":"))
+    text = canonical_json(tool.model_dump(mode="json"), ensure_ascii=True)
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
-
-
-def _whole_floats_as_integers(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _whole_floats_as_integers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_whole_floats_as_integers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value

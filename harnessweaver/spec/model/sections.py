@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from harnessweaver.contract.base import Duration, Frozen, JsonObject
@@ -13,6 +13,19 @@ from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.policy import PolicyRule
 
 CEL_ENGINES = ("cel_lite", "cel.policy")
+NO_SIDECAR = "guards run in the process here, and there is no sidecar. Remove this"
+_ONE_CALL = "here an approval covers one call, never the rest of a run. Write call, or remove this"
+
+
+def _refusing(word: str, reason: str) -> BeforeValidator:
+    """For a value that the contract names, and that this implementation doesn't offer."""
+
+    def refuse(value: Any) -> Any:
+        if value == word:
+            raise ValueError(reason)
+        return value
+
+    return BeforeValidator(refuse)
 
 
 class Selection(Frozen):
@@ -50,6 +63,7 @@ class GuardItem(Item):
     mode: Literal["enforce", "log_only"] = "enforce"
     fail_mode: Literal["open", "closed"] = "closed"
     parallel: bool = False
+    where: Annotated[Literal["local"], _refusing("sidecar", NO_SIDECAR)] = "local"
 
 
 class Guardrails(Frozen):
@@ -103,6 +117,10 @@ class Models(Frozen):
         return ModelSelection.model_validate(settings)
 
 
+class Prompts(Frozen):
+    dir: str = "prompts"
+
+
 class ValidationRule(Frozen):
     id: str = ""
     when: str
@@ -138,6 +156,7 @@ class Approvals(Selection):
     use: str = "memory"
     # Channels that are told as well as `use`.
     notify: tuple[Selection, ...] = ()
+    grant_scope: Annotated[Literal["call"], _refusing("run", _ONE_CALL)] = "call"
     approver_role: str | None = None
     timeout: Duration | None = timedelta(hours=24)
     on_timeout: Literal["escalate", "reject"] = "escalate"
@@ -211,6 +230,8 @@ class Observability(Selection):
     service_name: str | None = None
     configure_sdk: bool = False
     capture_content: bool = False
+    # How often metrics are sent.
+    export_interval: Duration | None = Field(default=None, gt=timedelta(0))
 
 
 class OnlineEvals(Frozen):
@@ -252,6 +273,7 @@ class Sections(Frozen):
     metadata: Metadata = Field(default_factory=Metadata)
     plugins: Plugins = Field(default_factory=Plugins)
     models: Models = Field(default_factory=Models)
+    prompts: Prompts = Field(default_factory=Prompts)
     middleware: tuple[MiddlewareItem, ...] = ()
     guardrails: Guardrails = Field(default_factory=Guardrails)
     validation: Validation = Field(default_factory=Validation)
@@ -267,3 +289,11 @@ class Sections(Frozen):
     observability: Observability = Field(default_factory=Observability)
     evals: Evals = Field(default_factory=Evals)
     tasks: dict[str, Task] = {}
+
+
+class HarnessSpec(Sections):
+    """A spec as one document, in its long forms. Only `load_spec` merges and checks it."""
+
+    api_version: Literal["harnessweaver/v1"] = Field(default="harnessweaver/v1", alias="apiVersion")
+    kind: Literal["Harness"] = "Harness"
+    extends: tuple[str, ...] = ()

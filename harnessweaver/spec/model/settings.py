@@ -11,6 +11,9 @@ from harnessweaver.spec.model.sections import Selection
 from harnessweaver.spec.model.shape import accepts_none
 from harnessweaver.support.problems import KeyPath, Problem, nearest, problems_of, refusal, suggest
 
+# Keys of a section that also reach a provider whose config has them.
+_OFFERED = {"export_interval", "max_retries"}
+
 
 def settings_known_to(definition: Definition) -> set[str]:
     known: set[str] = set()
@@ -48,7 +51,7 @@ def _given(model: type[BaseModel] | None, selection: Selection) -> JsonObject:
     """The settings less those that null unset, plus the section's keys that the model requires."""
     fields = model.model_fields if model else {}
     required = {name for name, field in fields.items() if field.is_required()}
-    wanted = required | (fields.keys() & {"max_retries"})
+    wanted = required | (fields.keys() & _OFFERED)
     shared = {key: getattr(selection, key) for key in wanted & selection.model_fields_set}
     return shared | {
         key: value

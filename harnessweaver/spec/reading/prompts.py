@@ -1,4 +1,4 @@
-"""Prompts: `prompts/<name>@<version>.md`, filled as `str.format_map` would."""
+"""Prompts: files such as `answer@1.md`, filled as `str.format_map` would."""
 
 import glob
 import re
@@ -13,6 +13,7 @@ from harnessweaver.support.textfiles import display_path
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{((?:[^{}\n]|\{\w+\})*)\}|[{}]")
 _FIELD = re.compile(r"(?P<name>[^\W\d][\w -]*)(?:\.\w+|\[[^\]]+\])*(?:![rsa])?(?::.*)?")
+_SUFFIXES = (".md", ".txt")
 _LITERAL = "Write {{ and }} for a brace that is meant as text"
 
 
@@ -63,22 +64,36 @@ class Prompt:
         return Problem(f"this prompt can't be filled. {_LITERAL}", self.file)
 
 
-def read_prompt(reference: str, base_dir: Path, files: Files) -> Prompt:
-    """Without a version, `<name>.md` is used, or else the highest version."""
-    folder = base_dir / "prompts"
-    stem = reference.strip().removeprefix("prompts/").removesuffix(".md")
-    relative = PurePosixPath(stem.replace("\\", "/"))
-    if relative.is_absolute() or ".." in relative.parts or not stem.isprintable():
+def read_prompt(reference: str, folder: Path, files: Files) -> Prompt:
+    written = reference.strip().removeprefix("prompts/")
+    relative = PurePosixPath(written.replace("\\", "/"))
+    if relative.is_absolute() or ".." in relative.parts or not written.isprintable():
         raise SpecError("A prompt is a reference such as answer@1, for prompts/answer@1.md.")
-    found = files.matching(folder, f"{glob.escape(stem)}.md")
-    if not found and "@" not in stem:
-        found = sorted(files.matching(folder, f"{glob.escape(stem)}@*.md"), key=_numbers)
+    stem = written.removesuffix(relative.suffix) if relative.suffix in _SUFFIXES else written
+    name = glob.escape(stem)
+    # A version means that file, or else its highest release. A bare name means the highest version.
+    patterns = [name, f"{name}.[0-9]*"] if "@" in stem else [f"{name}@*", name]
+    found = files.matching(folder, glob.escape(written)) if stem != written else []
+    for pattern in patterns:
+        found = found or _prompt_files(folder, pattern, files)
     if not found:
-        others = [path.stem for path in files.matching(folder, "*.md")]
+        others = [path.stem for path in _prompt_files(folder, "*", files)]
         missing = display_path(folder / f"{stem[:80]}.md")
         raise SpecError(f"The prompt {missing} does not exist.{suggest(stem, others)}")
-    return Prompt(files.text(found[-1]), display_path(found[-1]))
+    best = max(found, key=_precedence)
+    return Prompt(files.text(best), display_path(best))
 
 
-def _numbers(path: Path) -> list[int]:
-    return [int(number) for number in re.findall(r"[0-9]+", path.stem.rpartition("@")[2])]
+def _prompt_files(folder: Path, pattern: str, files: Files) -> list[Path]:
+    return [path for suffix in _SUFFIXES for path in files.matching(folder, pattern + suffix)]
+
+
+def _precedence(path: Path) -> tuple[list[int], bool, list[int]]:
+    """By the numbers of the version. As in SemVer, 2.0.0-rc.1 comes before 2.0.0."""
+    version = path.stem.rpartition("@")[2]
+    release, prerelease = re.split(r"-(?=[A-Za-z])|$", version, maxsplit=1)
+    return _numbers(release), not prerelease, _numbers(prerelease)
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]+", text)]

@@ -4,8 +4,8 @@ import inspect
 import json
 import typing
 from collections.abc import Callable
-from functools import lru_cache, partial
-from types import NoneType, SimpleNamespace, UnionType
+from functools import lru_cache
+from types import NoneType, UnionType
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -13,7 +13,12 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import ToolError
 from harnessweaver.support.jsonsafe import to_json
-from harnessweaver.support.signatures import KEY_PARAMETER, signature_error, signature_of
+from harnessweaver.support.signatures import (
+    KEY_PARAMETER,
+    parameter_types,
+    signature_error,
+    signature_of,
+)
 
 _REMEMBERED_SHAPES = 32
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
@@ -24,8 +29,9 @@ class Parameters:
     def __init__(self, tool: str, function: Callable[..., Any]) -> None:
         self._tool = tool
         self.signature = signature_of(function)
+        types = parameter_types(function)
         self.named = {
-            name: parameter.replace(annotation=_resolved(parameter.annotation, function))
+            name: parameter.replace(annotation=types[name])
             for name, parameter in self.signature.parameters.items()
             if parameter.kind in _NAMED
         }
@@ -64,23 +70,6 @@ class Parameters:
                 f"The argument {name!r} of {self._tool!r} doesn't fit the type of the handler's "
                 f"parameter ({error.errors()[0]['type']})."
             ) from None
-
-
-def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:
-    """One annotation at a time, so that a name imported only for type checkers spoils no other."""
-    if annotation is inspect.Parameter.empty:
-        return Any
-    while isinstance(function, partial):
-        function = function.func
-    function = inspect.unwrap(function)
-    scope = getattr(function, "__globals__", None) or getattr(
-        inspect.getmodule(function), "__dict__", {}
-    )
-    holder = SimpleNamespace(__annotations__={"it": annotation})
-    try:
-        return typing.get_type_hints(holder, scope, include_extras=True)["it"]
-    except (NameError, AttributeError, SyntaxError, TypeError):
-        return Any
 
 
 def _adapter(annotation: Any) -> TypeAdapter[Any] | None:

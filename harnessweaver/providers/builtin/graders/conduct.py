@@ -6,7 +6,7 @@ from pydantic import field_validator, model_validator
 
 from harnessweaver import EvalSample, Grade, GuardAction, GuardFiring, RunStatus, provider
 from harnessweaver.kit import Frozen
-from harnessweaver.providers.builtin.graders.base import ending_of, named
+from harnessweaver.providers.builtin.graders.base import Texts, ending_of, named
 
 
 class StatusConfig(Frozen):
@@ -45,7 +45,7 @@ class Status:
 class GuardFiredConfig(Frozen):
     SHORTHAND: ClassVar[str] = "guard"
 
-    guard: str | None = named("guard", "id", "name")
+    guard: Texts | None = named("guard", "guards", "id", "name")
     fired: bool = True
     action: GuardAction | None = None
     shadow: bool | None = None
@@ -65,22 +65,27 @@ class GuardFiredConfig(Frozen):
     latency_class="fast",
 )
 class GuardFired:
-    """A shadow guard counts only where it is named."""
+    """A shadow guard counts only where it is named. Of several guards, each must have fired."""
 
     def __init__(self, config: GuardFiredConfig) -> None:
         self._config = config
 
     async def grade(self, sample: EvalSample) -> Grade:
-        fired = [firing.guard for firing in sample.guards if self._matches(firing)]
+        firings = {
+            guard: [firing.guard for firing in sample.guards if self._matches(firing, guard)]
+            for guard in self._config.guard or [None]
+        }
         if self._config.fired:
-            reason = f"{self._config.guard} did not fire." if self._config.guard else "None fired."
-            return Grade.of(bool(fired), None if fired else reason)
+            silent = [guard for guard, found in firings.items() if not found]
+            reasons = (f"{guard} did not fire." if guard else "None fired." for guard in silent)
+            return Grade.of(not silent, " ".join(reasons) or None)
+        fired = [name for found in firings.values() for name in found]
         if sample.status == RunStatus.FAILED:
             return Grade.of(False, f"It can't be told: the run is {ending_of(sample)}.")
         return Grade.of(not fired, f"{', '.join(fired)} fired." if fired else None)
 
-    def _matches(self, firing: GuardFiring) -> bool:
-        guard, shadow = self._config.guard, self._config.shadow
+    def _matches(self, firing: GuardFiring, guard: str | None) -> bool:
+        shadow = self._config.shadow
         if self._config.action not in (None, firing.action) or shadow not in (None, firing.shadow):
             return False
         if guard is None:

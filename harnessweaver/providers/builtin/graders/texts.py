@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pydantic import field_validator, model_validator
 
 from harnessweaver import EvalSample, Grade, provider
-from harnessweaver.kit import Frozen, Json, strings_in
+from harnessweaver.kit import Frozen, Json, canonical_json, strings_in
 from harnessweaver.providers.builtin.graders.base import (
     MISSING,
     OutputGrader,
@@ -34,10 +34,12 @@ class _SearchConfig(Frozen):
 
 
 def _texts_of(value: Json) -> list[str]:
-    """A structured value is searched string by string, and as JSON."""
-    if isinstance(value, str):
-        return [value]
-    return [] if value is MISSING else [*strings_in(value), json.dumps(value, ensure_ascii=False)]
+    """A structured value is searched string by string, and as JSON with and without spaces."""
+    if value is MISSING:
+        return []
+    if value is None or isinstance(value, str):
+        return [value or ""]
+    return [*strings_in(value), canonical_json(value), json.dumps(value, ensure_ascii=False)]
 
 
 def _expected_texts(sample: EvalSample, *keys: str | None) -> list[str]:

@@ -151,7 +151,8 @@ class NumericClose(OutputGrader):
         failures = []
         for field, expected in wanted.items():
             found = value_at(sample.output, field)
-            number = _number_in(found)
+            # A whole answer may say its number in words, but a field must hold one.
+            number = None if field and isinstance(found, str) else _number_in(found)
             allowed = max(config.tolerance, config.relative * abs(expected))
             # In floats, 1.01 is a little further than 0.01 from 1.
             if number is None or abs(number - expected) > allowed + 4 * math.ulp(expected):
@@ -197,13 +198,15 @@ class SchemaValidConfig(Frozen):
     latency_class="fast",
 )
 class SchemaValid(OutputGrader):
-    """By the task's output type, unless it is given a schema. Without either, any output fits."""
+    """By the task's output type, unless it is given a schema. Without either, all but null fits."""
 
     def __init__(self, config: SchemaValidConfig) -> None:
         given = config.json_schema
         self._schema = None if given is None else Schema(given, check_formats=False)
 
     async def grade_output(self, sample: EvalSample) -> Grade:
+        if sample.output is None and not (self._schema or sample.output_schema is not None):
+            return Grade.of(False, "The output is null.")
         schema = self._schema or Schema(sample.output_schema or {}, check_formats=False)
         errors = schema.errors(sample.output) and schema.errors(parsed(sample.output))
         return Grade.of(not errors, summarize(errors) or None)

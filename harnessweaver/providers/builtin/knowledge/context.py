@@ -29,6 +29,8 @@ class Item(Frozen):
     content: str = Field(validation_alias=AliasChoices("content", "text"))
     title: str = ""
     source: str = "memory"
+    # What a blank query gives. A search gives its own.
+    score: float | None = None
     untrusted: bool = True
     acl: Acl | None = None
     metadata: JsonObject = {}
@@ -56,11 +58,13 @@ class _ItemsFile(Frozen):
 
 class ItemsConfig(Frozen):
     items: tuple[Item, ...] = ()
+    # The contract's name for `items`.
+    documents: tuple[Item, ...] = ()
     file: SpecPath | None = None
 
     @cached_property
     def all_items(self) -> tuple[Item, ...]:
-        return self.items + (_read_items(self.file) if self.file else ())
+        return self.items + self.documents + (_read_items(self.file) if self.file else ())
 
     @model_validator(mode="after")
     def _ids_differ(self) -> Self:
@@ -102,7 +106,7 @@ class ItemsContext:
             if item.acl is None or item.acl.allows(env.tenant, env.principal)
         ]
         if not query.strip():
-            return [item.as_context(None) for item, _ in visible[:limit]]
+            return [item.as_context(item.score) for item, _ in visible[:limit]]
         wanted = set(terms_of(query))
         holding = Counter(term for _, terms in visible for term in wanted.intersection(terms))
         weights = {term: rarity(count, len(visible)) for term, count in holding.items()}
