@@ -52,15 +52,17 @@ def _serving(handler):
 
 @contextmanager
 def http_receiver(*answers):
-    """Gives the answers in order, and then the last one again."""
+    """Gives the answers in order, and then the last one again. A function is given the request."""
     left = list(answers) or [Answer()]
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             headers = {name.lower(): value for name, value in self.headers.items()}
-            self.server.received.append(Received(self.path, headers, body, self.command))
+            request = Received(self.path, headers, body, self.command)
+            self.server.received.append(request)
             answer = left.pop(0) if len(left) > 1 else left[0]
+            answer = answer(request) if callable(answer) else answer
             if answer is HANG_UP:
                 return
             self.send_response(answer.status)

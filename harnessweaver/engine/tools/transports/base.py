@@ -1,6 +1,7 @@
 """What every transport offers the engine."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,9 @@ from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import ToolError
 from harnessweaver.contract.ports import network_allowed
 from harnessweaver.contract.tools import ToolSpec
+
+# A shorter value, such as a version in a header, is no secret and would match ordinary words.
+_SHORTEST_SECRET = 6
 
 
 class UnknownOutcome(Exception):
@@ -47,3 +51,12 @@ def require_network(tool: str) -> None:
             f"The tool {tool!r} calls out, which test mode forbids. Give the test a FakeTool of "
             "that name, or unset HARNESSWEAVER_TEST_MODE."
         )
+
+
+def quoting(sentence: str, said: str, secrets: Iterable[str]) -> str:
+    """Our sentence, and then a server's own words. A server may repeat the key that it refused."""
+    for secret in secrets:
+        # In a header, a scheme such as Bearer comes before the secret itself.
+        if len(token := secret.strip().rpartition(" ")[2]) >= _SHORTEST_SECRET:
+            said = said.replace(token, "[SECRET]")
+    return f"{sentence}: {said.strip()}" if said.strip() else f"{sentence}."

@@ -1,7 +1,9 @@
 """Tools that are HTTP endpoints."""
 
+import asyncio
 import json
 import logging
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -14,10 +16,12 @@ from harnessweaver.engine.tools.transports.base import (
     Delivery,
     Transport,
     UnknownOutcome,
+    quoting,
     require_network,
 )
 from harnessweaver.engine.tools.transports.http_request import request_parts
 from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.outbound import headers_from_env, http_client, secret_from_env
 
 # Read at least this much, so that JSON is sanitized as JSON before it is cut to size.
@@ -62,8 +66,13 @@ class HttpTransport(Transport):
         unlogged = _is_calling.set(True)
         try:
             async with http_client(timeout) as client, client.stream(**request) as response:
-                self._check_status(response)
-                return await self._read(response)
+                if response.is_client_error:
+                    secrets = [*secret_headers.values(), *secret_query.values()]
+                    raise await self._refusal(response, secrets)
+                if not response.is_success:
+                    status = response.status_code
+                    raise UnknownOutcome(f"The tool {self._name!r} answered HTTP {status}.")
+                return _parsed(await self._read(response), response)
         except NEVER_SENT as error:
             raise ToolError(
                 f"The tool {self._name!r} could not be reached ({type(error).__name__}). "
@@ -72,14 +81,18 @@ class HttpTransport(Transport):
         finally:
             _is_calling.reset(unlogged)
 
-    def _check_status(self, response: httpx2.Response) -> None:
-        status = response.status_code
-        if response.is_client_error:
-            raise ToolError(f"The tool {self._name!r} refused with HTTP {status}.", status=status)
-        if not response.is_success:
-            raise UnknownOutcome(f"The tool {self._name!r} answered HTTP {status}.")
+    async def _refusal(self, response: httpx2.Response, secrets: list[str]) -> ToolError:
+        status, said = response.status_code, ""
+        # The status has said that nothing happened, whether or not the reason arrives.
+        with suppress(httpx2.HTTPError, TimeoutError):
+            async with asyncio.timeout(self._spec.timeout.total_seconds() / 4):
+                body = _parsed(await self._read(response), response)
+            # JSON is written anew, because guards can't read what its escapes hide.
+            said = body if isinstance(body, str) else _unescaped(body)
+        sentence = f"The tool {self._name!r} refused with HTTP {status}"
+        return ToolError(quoting(sentence, said, secrets), status=status)
 
-    async def _read(self, response: httpx2.Response) -> Any:
+    async def _read(self, response: httpx2.Response) -> str:
         body = bytearray()
         async for chunk in response.aiter_bytes():
             body += chunk
@@ -87,15 +100,22 @@ class HttpTransport(Transport):
                 # One byte over, so that the governor still marks the result as truncated.
                 del body[self._max_bytes + 1 :]
                 break
-        if not body:
-            return None
-        text = body.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
-        if "json" not in response.headers.get("content-type", "json").lower():
-            return text
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError):
-            return text
+        return body.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+
+
+def _parsed(text: str, response: httpx2.Response) -> Any:
+    if not text:
+        return None
+    if "json" not in response.headers.get("content-type", "json").lower():
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _unescaped(body: Any) -> str:
+    return "" if body is None else json.dumps(to_json(body), ensure_ascii=False)
 
 
 def _add_headers(headers: httpx2.Headers, secrets: dict[str, str]) -> None:

@@ -54,6 +54,22 @@ async def test_a_refusal_means_that_nothing_happened():
         await call(f"http://127.0.0.1:{port}/")
 
 
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        (Answer(402, b'{"why":"Zo\\u00eb is broke"}'), '402: {"why": "Zoë is broke"}'),
+        (Answer(401, b"Bad key sk-12345678", {}), "401: Bad key [SECRET]"),
+        (Answer(404, b""), "404."),
+        (Answer(400, b"not gzip", {"Content-Encoding": "gzip"}), "400."),
+    ],
+)
+async def test_a_refusal_quotes_its_body_without_our_secret(monkeypatch, answer, said):
+    monkeypatch.setenv("PAY_TOKEN", "Bearer sk-12345678")
+    with http_receiver(answer) as bank, pytest.raises(ToolError) as refused:
+        await call(bank.url, headers_env={"Authorization": "PAY_TOKEN"})
+    assert refused.value.message == f"The tool 'pay' refused with HTTP {said}"
+
+
 @pytest.mark.parametrize("answer", [Answer(500), HANG_UP, Answer(307, headers={"Location": "/2"})])
 async def test_anything_else_is_unknown_and_is_sent_only_once(answer):
     with http_receiver(answer) as bank, pytest.raises(Exception, match=r"HTTP|disconnect") as got:

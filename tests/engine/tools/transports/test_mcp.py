@@ -96,10 +96,13 @@ async def test_an_imported_http_tool_runs_until_its_definition_changes(tmp_path,
     assert len((tmp_path / "ledger").read_text().splitlines()) == 1
 
 
-async def test_a_server_that_cannot_be_reached_means_that_nothing_happened(connect, tmp_path):
+async def test_a_server_that_cannot_be_reached_means_that_nothing_happened(connect):
     with refusing_port() as port:
-        for server in ({"url": f"http://127.0.0.1:{port}"}, {"command": [str(tmp_path / "none")]}):
-            with pytest.raises(ToolError, match="could not be reached"):
+        for server, cause in (
+            ({"url": f"http://127.0.0.1:{port}"}, "ConnectError"),
+            ({"command": ["./none"]}, "'./none' can't be run .No such file"),
+        ):
+            with pytest.raises(ToolError, match=f"could not be reached.*{cause}"):
                 await connect("refund", **server).call({}, "k", ENV)
 
 
