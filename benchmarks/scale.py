@@ -52,7 +52,7 @@ class Bench:
     async def report(self) -> None:
         await self._until_none(_JOBS)
         gc.collect()
-        # The chores of each second start tasks of their own, which soon end.
+        # The maintenance of each second start tasks of their own, which soon end.
         tasks = []
         for _ in range(20):
             tasks.append(len(asyncio.all_tasks()))

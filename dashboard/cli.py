@@ -44,7 +44,7 @@ def _choose_settings(arguments: Sequence[str]) -> None:
 
 
 def _load_without_collecting() -> None:
-    """Modules leave next to no garbage, and looking for it takes a tenth of a server's start."""
+    """Pause garbage collection, which finds little here and takes a tenth of a server's start."""
     gc.disable()
     try:
         load_project()
@@ -57,7 +57,7 @@ def _execute(name: str, arguments: Sequence[str]) -> None:
     if name not in get_commands():
         _fail(f"The command {name!r} is not among the apps in DJANGO_SETTINGS_MODULE.")
     command = load_command_class(get_commands()[name], name)
-    # Django's own, which would only crowd the help: its --version isn't even ours.
+    # Hide Django's standard options, which crowd the help. Its --version is Django's, not ours.
     command.suppressed_base_arguments = _OF_NO_USE_HERE
     # Makes a wrong argument print the usage and exit with 2.
     command._called_from_command_line = True  # type: ignore[attr-defined]

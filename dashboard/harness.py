@@ -130,7 +130,7 @@ class RequestHarness:
         reason: str | None = None,
         result: Any = None,
     ) -> str:
-        """Save an answer. Returns the request's status: to approve a run is not to view it."""
+        """Save an answer. Returns only the status, because `approve` does not grant `view`."""
         if decision not in get_args(Answer):
             raise ValidationFailed(f"decision must be one of {', '.join(get_args(Answer))}.")
         stored = await approvals.answer(

@@ -7,12 +7,12 @@ from ninja.errors import HttpError
 from ninja.security import HttpBearer
 from ninja.utils import check_csrf
 
-from dashboard.api.rates import Allowance, configured_rate
+from dashboard.api.rates import RateLimiter, configured_rate
 from dashboard.core.database import in_database
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, actor_for_key, actor_for_request
 
-allowance = Allowance(configured_rate())
+rate_limiter = RateLimiter(configured_rate())
 
 
 class ApiKey(HttpBearer):
@@ -25,7 +25,7 @@ class ApiKey(HttpBearer):
         else:
             actor = await _signed_in_actor(request)
         if actor is not None:
-            allowance.take(actor.key_id or (actor.tenant, actor.id))
+            rate_limiter.take(actor.key_id or (actor.tenant, actor.id))
             cast(ActorRequest, request).actor = actor
         return actor
 

@@ -22,13 +22,13 @@ def configured_rate() -> int:
     return int(text)
 
 
-class Allowance:
-    """A minute's worth of requests may come at once, and is earned back evenly."""
+class RateLimiter:
+    """A token bucket for each caller, which holds a minute's requests and refills evenly."""
 
     def __init__(self, per_minute: int, now: Callable[[], float] = time.monotonic) -> None:
         self._per_minute = per_minute
         self._now = now
-        # When each caller will have earned back all that it has used.
+        # When each caller's bucket will be full again.
         self._repaid_at: dict[Hashable, float] = {}
 
     def take(self, caller: Hashable) -> None:

@@ -72,7 +72,7 @@ class _Docs(Swagger):
 
 
 def _for_members(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Tools fetch the document with a key, and people are sent to sign in."""
+    """Require a login or a key. A program without one gets 401, and a person the sign-in page."""
 
     @wraps(view)
     def guarded(request: HttpRequest) -> HttpResponse:

@@ -55,7 +55,11 @@ def _rewrite(run: Run, change: Callable[[Json], Json]) -> None:
 
 
 def _nameless(value: Json, name: str, alias: str) -> Json:
-    """Votes, decisions, timeline events and errors all hold who answered as `approver`."""
+    """Replace the approver's id, and drop their reason, anywhere in a stored value.
+
+    Votes, decisions, timeline events and errors hold the id as `approver`. A stopped run's message
+    also starts with it, and the copies of that message have no such key.
+    """
     if isinstance(value, list):
         return [_nameless(item, name, alias) for item in value]
     if not isinstance(value, dict):

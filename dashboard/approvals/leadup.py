@@ -21,7 +21,7 @@ _ICONS = {
 
 @dataclass(frozen=True, slots=True)
 class LeadUp:
-    # Each with its icon.
+    # The latest steps, each with its icon.
     steps: list[tuple[Step, str]]
     earlier: int
 

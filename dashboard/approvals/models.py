@@ -27,7 +27,7 @@ class Request(models.Model):
     requested_by = models.TextField()
     # Who cast the latest vote.
     answered_by = models.TextField(blank=True)
-    # `columns.inbox_columns` fills these three.
+    # `dashboard.store.inbox_columns` fills these three.
     wanted_roles = models.TextField(blank=True)
     barred = models.TextField(blank=True)
     urgency = models.BigIntegerField()
@@ -40,7 +40,8 @@ class Request(models.Model):
 
     class Meta:
         indexes = [
-            # With the last three, the count on every page is taken from the index alone.
+            # The last three columns let the inbox's count, which every page shows, be read from the
+            # index alone.
             models.Index(
                 fields=["tenant", "status", "urgency", "task", "wanted_roles", "barred"],
                 name="request_inbox",

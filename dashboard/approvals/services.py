@@ -54,7 +54,7 @@ def may_read(actor: Actor, task: str | None, requested_by: str) -> bool:
 
 
 def readable(actor: Actor) -> QuerySet[Request]:
-    """`may_read` as one filter. The union of two would keep SQLite from its ordered indexes."""
+    """`may_read` as one filter. With a union of two, SQLite wouldn't use its ordered indexes."""
     approving = (permit for permit in actor.grants if permit.action == Action.APPROVE)
     grants = (*actor.grants, *(replace(permit, action=Action.VIEW) for permit in approving))
     return visible(replace(actor, grants=grants), Action.VIEW, Request.objects.all())
@@ -121,7 +121,7 @@ async def answer(
     reason: str | None = None,
     result: Json = None,
 ) -> StoredRequest:
-    """Save one answer. An id names one set of arguments for good, so it is what is approved."""
+    """Save one answer. A request's arguments never change, so its id says what is approved."""
     row = await in_database(find_request, actor, approval_id)
     require(actor, Action.APPROVE, row.task or None)
     reason = (reason or "").replace("\r\n", "\n").strip()

@@ -24,8 +24,8 @@ class ShownVote:
 
 
 @dataclass(frozen=True, slots=True)
-class ShownDemand:
-    demand: Demand
+class ShownRequirement:
+    requirement: Demand
     title: str
     given: int
 
@@ -79,22 +79,22 @@ class ShownRequest:
         return any(map(has_unseen, strings_in([self.arguments, self.stored.output])))
 
     @cached_property
-    def demands(self) -> list[ShownDemand]:
+    def requirements(self) -> list[ShownRequirement]:
         in_favour = [vote for vote in self.stored.votes if vote.decision != "reject"]
         return [
-            ShownDemand(
-                demand,
-                control_title(demand.source),
-                demand.quorum - demand.missing_votes(in_favour),
+            ShownRequirement(
+                requirement,
+                control_title(requirement.source),
+                requirement.quorum - requirement.missing_votes(in_favour),
             )
-            for demand in self.stored.demands
+            for requirement in self.stored.demands
         ]
 
     @property
-    def quorum(self) -> ShownDemand | None:
-        """The demand that takes the most people, if any takes more than one."""
-        several = (shown for shown in self.demands if shown.demand.quorum > 1)
-        return max(several, key=lambda shown: shown.demand.quorum, default=None)
+    def quorum(self) -> ShownRequirement | None:
+        """The requirement that takes the most people, if any takes more than one."""
+        several = (shown for shown in self.requirements if shown.requirement.quorum > 1)
+        return max(several, key=lambda shown: shown.requirement.quorum, default=None)
 
     @cached_property
     def votes(self) -> list[ShownVote]:

@@ -31,7 +31,7 @@ def waits_for(actor: Actor, row: Request) -> bool:
     return not barred and _is_wanted(actor, row.task, row.wanted_roles)
 
 
-class Tally:
+class WaitingCounts:
     """Counts a tenant's open requests in one query, and then anyone's share without another."""
 
     def __init__(self, tenant: str) -> None:

@@ -1,4 +1,4 @@
-"""Hints that a run changed, whichever process committed. The database itself stays the truth."""
+"""Hints that a run changed, from any process. Readers get the details from the database."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable

@@ -23,7 +23,8 @@ from harnessweaver.contract.errors import StoreUnavailable
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
-# A connection is tested before use if it has rested this long, or since any other met an outage.
+# A connection is tested before use if it has been idle this long, or if any connection has met an
+# outage since it was last used.
 _TRUSTED_SECONDS = 0.5
 _UNDEFINED_TABLE = "42P01"
 
@@ -93,14 +94,21 @@ def outages_as_unavailable() -> Iterator[None]:
 def outage_of(error: BaseException) -> StoreUnavailable | None:
     """What to tell the caller, if the database is at fault rather than the query."""
     cause = error.__cause__
-    if getattr(cause, "sqlstate", None) == _UNDEFINED_TABLE or "no such table" in str(error):
+    if getattr(cause, "sqlstate", None) == _UNDEFINED_TABLE:
         return StoreUnavailable("The database is not set up. Run `harnessweaver migrate`.")
+    reason = str(error).partition("\n")[0].rstrip(".")
+    # SQLite has one code for every statement that it can't run, such as one on a missing table.
+    if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:
+        return StoreUnavailable(
+            f"The database refused a query ({reason}). If it is new, or harnessweaver was just "
+            "upgraded, run `harnessweaver migrate`."
+        )
     damaged = type(cause) is sqlite3.DatabaseError
-    # PostgreSQL files "read-only" and "idle for too long" under the state of the transaction.
+    # PostgreSQL reports a read-only server and an idle timeout as errors of the transaction, which
+    # Django doesn't class as operational.
     refused = getattr(cause, "sqlstate", None) in ("25006", "25P03")
     if not (damaged or refused or isinstance(error, db.OperationalError | db.InterfaceError)):
         return None
-    reason = str(error).partition("\n")[0].rstrip(".")
     return StoreUnavailable(f"The database is unavailable ({reason}). Try again once it is back.")
 
 

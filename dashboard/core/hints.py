@@ -1,4 +1,4 @@
-"""What a commit tells other processes about itself."""
+"""The hints by which a commit tells other processes which runs it changed."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ CHANNEL = "harnessweaver_changes"
 # SQLite keeps between one and two times this many. A reader that falls further behind resyncs.
 KEPT_HINTS = 250
 # PostgreSQL refuses a notification of 8,000 bytes.
-LONGEST = 7_900
+_LONGEST = 7_900
 
 
 class Change(NamedTuple):
@@ -34,7 +34,7 @@ def write_hints(changes: Sequence[Change]) -> Iterator[str]:
     if not changes:
         return
     hint = pydantic_core.to_json(changes, ensure_ascii=True).decode()
-    if len(hint) <= LONGEST:
+    if len(hint) <= _LONGEST:
         yield hint
     elif len(changes) == 1:
         yield from write_hints([RESYNC])

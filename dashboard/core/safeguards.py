@@ -1,4 +1,4 @@
-"""Middleware that stands around every view."""
+"""Middleware for every view: the content security policy, and checks on the address."""
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
@@ -35,13 +35,13 @@ class Safeguards(MiddlewareMixin):
 
     def process_request(self, request: HttpRequest) -> HttpResponseBase | None:
         if request.path in _PROBES:
-            # An orchestrator asks by a numeric address that nobody can know beforehand.
+            # Orchestrators probe by IP address, which can't be listed in ALLOWED_HOSTS beforehand.
             request.META["HTTP_HOST"] = "localhost"
         try:
             request.get_host()
         except DisallowedHost:
             return problem(400, "unknown_host", _UNKNOWN_HOST)
-        # PostgreSQL could not look these up.
+        # PostgreSQL refuses text with a NUL in it, so a view that looked it up would fail.
         if "\x00" in request.path:
             return problem(404, "not_found", "No address holds a NUL.")
         if "%00" in request.META.get("QUERY_STRING", ""):

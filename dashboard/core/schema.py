@@ -1,4 +1,4 @@
-"""Whether the database has every table, and making it so."""
+"""Checking and applying migrations, one process at a time."""
 
 import time
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ def is_migrated() -> bool:
 
 
 def migrate() -> None:
-    """Quietly, and quickly where there is nothing to do."""
+    """Apply any missing migrations, without output."""
     with turn_to_migrate():
         if not is_migrated():
             call_command(Migrate(), verbosity=0, interactive=False, skip_checks=True)
@@ -47,7 +47,8 @@ def turn_to_migrate(alias: str = DEFAULT_DB_ALIAS) -> Iterator[None]:
             yield
         return
     with database.cursor() as cursor:
-        # Waiting inside a statement would in turn hold up a CREATE INDEX CONCURRENTLY.
+        # Poll for the lock. A statement that waited for it would block a CREATE INDEX CONCURRENTLY
+        # in the process that holds it.
         while not cursor.execute(f"SELECT pg_try_advisory_lock({_LOCK})").fetchone()[0]:
             time.sleep(0.2)
         try:

@@ -46,7 +46,7 @@ class Sql:
         self.is_postgres = self._driver.is_postgres
 
     def send(self, statement: str, /, **values: Any) -> Reply:
-        """Without waiting for it: it has run by the time this reply or a later one is read."""
+        """Send a statement without waiting. It has run once this reply or a later one is read."""
         return self._driver.send(statement, values)
 
     def run(self, statement: str, /, **values: Any) -> int:
@@ -92,7 +92,7 @@ class Transaction(Sql):
         self._last_writes.append((lock, operation))
 
     def lock(self, name: str) -> None:
-        """Take turns with other transactions, as SQLite's always do."""
+        """Hold a named lock until the transaction ends. SQLite needs none: it has one writer."""
         if self.is_postgres:
             self.send("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
 

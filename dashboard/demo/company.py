@@ -62,7 +62,7 @@ def passwords() -> dict[str, str]:
 
 
 @transaction.atomic
-def found_company() -> bool:
+def create_company() -> bool:
     """False if it exists already. What a visitor has changed since is left alone."""
     if Tenant.objects.filter(slug=TENANT).exists():
         return False

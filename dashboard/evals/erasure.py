@@ -1,4 +1,4 @@
-"""A trial's rows go with their runs. What is left of an erased person is their name in a reason."""
+"""Replaces an erased approver's id in the reasons of trials, which are stored as text."""
 
 from typing import Any
 

@@ -17,7 +17,7 @@ from dashboard.core.database import in_database
 from dashboard.core.errors import WrongState
 from dashboard.core.served import runtimes
 from dashboard.evals.models import Trial, TriedRun
-from dashboard.evals.replaying import Bench
+from dashboard.evals.replaying import StoredRunReplayer
 from dashboard.evals.trials import tried_version
 from dashboard.governance.models import ProfileVersion
 from harnessweaver.contract.errors import StoreUnavailable
@@ -25,14 +25,14 @@ from harnessweaver.engine import describe
 
 # Longer than the two replays of one run may take.
 LEASE = timedelta(seconds=15)
-# A trial that has outlived this many servers may be what ends them.
+# A trial is given up after this many servers stopped while on it, since it may be the cause.
 MOST_ATTEMPTS = 5
 
-# How long a trial is left to a server that has all of its apps.
-_PATIENCE = timedelta(seconds=30)
+# A server that lacks some of a trial's apps waits this long, so that one with all can take it.
+_HEAD_START = timedelta(seconds=30)
 _SAVE_SECONDS = 0.25
-# A replay never waits for anything, so each is followed by a rest of this share of its time.
-_REST = 0.5
+# A replay never yields the processor, so the server idles for this share of its time afterwards.
+_IDLE_SHARE = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ def _claim_next() -> _Claim | None:
     for trial in free.select_related("profile").order_by("pk"):
         unclaimed = free.filter(pk=trial.pk, attempts=trial.attempts)
         if not runtimes().keys() >= set(trial.apps):
-            unclaimed = unclaimed.filter(held_until__lte=Now() - _PATIENCE)
+            unclaimed = unclaimed.filter(held_until__lte=Now() - _HEAD_START)
         if trial.attempts >= MOST_ATTEMPTS:
             unclaimed.update(state=Trial.State.FAILED, ended_at=timezone.now())
         elif unclaimed.update(attempts=trial.attempts + 1, held_until=Now() + LEASE):
@@ -83,12 +83,12 @@ def _claim_next() -> _Claim | None:
 
 
 async def _work(claim: _Claim) -> None:
-    bench, saved_at = Bench(claim.draft), time.monotonic()
+    replayer, saved_at = StoredRunReplayer(claim.draft), time.monotonic()
     unsaved: list[tuple[str, _Found]] = []
     for run_id in claim.run_ids:
         began = time.thread_time()
-        unsaved.append((run_id, await _examine(bench, run_id)))
-        await asyncio.sleep(min((time.thread_time() - began) * _REST, _SAVE_SECONDS))
+        unsaved.append((run_id, await _examine(replayer, run_id)))
+        await asyncio.sleep(min((time.thread_time() - began) * _IDLE_SHARE, _SAVE_SECONDS))
         if time.monotonic() - saved_at >= _SAVE_SECONDS:
             if not await in_database(_save, claim, unsaved):
                 return
@@ -96,9 +96,9 @@ async def _work(claim: _Claim) -> None:
     await in_database(_save, claim, unsaved, state=Trial.State.DONE, ended_at=timezone.now())
 
 
-async def _examine(bench: Bench, run_id: str) -> _Found:
+async def _examine(replayer: StoredRunReplayer, run_id: str) -> _Found:
     try:
-        found = await bench.examine(run_id)
+        found = await replayer.examine(run_id)
     except StoreUnavailable:
         raise
     except WrongState as error:

@@ -20,7 +20,7 @@ class Trial(models.Model):
     # The text that was tried, which the profile's own draft may have moved on from.
     draft = models.TextField()
     apps = models.JSONField()
-    # Stands for the apps' specs and the published profiles that the draft was laid over.
+    # A digest of the specs and published profiles that the draft was tried with.
     basis = models.TextField()
     state = models.TextField(choices=State, default=State.RUNNING)
     started_at = models.DateTimeField(default=timezone.now)

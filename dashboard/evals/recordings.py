@@ -8,7 +8,7 @@ from pydantic import Field
 
 from dashboard.audit.trail import record
 from dashboard.core.database import in_database
-from dashboard.evals.replaying import Bench, Finding, loading, recording_of, runtime_of
+from dashboard.evals.replaying import Finding, StoredRunReplayer, loading, recording_of, runtime_of
 from dashboard.evals.summary import may_see
 from dashboard.evals.trials import find_trial, tried_version
 from dashboard.governance.models import ProfileVersion
@@ -70,7 +70,7 @@ def find_tried_run(actor: Actor, name: str, run_id: str) -> tuple[Run, ProfileVe
 
 async def compare(actor: Actor, run: Run, draft: ProfileVersion | None = None) -> RunComparison:
     """`run` is one that `find_run` or `find_tried_run` gave this actor."""
-    found = await Bench(draft).examine(run.pk)
+    found = await StoredRunReplayer(draft).examine(run.pk)
     report = found.report
     has_new_output = not report.same_output and report.replayed.output is not None
     shows_outputs = has_new_output and may_read_recording(actor, run)

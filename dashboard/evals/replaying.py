@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from dashboard.core.database import in_database
 from dashboard.core.errors import WrongState
 from dashboard.core.served import runtime_for
-from dashboard.evals.wording import subject_of
+from dashboard.evals.wording import first_control_in
 from dashboard.governance.controls import read_profiles, with_version
 from dashboard.governance.models import ProfileVersion
 from dashboard.store import shared_store
@@ -57,7 +57,7 @@ def loading(runtime: Runtime) -> Iterator[None]:
         raise WrongState(f"The app {runtime.app} doesn't load. {error.message}") from None
 
 
-class Bench:
+class StoredRunReplayer:
     """Replays one run at a time. Raises WrongState for a run that it can't replay."""
 
     def __init__(self, draft: ProfileVersion | None = None) -> None:
@@ -77,7 +77,8 @@ class Bench:
         if draft and report.verdict != "same":
             _, current = await self._replay(recording, published)
         outcome = Outcome.of(report, current)
-        origin = spec.origin(subject_of(outcome.why)) if outcome.why else None
+        control = first_control_in(outcome.why or "")
+        origin = spec.origin(control) if control else None
         return Finding(
             report,
             verdict=outcome.verdict,

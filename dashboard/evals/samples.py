@@ -161,7 +161,7 @@ def _would_fire(sample: OnlineSample) -> set[str]:
 
 
 def _watching(tenant: str) -> Iterator[tuple[str, str]]:
-    """A shadow guard that never fired is in no sample, and that is worth knowing too."""
+    """The spec's shadow guards with their tasks, so that those that never fired are listed too."""
     stored = read_profiles(tenant)
     for runtime in runtimes().values():
         try:

@@ -38,7 +38,7 @@ def start_trial(actor: Actor, name: str, last: int = MOST_RUNS) -> None:
         earlier = Trial.objects.filter(profile=profile)
         if earlier.filter(state=Trial.State.RUNNING, draft=profile.draft).exists():
             return
-        # The trial before its runs, which is the order in which the job locks them.
+        # Lock the trial before its runs, as the background job does, so that they can't deadlock.
         earlier.update(state=Trial.State.STOPPED)
         earlier.delete()
         apps = sorted(runtimes())

@@ -1,11 +1,14 @@
 """Verdicts and replayed decisions, as the pages say them."""
 
+import re
 from dataclasses import dataclass
 
-from dashboard.runs.timeline.wording import control_named
+from dashboard.runs.timeline.wording import known_control_named, sentence_case
 from harnessweaver.evals.whatif import VERDICT_WORDS, Verdict
 
-_NO_LONGER = "No longer: "
+# What may be a control's path in the spec. One without a dot or a bracket, such as `governor`,
+# counts only at the start of a text, since elsewhere it could be an ordinary word.
+_PATH = re.compile(r"(?<!\S)[\w-]+[.\[]\S+|^\S+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,17 +32,17 @@ LOOKS: dict[Verdict, Look] = {
 }
 
 
-def subject_of(decision: str) -> str:
-    """`policy.rules[cap] blocks` is about `policy.rules[cap]`."""
-    return decision.partition(" ")[0]
+def first_control_in(text: str) -> str | None:
+    """The path of the first control that a decision or a gap mentions."""
+    return next(filter(known_control_named, _PATH.findall(text)), None)
 
 
-def in_plain_words(decision: str) -> str:
+def in_plain_words(text: str) -> str:
     """`policy.rules[cap] blocks` reads "The policy rule “cap” blocks"."""
-    rest = decision.removeprefix(_NO_LONGER)
-    subject = subject_of(rest)
-    named = control_named(subject)
-    if named == f"“{subject}”":
-        return decision
-    said = named + rest.removeprefix(subject)
-    return _NO_LONGER + said if rest != decision else said[0].upper() + said[1:]
+
+    def named(path: re.Match[str]) -> str:
+        if (name := known_control_named(path[0])) is None:
+            return path[0]
+        return name if path.start() else sentence_case(name)
+
+    return _PATH.sub(named, text)

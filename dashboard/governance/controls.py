@@ -33,7 +33,7 @@ def read_settings(tenant: str) -> Settings:
 
 
 def read_controls(tenant: str, settings: Settings | None = None) -> TenantControls:
-    """The baseline and the shared profiles bind any tenant string, registered or not."""
+    """The baseline and the shared profiles apply to every tenant, even an unregistered one."""
     named = defaultdict(list)
     for kind, name in settings or read_settings(tenant):
         named[kind].append(name)

@@ -13,9 +13,9 @@ logger = logging.getLogger(__name__)
 
 
 def load_served_spec(path: str | os.PathLike[str], env: str | None) -> EffectiveSpec:
-    """From its files alone where that works.
+    """Load the app from its files, and with the stored profiles only if that fails.
 
-    A stored profile that doesn't suit the app then can't stop the server which is to mend it.
+    An app that a stored profile breaks must not stop the server, which is needed to mend it.
     """
     try:
         return load_spec(path, env=env)
@@ -25,7 +25,7 @@ def load_served_spec(path: str | os.PathLike[str], env: str | None) -> Effective
 
 
 def warn_of_unloadable(specs: Iterable[EffectiveSpec]) -> None:
-    """No check at publishing saw an app that is new, or has changed since."""
+    """Publishing checked only the apps as they were then, so a new or changed one may not load."""
     stored = read_profiles(None)
     for spec in specs:
         try:

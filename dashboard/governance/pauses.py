@@ -35,7 +35,7 @@ class Switch:
 
 
 def switches(actor: Actor) -> list[Switch]:
-    """Those that the actor may work: the served apps' tasks and tools, and whatever is paused."""
+    """The switches that the actor may use: for served tasks and tools, and whatever is paused."""
     if not allows_any(actor, Action.MANAGE):
         require(actor, Action.MANAGE, None)
     paused = {row.key: row for row in Pause.objects.filter(tenant__slug=actor.tenant)}

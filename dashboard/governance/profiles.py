@@ -9,7 +9,7 @@ from django.db.models import Q
 from dashboard.audit.trail import INSTALLATION, record
 from dashboard.core.errors import WrongState
 from dashboard.governance.checks import problems_with
-from dashboard.governance.elsewhere import problems_elsewhere
+from dashboard.governance.load_checks import problems_in_other_processes
 from dashboard.governance.models import Profile, ProfileVersion
 from dashboard.tenancy.access import Action, Actor, require
 from dashboard.tenancy.models import Tenant
@@ -133,9 +133,11 @@ def next_version(profile: Profile, *, patch: bool = False) -> str:
 def _release(
     actor: Actor, name: str, candidate_of: Callable[[Profile], ProfileVersion], action: str
 ) -> ProfileVersion:
-    """The checks come before the transaction, since other processes answer through the database.
+    """Check a version and publish it.
 
-    They start again if anything was published meanwhile: two that each load may still clash.
+    The checks run outside the transaction, because other processes answer them through the
+    database. They are repeated if another version was published meanwhile, because two versions
+    that each load may still conflict.
     """
     newest = ProfileVersion.objects.values_list("pk", flat=True)
     while True:
@@ -155,13 +157,13 @@ def _require_publishable(candidate: ProfileVersion) -> None:
         raise ValidationFailed(str(error)) from None
     if latest and number <= parse_version(latest.version):
         raise ValidationFailed(f"Choose a version above {latest.version}, which is published.")
-    if problems := problems_with(candidate) or problems_elsewhere(candidate):
+    if problems := problems_with(candidate) or problems_in_other_processes(candidate):
         raise refusal(problems)
 
 
 def _store(actor: Actor, candidate: ProfileVersion, action: str) -> ProfileVersion:
     profile, latest = candidate.profile, candidate.profile.latest()
-    # A draft that holds no changes of its own follows a roll-back.
+    # A draft without changes of its own is rolled back together with the published text.
     if latest and profile.draft == latest.text != candidate.text:
         profile.draft, profile.revision = candidate.text, profile.revision + 1
         profile.save()

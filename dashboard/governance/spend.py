@@ -84,7 +84,7 @@ def prune_ledger(now: datetime) -> None:
 
 
 def _lock_ledger(tenant: str) -> None:
-    """Queue on the tenant's row, which exists before any total does.
+    """Lock the tenant's row, because a total's row may not exist yet.
 
     SQLite ignores this and needs nothing: its transactions begin by taking the write lock.
     """

@@ -1,4 +1,4 @@
-"""What a tenant spent while it had no limit. Calls then skip the ledger, so the runs tell."""
+"""What a tenant spent without a limit. Such calls skip the ledger, so this adds up the runs."""
 
 from datetime import UTC, date, datetime, time
 from decimal import Decimal

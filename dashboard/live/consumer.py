@@ -1,4 +1,4 @@
-"""The one websocket. It only speaks, and holds no database connection while it is quiet."""
+"""The dashboard's websocket. It only sends, and holds no database connection while idle."""
 
 import asyncio
 import random
@@ -39,7 +39,7 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
             await self._leave()
 
     async def dispatch(self, message: Mapping[str, Any]) -> None:
-        # Channels would first visit its one sync thread, for every message of every socket.
+        # Channels' own `dispatch` switches to its single sync thread for every message.
         try:
             await getattr(self, get_handler_name(dict(message)))(message)
         except StoreUnavailable:
@@ -56,7 +56,7 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
             await self._end(ACCESS_ENDED)
         self._actor, self._topics = actor, frozenset(query.get("topic", ()))
         self._relay = relay_for(self.channel_layer)
-        # Joining comes first, so that nothing falls between the catching up and the hints.
+        # Join the group before the resync, so that no change can fall between the two.
         await self._relay.join(actor.tenant, self.channel_name)
         await self.accept()
         await self._resync()
@@ -65,7 +65,7 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
     async def receive(self, *args: Any, **kwargs: Any) -> None:
         """Answers go over HTTP, so whatever a client says here is dropped."""
 
-    async def live_news(self, message: Mapping[str, Any]) -> None:
+    async def live_update(self, message: Mapping[str, Any]) -> None:
         hint = message["content"].hint_for(self._actor, self._topics)
         if hint.get("waiting") == self._waiting:
             del hint["waiting"]
@@ -73,7 +73,7 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
         if hint:
             await self.send_json(hint)
 
-    async def live_pulse(self, message: Mapping[str, Any]) -> None:
+    async def live_keepalive(self, message: Mapping[str, Any]) -> None:
         await self.send_json({"workers": message["content"]})
 
     async def live_recheck(self, message: Mapping[str, Any]) -> None:
@@ -90,14 +90,14 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
         await self.send_json({"resync": True, "waiting": self._waiting})
 
     async def _ask_for_rechecks(self) -> None:
-        """Through the socket's own channel, so that its handlers never overlap."""
+        """Ask through the socket's channel, so that a recheck never overlaps another handler."""
         while True:
             # Sockets that connect together, as after a restart, must not all ask together.
             await asyncio.sleep(RECHECK_SECONDS * random.uniform(0.5, 1.5))
             try:
                 await self.channel_layer.send(self.channel_name, {"type": "live.recheck"})
             except ChannelFull:
-                # It has lost hints. The page connects again and catches up.
+                # A full channel has dropped hints. Closing makes the page reconnect and catch up.
                 await self.close(TRY_AGAIN)
                 return
 

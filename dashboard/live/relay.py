@@ -12,9 +12,9 @@ from dashboard.core.background import repeat, spawn
 from dashboard.core.changes import watch
 from dashboard.core.database import in_database
 from dashboard.jobs.warning import worker_warning
-from dashboard.live.news import announcement, read_news, read_resync
+from dashboard.live.updates import announcement, read_resync, read_update
 
-PULSE_SECONDS = 5.0
+KEEPALIVE_SECONDS = 5.0
 _SHORTEST_PAUSE = 0.025
 _RETRY_SECONDS = 0.5
 _REMEMBERED_ARRIVALS = 1_000
@@ -37,13 +37,13 @@ class Relay:
         self._announced: deque[str] = deque(maxlen=_REMEMBERED_ARRIVALS)
 
     async def join(self, tenant: str, channel: str) -> None:
-        """Membership of a group lapses, so a socket joins again now and then."""
+        """Channels expires group memberships, so a socket calls this again at each recheck."""
         self._sockets.setdefault(tenant, set()).add(channel)
         if not self._tasks:
             self._tasks = [
                 spawn(repeat(self._collect, _RETRY_SECONDS)),
                 spawn(repeat(self._deliver, _RETRY_SECONDS)),
-                spawn(repeat(self._pulse, PULSE_SECONDS)),
+                spawn(repeat(self._keepalive, KEEPALIVE_SECONDS)),
             ]
         await self._layer.group_add(_group(tenant), channel)
 
@@ -89,16 +89,16 @@ class Relay:
     async def _tell(self, tenant: str) -> None:
         if tenant in self._behind:
             self._behind.remove(tenant)
-            await self._send(tenant, "news", await in_database(read_resync, tenant))
+            await self._send(tenant, "update", await in_database(read_resync, tenant))
         if changed := self._changed.pop(tenant, None):
-            news = await in_database(read_news, tenant, changed, frozenset(self._announced))
-            self._announced.extend(announcement(new.request) for new in news.arrivals)
-            await self._send(tenant, "news", news)
+            update = await in_database(read_update, tenant, changed, frozenset(self._announced))
+            self._announced.extend(announcement(new.request) for new in update.arrivals)
+            await self._send(tenant, "update", update)
 
-    async def _pulse(self) -> None:
-        """Tells pages that the line is alive, and whether anything advances their runs."""
+    async def _keepalive(self) -> None:
+        """Tell pages that the connection is alive, and whether a worker is serving their runs."""
         for tenant in list(self._sockets):
-            await self._send(tenant, "pulse", await in_database(worker_warning, tenant))
+            await self._send(tenant, "keepalive", await in_database(worker_warning, tenant))
 
     async def _send(self, tenant: str, kind: str, content: object) -> None:
         await self._layer.group_send(_group(tenant), {"type": f"live.{kind}", "content": content})

@@ -65,7 +65,7 @@ def read_activity(actor: Actor, period: Period) -> Activity:
             if status == RunStatus.BLOCKED:
                 blocks[cause or "", source] += group.runs
     for bucket_sums, bucket_statuses in zip(sums[:-1], statuses, strict=False):
-        # Sorted here, the waits take next to no sorting for either median.
+        # Sorting each bucket now makes both its median and the total's cheap to find.
         bucket_sums.waits_ms.sort()
         sums[-1] += bucket_sums
         statuses[-1].update(bucket_statuses)

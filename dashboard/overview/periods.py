@@ -1,4 +1,4 @@
-"""The stretch of time that the overview covers, cut into the reader's hours or days."""
+"""The period that the overview covers, divided into the reader's hours or days."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 Within: TypeAlias = Literal["24h", "7d", "30d"]
 
-# What tallies are kept by. Nearly every zone's midnight falls between two of these.
-SLOT = timedelta(minutes=30)
+# Runs are tallied by the half-hour, because nearly every time zone's midnight falls on one.
+HALF_HOUR = timedelta(minutes=30)
 LONGEST = timedelta(days=31)
 TITLES: dict[Within, str] = {"24h": "24 hours", "7d": "7 days", "30d": "30 days"}
 
@@ -34,14 +34,14 @@ def period_up_to(now: datetime, within: Within, zone: tzinfo) -> Period:
         edges = [hour + timedelta(hours=step) for step in steps]
     else:
         edges = [datetime.combine(local + timedelta(days=step), time(), zone) for step in steps]
-    slots = [slot_start(edge) for edge in edges]
-    slots[-1] = max(slots[-1], slot_start(now) + SLOT)
-    return Period(within, zone, tuple(slots))
+    half_hours = [half_hour_start(edge) for edge in edges]
+    half_hours[-1] = max(half_hours[-1], half_hour_start(now) + HALF_HOUR)
+    return Period(within, zone, tuple(half_hours))
 
 
-def slot_start(moment: datetime) -> datetime:
+def half_hour_start(moment: datetime) -> datetime:
     moment = moment.astimezone(UTC)
-    return moment - (moment - moment.replace(minute=0, second=0, microsecond=0)) % SLOT
+    return moment - (moment - moment.replace(minute=0, second=0, microsecond=0)) % HALF_HOUR
 
 
 def zone_named(name: str) -> tzinfo | None:

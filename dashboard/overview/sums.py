@@ -25,7 +25,7 @@ from dashboard.runs.listing import ANSWERED
 from dashboard.runs.models import Run
 
 # Django's Trunc knows no half-hours, and on SQLite it calls Python for every row.
-_SLOT_START = {
+_HALF_HOUR_START = {
     "postgresql": "to_timestamp(floor(date_part('epoch', {0}) / 1800) * 1800)",
     "sqlite": "substr({0}, 1, 14) || iif(substr({0}, 15, 1) < '3', '00:00', '30:00')",
 }
@@ -56,8 +56,10 @@ class Sums:
 Groups = dict[tuple[Any, ...], Sums]
 
 
-def slot_of_run() -> RawSQL:
-    return RawSQL(_SLOT_START[connection.vendor].format("runs_run.created_at"), [], DateTimeField())
+def half_hour_of_run() -> RawSQL:
+    return RawSQL(
+        _HALF_HOUR_START[connection.vendor].format("runs_run.created_at"), [], DateTimeField()
+    )
 
 
 def bucket_of(model: type[Run | Tally], starts: Sequence[datetime]) -> RawSQL:

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from dashboard.core.database import uses_postgres
 from dashboard.core.sql import Sql
-from dashboard.runs.gists import INPUT_START
 from dashboard.runs.models import RUN_PAYLOADS, Run
+from dashboard.runs.previews import INPUT_START
 from dashboard.tenancy.access import Action, Actor, allows, visible
 from harnessweaver import RunStatus
 from harnessweaver.contract.base import parse_duration
@@ -32,7 +32,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _MOST_TO_SORT = 5_000
 _LAST_CHARACTER = "\U0010ffff"
-# Hops along the index from name to name, where DISTINCT would read every run.
+# Skips along the index from one task name to the next. DISTINCT would read every run.
 _TASK_NAMES = """
     WITH RECURSIVE names (task) AS (
         SELECT min(task) FROM runs_run WHERE tenant = :tenant
@@ -86,12 +86,12 @@ class RunFilter(BaseModel):
         }
         found = Q(**{lookup: value for lookup, value in lookups.items() if value})
         if self.source:
-            # Says nothing new, but lets the index of stopped runs serve.
+            # This condition is redundant, but it lets the database use the partial index on causes.
             found &= Q(cause__isnull=False)
         if self.within:
             found &= Q(created_at__gte=timezone.now() - parse_duration(self.within))
         if self.held:
-            # Few runs are ever held, which SQLite only believes of a subquery.
+            # As a subquery, so that SQLite starts from the small index of held runs.
             found &= Q(pk__in=Run.objects.filter(hold__isnull=False).values("pk"))
         elif self.held is not None:
             found &= Q(hold__isnull=True)
@@ -118,7 +118,7 @@ class RunPage:
 
 
 def find_run(actor: Actor, run_id: str) -> Run:
-    """A run that the actor may not see is as good as absent."""
+    """A run that the actor may not see gives the same error as one that doesn't exist."""
     run = visible(actor, Action.VIEW, Run.objects.filter(pk=run_id)).first()
     if run is None:
         raise NotFound("There is no such run among those that you may see.")
@@ -134,8 +134,9 @@ def list_runs(
     with_results: bool = False,
 ) -> RunPage:
     """Newest first."""
-    granted = _grants_spelt_out(actor, wanted.task)
-    # Not also through `visible`: told the same thing twice, PostgreSQL expects too few runs.
+    granted = _viewable_condition(actor, wanted.task)
+    # `visible` isn't applied as well: with the same condition twice, PostgreSQL underestimates the
+    # number of rows and chooses a slow plan.
     runs = Run.objects.filter(granted, wanted.condition(), tenant=actor.tenant)
     runs = runs.order_by("-created_at", _id_descending(actor.tenant, granted))
     if cursor:
@@ -147,7 +148,7 @@ def list_runs(
 
 
 def any_held(actor: Actor) -> bool:
-    """Few runs are ever held. Naming the tenant would lead SQLite through all of its runs."""
+    """Filters in Python, since few runs are held and SQLite would scan all of the tenant's runs."""
     held = Run.objects.filter(hold__isnull=False).values_list("tenant", "task", "principal")
     return any(
         tenant == actor.tenant and allows(actor, Action.VIEW, task or None, started_by=principal)
@@ -169,10 +170,11 @@ def viewable_tasks(actor: Actor) -> list[str] | None:
 
 
 def _id_descending(tenant: str, granted: Q) -> OrderBy:
-    """To spare itself any sorting, SQLite would read every run by time, whatever the filter.
+    """The second sort key, in the form that gives SQLite the better plan.
 
-    No index has the order of a cast, so with one it picks by the filters. That is the worse plan
-    only for grants that cover many runs, all of which it would then sort.
+    To avoid sorting, SQLite reads every run in order of time, whatever the filters. Sorting by a
+    cast, which no index provides, makes it choose an index by the filters instead. That is slower
+    only when the grants cover many runs, all of which it then has to sort.
     """
     covered = Run.objects.filter(granted, tenant=tenant)
     if uses_postgres() or (granted and covered[_MOST_TO_SORT:].exists()):
@@ -180,7 +182,7 @@ def _id_descending(tenant: str, granted: Q) -> OrderBy:
     return Cast("run_id", TextField()).desc()
 
 
-def _grants_spelt_out(actor: Actor, task: str | None) -> Q:
+def _viewable_condition(actor: Actor, task: str | None) -> Q:
     if task:
         return Q() if allows(actor, Action.VIEW, task) else Q(principal=actor.id)
     tasks = viewable_tasks(actor)

@@ -47,7 +47,7 @@ class Run(models.Model):
 
     # Set while the run is pending or running and has no hold.
     queued_at = models.FloatField(null=True, blank=True)
-    # Every commit changes these. They are in no index, so that it rewrites none.
+    # Every commit changes these. They are in no index, so that a commit has no index to update.
     fence = models.IntegerField(db_default=0)
     lease_until = models.FloatField(null=True, blank=True)
     commits = models.IntegerField(db_default=0)

@@ -77,7 +77,7 @@ async def read_run(actor: Actor, run_id: str, *, trace: bool = True) -> RunView:
     for _ in range(_READ_ATTEMPTS):
         run, unserved = await in_database(find)
         result = await read_result(shared_store(), run_id, trace=trace)
-        # Otherwise it moved on between the two reads, and they would contradict each other.
+        # If they differ, the run changed between the two reads, so both are read again.
         if result.status == run.status:
             break
     return _view(actor, run, result, unserved)

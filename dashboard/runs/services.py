@@ -56,7 +56,7 @@ def _ask_to_cancel(actor: Actor, run_id: str) -> Run:
     if run.status == RunStatus.CANCELLED:
         return run
     with transaction() as current:
-        # No worker is called, so that the caller mostly gets to see the run ended.
+        # No job is queued, because this process goes on to end the run before it responds.
         asked = queue.request_cancel(current, run_id, queue=False)
         if asked and not run.cancel_requested:
             record_in(current, run.tenant, actor.id, "run.cancelled", run_id, {"task": run.task})

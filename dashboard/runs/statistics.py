@@ -19,7 +19,7 @@ async def keep_statistics() -> None:
 
 
 def refresh_statistics() -> bool:
-    """Only once the runs have doubled, since writers wait meanwhile. Says whether it did."""
+    """Run ANALYZE, which blocks writers, only if the runs have doubled. Returns whether it ran."""
     sql = Sql()
     if sql.is_postgres:
         return False

@@ -39,8 +39,8 @@ from harnessweaver.contract.durable import FORMAT_VERSION
 
 _KIND = "harnessweaver backup"
 _BATCH = 500
-# Sign-ins, lockouts, jobs and heartbeats describe the processes that were running.
-_PASSING_APPS = ("axes", "jobs", "procrastinate", "sessions")
+# Sign-ins, lockouts, jobs and heartbeats matter only to running processes, so they are left out.
+_TRANSIENT_APPS = ("axes", "jobs", "procrastinate", "sessions")
 # Migrating fills these, with ids that may differ from the backup's.
 _PREFILLED = (Permission, ContentType)
 
@@ -106,7 +106,7 @@ def _tables() -> dict[str, type[Model]]:
         model._meta.db_table: model
         for model in apps.get_models(include_auto_created=True)
         if model._meta.managed and not model._meta.proxy
-        if model._meta.app_label not in _PASSING_APPS and model is not ChangeHint
+        if model._meta.app_label not in _TRANSIENT_APPS and model is not ChangeHint
     }
 
 
@@ -207,7 +207,7 @@ def _insert(
 
 
 def _hold_unfinished_runs() -> int:
-    """The backup can't know what they went on to pay."""
+    """Hold them for review, because they may have made payments after the backup was written."""
     unfinished = Run.objects.filter(ended_at=None, resumable=True)
     unfinished.filter(status="running").update(status="pending")
     return unfinished.update(hold=RESTORED, queued_at=None)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 # Nothing announces that a lease has lapsed, so the queue is also read this often.
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
 class Dispatcher:
@@ -28,8 +28,8 @@ class Dispatcher:
         self.runtimes = runtimes
         self.capacity = capacity
         self._advancing: dict[str, asyncio.Task[None]] = {}
-        self._look_now = asyncio.Event()
-        # While runs wait for room, a newcomer takes its turn with them.
+        self._poll_now = asyncio.Event()
+        # While runs wait for capacity, a new job queues behind them instead of starting at once.
         self._has_backlog = False
         self._is_closed = False
 
@@ -39,21 +39,21 @@ class Dispatcher:
 
     async def run(self) -> None:
         while True:
-            self._look_now.clear()
+            self._poll_now.clear()
             began = time.monotonic()
             await self.dispatch()
             # A long queue is slow to read, and reading it must not take all the time.
             await asyncio.sleep(time.monotonic() - began)
             with suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_SECONDS):
-                    await self._look_now.wait()
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self._poll_now.wait()
 
     async def follow_changes(self) -> None:
         """What wakes the dispatcher on SQLite. On PostgreSQL jobs do."""
         async with aclosing(watch()) as changes:
             async for change in changes:
                 if change.queued:
-                    self._look_now.set()
+                    self._poll_now.set()
 
     async def dispatch(self) -> list[asyncio.Task[None]]:
         """Start as many of the queued runs as there is room for."""
@@ -63,11 +63,11 @@ class Dispatcher:
         return started
 
     async def advance(self, app: str, run_id: str) -> None:
-        """For a job. A run that can't start now stays queued, so the job may end regardless."""
+        """Handle a job. A run that can't start now stays queued in its row, so the job may end."""
         if not self._has_backlog and (task := self._start(app, run_id)):
             await asyncio.shield(task)
         else:
-            self._look_now.set()
+            self._poll_now.set()
 
     def close(self) -> None:
         """Start nothing more."""
@@ -86,7 +86,7 @@ class Dispatcher:
                 # Perhaps its tenant was at its cap.
                 self._has_backlog = True
             elif self._has_backlog or result.status == "pending":
-                self._look_now.set()
+                self._poll_now.set()
         except StoreUnavailable as error:
             logger.warning("Run %s will be tried again. %s", run_id, error)
         except Exception:

@@ -24,7 +24,7 @@ from dashboard.core.schema import prepare_database
 from dashboard.governance.loading import load_served_spec, warn_of_unloadable
 from dashboard.jobs.health import BEAT_SECONDS
 from dashboard.jobs.models import Heartbeat
-from dashboard.server import chores
+from dashboard.server import maintenance
 from dashboard.server.dispatcher import Dispatcher
 from dashboard.store.store import DjangoStore
 from harnessweaver.contract.errors import StoreUnavailable
@@ -32,7 +32,7 @@ from harnessweaver.engine import Runtime
 from harnessweaver.spec import EffectiveSpec
 
 DEFAULT_CONCURRENCY = 500
-_LAST_WORDS_SECONDS = 3
+_CLEANUP_SECONDS = 3
 
 
 def add_host_arguments(parser: CommandParser) -> None:
@@ -91,12 +91,13 @@ class Host:
         self._asked_to_stop = asyncio.Event()
 
     async def start(self, extra: Sequence[Job] = ()) -> None:
-        # What is loaded by now stays for good, and a collection that walks it stalls every run.
+        # What is loaded by now is never freed, and a garbage collection over it would stall every
+        # run.
         gc.freeze()
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._on_signal(loop))
-        jobs = [*extra, *chores.every_second(self._store, served.runtimes())]
+        jobs = [*extra, *maintenance.every_second(self._store, served.runtimes())]
         if (dispatcher := self._dispatcher) is not None:
             await in_database(self._beat, dispatcher)
             self._repeat(partial(in_database, self._beat, dispatcher), BEAT_SECONDS)
@@ -115,7 +116,7 @@ class Host:
         for task in self._tasks:
             task.cancel()
         closing = [spawn(runtime.aclose()) for runtime in served.runtimes().values()]
-        await asyncio.wait([*self._tasks, *closing], timeout=_LAST_WORDS_SECONDS)
+        await asyncio.wait([*self._tasks, *closing], timeout=_CLEANUP_SECONDS)
         with suppress(StoreUnavailable):
             await in_database(Heartbeat.objects.filter(name=self.name).delete)
 

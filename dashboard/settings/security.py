@@ -72,7 +72,7 @@ SIGN_IN_MIDDLEWARE = ["axes.middleware.AxesMiddleware"]
 
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
-# The pair, so that a stranger elsewhere can't lock an approver out.
+# Lock out the username and address together, so that a stranger can't lock an approver out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_CLIENT_IP_CALLABLE = "dashboard.tenancy.sessions.client_address"
 AXES_LOCKOUT_TEMPLATE = "registration/locked_out.html"

@@ -1,4 +1,8 @@
-"""Writes one RunCommit. The usual one is a fenced UPDATE and a row each of events and entries."""
+"""Writes one RunCommit: the fenced UPDATE of the run's row, then whatever the commit adds.
+
+Every commit takes this path, on both databases. The UPDATE matches only while the writer holds the
+run's lease under the current fencing token, so a worker that was taken over writes nothing.
+"""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -20,7 +24,7 @@ from harnessweaver.contract.durable import (
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.runs import RunEvent, RunRecord
 
-# Long enough for a reader of the stream to finish.
+# How long an ended run's stream chunks are kept, so that a reader can finish the stream.
 CHUNK_SECONDS = 60
 
 _STATE = "tenant, app, status, hold, resumable, commits, wakeups, cancel_requested"
@@ -36,7 +40,8 @@ _MOVE = """
         queued_at = CASE WHEN :ready THEN COALESCE(queued_at, {now}) END
     WHERE run_id = :run_id
 """
-# A holder that goes on must still hold the lease, or it would start a tool beside its successor.
+# Recognises a commit that is sent again because its acknowledgement was lost. Unless that commit
+# released the lease, the writer must still hold it, or it could start a tool beside its successor.
 _REPEATED = """
     UPDATE runs_run SET lease_until = CASE
         WHEN :released OR lease_until IS NULL THEN lease_until ELSE {now} + :lease END
@@ -48,7 +53,8 @@ _CLAIM_KEY = """
     INSERT INTO runs_idempotencykey (digest, run_id) VALUES (:digest, :run_id)
     ON CONFLICT (digest) DO UPDATE SET run_id = runs_idempotencykey.run_id RETURNING run_id
 """
-# `:id` is the run's id again: PostgreSQL gives a parameter one type, and an INSERT another.
+# `:id` repeats the run's id, because PostgreSQL gives each parameter one type, and `:run_id` is
+# inferred to have another in an INSERT.
 _CHUNKS_UNTIL = f"""
     CASE WHEN :streams OR EXISTS (
         SELECT 1 FROM runs_eventbatch WHERE run_id = :id AND chunks
@@ -129,7 +135,7 @@ class Commit:
         return self._send(current, statement, {**values, "fence": self._change.fence})
 
     def _create(self, current: Transaction, run: StoredRun) -> Reply:
-        """No row if the run exists."""
+        """Insert the run. The reply has no row if a run with this id exists already."""
         change = self._change
         if change.fence != FIRST_FENCE:
             raise LeaseLost(f"Run {change.run_id} can only be created with the first fence.")
@@ -150,7 +156,7 @@ class Commit:
         return current.send(statement, **given | values)
 
     def _columns(self, current: Transaction) -> tuple[dict[str, Any], dict[str, str]]:
-        """What is set whatever the row held before: by value, and by SQL."""
+        """The columns that don't depend on the row's old state: as values, and as SQL."""
         change, at = self._change, current.moment(self._change.at)
         values: dict[str, Any] = {"last_commit": change.mark, "progress": self._progress}
         values["updated_at"] = at

@@ -9,7 +9,7 @@ from hashlib import blake2b
 from harnessweaver.contract.enums import Risk
 from harnessweaver.contract.requests import StoredRequest
 
-# Stands among the wanted roles when a demand names none.
+# The wanted role of a requirement that any approver may meet.
 ANY_ROLE = ""
 _BY_URGENCY = (Risk.CRITICAL, Risk.HIGH, Risk.MEDIUM, Risk.LOW)
 _ALL_TIME_MS = 2**48

@@ -28,7 +28,7 @@ _RENEW = """
     WHERE run_id = :run_id AND fence = :fence AND lease_until IS NOT NULL
     RETURNING cancel_requested
 """
-# A child takes no place of its own, or a parent that fills the last one would wait for ever.
+# Child runs don't count against the cap, or a parent that reached it would wait for ever.
 _CAP = """
     SELECT tenant, max_running_runs FROM runs_run JOIN tenancy_tenant ON slug = tenant
     WHERE run_id = :run_id AND max_running_runs IS NOT NULL
@@ -85,14 +85,14 @@ def tenant_has_room(current: Transaction, run_id: str) -> bool:
 def renew(
     current: Transaction, fences: Mapping[str, int], lease: float
 ) -> dict[str, Literal["lost", "cancel"]]:
-    news: dict[str, Literal["lost", "cancel"]] = {}
+    problems: dict[str, Literal["lost", "cancel"]] = {}
     replies = {
         run_id: current.send(_RENEW, run_id=run_id, fence=fence, lease=lease)
         for run_id, fence in sorted(fences.items())
     }
     for run_id, reply in replies.items():
         if (row := reply.first()) is None:
-            news[run_id] = "lost"
+            problems[run_id] = "lost"
         elif row[0]:
-            news[run_id] = "cancel"
-    return news
+            problems[run_id] = "cancel"
+    return problems

@@ -24,7 +24,7 @@ def post(current: Transaction, notices: Sequence[Notice], due_at: datetime) -> N
 
 
 def due(sql: Sql, app: str, now: datetime) -> list[tuple[int, Notice]]:
-    """Each with the attempts that it has had."""
+    """The notices that are due, each with the number of attempts made so far."""
     found = sql.all(_DUE, app=app, now=sql.moment(now))
     return [(attempts, Notice(*fields)) for attempts, *fields in found]
 

@@ -35,7 +35,7 @@ _RELEASE = f"""
     WHERE run_id = :run_id AND hold = :hold
     RETURNING {_READY}
 """
-# A tenant's runs in flight take its first places, so whoever has fewest goes next.
+# Ranks each tenant's runs with those in flight first, so the tenant with the fewest goes next.
 _NEXT = """
     WITH active AS (
         SELECT run_id, tenant, app, resumable, queued_at,

@@ -21,7 +21,7 @@ _RESERVE = """
 def reserve(
     current: Transaction, token: str, limits: Sequence[RateLimit], now: datetime
 ) -> RateLimit | None:
-    # One lock for all keys: a group of writes takes its locks in no particular order.
+    # One lock for all keys, since writes that share a transaction could deadlock on separate ones.
     current.lock("rate limits")
     token = digest_of(token)
     for limit in limits:

@@ -1,4 +1,4 @@
-"""The process's one writing thread. Whatever waits when it is free shares its next commit."""
+"""The process's one writing thread. Writes that queue while it is busy share one transaction."""
 
 import asyncio
 import os

@@ -4,10 +4,13 @@ const openMenus = () => document.querySelectorAll("details.menu[open]");
 async function copy(button) {
   await navigator.clipboard.writeText(button.dataset.copy);
   const label = button.querySelector("[data-copy-label]");
-  if (!label || label.textContent === "Copied") return;
-  const usual = label.textContent;
+  if (!label || label.dataset.usual) return;
+  label.dataset.usual = label.textContent;
   label.textContent = "Copied";
-  setTimeout(() => { label.textContent = usual; }, 1500);
+  setTimeout(() => {
+    label.textContent = label.dataset.usual;
+    delete label.dataset.usual;
+  }, 1500);
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -27,7 +30,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// A double click sends a form once. The mark lapses, in case the answer never comes.
+// A double click sends a form once. It can be sent again after a while, in case no response comes.
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (event.defaultPrevented || form.getAttribute("method") !== "post") return;

@@ -1,6 +1,6 @@
 // What the inbox's pages add to their plain forms.
 import "./inbox-keys.js";
-import { calmly } from "./morph.js";
+import { applyUnlessDisruptive } from "./morph.js";
 import { catchUp, hasPendingVersion } from "./regions.js";
 import { localizeTimes } from "./times.js";
 
@@ -19,13 +19,13 @@ function showSelection() {
   for (const button of bar.querySelectorAll("button")) button.disabled = !count;
 }
 
-/** Puts a row in its place. If that would move what the pointer is on, it goes last: returns true. */
+/** Inserts a row by urgency. If that would move what the pointer is on, appends it and returns true. */
 function admit(row) {
   if (document.getElementById(row.id)) return;
   const later = [...rows().children].find((other) => Number(other.dataset.urgency) > Number(row.dataset.urgency));
   if (!later && list.querySelector('[rel="next"]')) return;
-  if (calmly(() => rows().insertBefore(row, later ?? null))) return;
-  calmly(() => rows().append(row));
+  if (applyUnlessDisruptive(() => rows().insertBefore(row, later ?? null))) return;
+  applyUnlessDisruptive(() => rows().append(row));
   return true;
 }
 
@@ -54,22 +54,23 @@ if (list) {
       localizeTimes(parsed);
       if (admit(parsed.querySelector(".request"))) misplaced = true;
     }
-    // An arrival costs the server no page, unless an older version could take its row away again.
+    // A new request comes with its row, so the list is fetched only if a row is out of order,
+    // or if a version that was fetched before the request could remove its row again.
     if (misplaced || (arrivals.length && hasPendingVersion())) catchUp(["inbox"]);
     showSelection();
   });
 }
 
-// When someone else gets there first, the form stays with what was typed, but can't be sent.
+// When someone else answers first, the form stays with what was typed, but can't be sent.
 function closeForm(source) {
-  const news = source.querySelector("[data-closed]");
+  const notice = source.querySelector("[data-closed]");
   const form = document.getElementById("answer-form");
-  if (!news || !form) return;
+  if (!notice || !form) return;
   for (const button of form.querySelectorAll("button")) button.disabled = true;
   for (const link of form.querySelectorAll('a[data-key="e"]')) link.inert = true;
-  if (news.ownerDocument === document) return;
+  if (notice.ownerDocument === document) return;
   const banner = Object.assign(document.createElement("p"), { className: "banner tone-warn", role: "alert" });
-  banner.textContent = news.textContent;
+  banner.textContent = notice.textContent;
   form.querySelector(":scope > .banner")?.remove();
   form.append(banner);
 }

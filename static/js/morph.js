@@ -1,7 +1,7 @@
 // Changes the page in place, without disturbing the person who is using it.
 const CONTROLS = "a[href], button, input, select, textarea, summary, label";
 const FIELDS = "input:not([type=hidden]), textarea, select";
-// The reader owns these, not the server.
+// These attributes reflect what the reader did, so the server's version doesn't replace them.
 const KEPT_ATTRIBUTES = new Set(["open", "aria-busy"]);
 
 // Following the wrong link does no harm, so a pointer left lying on a list doesn't freeze it.
@@ -38,7 +38,7 @@ function morphChildren(element, fresh) {
   let cursor = element.firstChild;
   for (const child of fresh.childNodes) {
     const key = keyOf(child);
-    // Moving a node would take its focus away, so what stands before it goes instead.
+    // Moving a node would take its focus away, so the nodes before it are removed instead.
     while (keyed.has(key) && cursor && !keyOf(cursor)) {
       const stale = cursor;
       cursor = cursor.nextSibling;
@@ -96,7 +96,7 @@ function undo(records) {
  * Runs `change`, and takes it back before it is painted if it changed what a click would do
  * or removed a field that was typed in. Returns whether the change stands.
  */
-export function calmly(change) {
+export function applyUnlessDisruptive(change) {
   const linksCount = performance.now() - movedAt < LINK_AIM_MS;
   const before = aimedAt(linksCount);
   const focused = document.activeElement;

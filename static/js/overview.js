@@ -1,4 +1,4 @@
-// Keeps up with what no commit announces: workers come and go, days turn, older runs are recounted.
+// Refreshes on a timer, because no commit announces a change of workers, a new day or a recount.
 import "./charts.js";
 import { catchUp } from "./regions.js";
 

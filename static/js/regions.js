@@ -1,5 +1,5 @@
 // Keeps each element that has an id and `data-live` up to date with the database.
-import { calmly, morph } from "./morph.js";
+import { applyUnlessDisruptive, morph } from "./morph.js";
 import { showNotice } from "./notices.js";
 import { localizeTimes } from "./times.js";
 
@@ -25,7 +25,7 @@ export const wantedTopics = () => [...new Set(regions().flatMap(topicsOf))];
 function show(region, fresh, force = false) {
   const change = () => morph(region, fresh);
   if (force) change();
-  if (force || calmly(change)) {
+  if (force || applyUnlessDisruptive(change)) {
     held.delete(region);
     emit(region, "live:updated");
   } else if (held.get(region) !== fresh) {

@@ -3,7 +3,7 @@ import { showNotice } from "./notices.js";
 import { catchUp, wantedTopics } from "./regions.js";
 
 const ACCESS_ENDED = 4403;
-// The server speaks at least every few seconds, so a longer silence is a dead line.
+// The server sends a keepalive every few seconds, so a longer silence means a dead connection.
 const SILENCE_MS = 20_000;
 const POLL_MS = 5000;
 

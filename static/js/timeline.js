@@ -146,7 +146,7 @@ timeline.addEventListener("live:change", (event) => {
   catchUp();
 });
 timeline.addEventListener("change", ({ target }) => list.classList.toggle("with-idle", target.checked));
-// Nothing is lost if a row moves under a resting pointer, so that holds no news back.
+// Opening the wrong step does no harm, so a pointer that rests on one doesn't hold updates back.
 document.addEventListener("live:held", () => {
   if (list.querySelector("summary:hover")) document.querySelector("[data-live-release]").click();
 });

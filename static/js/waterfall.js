@@ -26,7 +26,7 @@ export function timeScale(work, start, end) {
   const kept = Math.max(end - start - cuts.reduce((sum, gap) => sum + length(gap), 0), 1);
   const cutWidth = (kept * WAITS_SHARE) / Math.max(cuts.length, 1.5);
 
-  // Corners of a line from clock time to drawn time.
+  // The points of a piecewise linear function from clock time to drawn time.
   const corners = [[start, 0]];
   const extend = (time, width) => corners.push([time, corners.at(-1)[1] + width]);
   for (const [from, to] of cuts) {

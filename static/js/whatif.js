@@ -26,7 +26,7 @@ async function follow() {
     showNotice("offline", fresh === undefined);
     if (fresh === null) return showNotice("ended", true);
     if (fresh) morph(trial, fresh);
-    // The server is replaying as well, so a slow answer earns it a longer rest.
+    // The server is busy replaying, so the slower it answers, the longer we wait to ask again.
     pause = fresh ? Math.max(PAUSE_MS, Math.min(3 * (performance.now() - started), RETRY_MS)) : RETRY_MS;
   }
   document.querySelector("[data-announce]").textContent = trial.querySelector("h2").textContent;

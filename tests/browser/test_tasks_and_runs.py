@@ -77,7 +77,7 @@ def test_a_task_is_started_from_its_form_and_its_timeline_fills_in_live(visit, s
 
     wait = page.locator(".kind-wait")
     wait.locator("summary").click()
-    # As the page shifts, a button could come under the pointer and hold the news back.
+    # As the page shifts, a button could come under the pointer and hold the update back.
     page.mouse.move(0, 0)
     shop.api.post(f"approvals/{run['approval']['approval_id']}", json={"decision": "approve"})
     has_status(page, "completed")

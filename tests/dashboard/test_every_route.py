@@ -238,7 +238,7 @@ def test_the_walk_knows_every_socket_and_message():
     # The second refuses every other address.
     assert [str(route.pattern) for route in websocket_urlpatterns] == ["live/", ""]
     heard = {name for name in vars(LiveConsumer) if name.startswith(("live_", "receive"))}
-    assert heard == {"live_news", "live_pulse", "live_recheck", "receive"}
+    assert heard == {"live_update", "live_keepalive", "live_recheck", "receive"}
 
 
 async def test_the_socket_tells_each_visitor_what_is_theirs_and_takes_no_orders(objects):
@@ -252,7 +252,7 @@ async def test_the_socket_tells_each_visitor_what_is_theirs_and_takes_no_orders(
             socket = await stack.enter_async_context(opened(await cookie_of(make), query))
             await socket.until(lambda hint: hint.get("resync"))
             sockets[make] = socket
-            for kind in ("live.news", "live.pulse", "live.recheck", "approve"):
+            for kind in ("live.update", "live.keepalive", "live.recheck", "approve"):
                 said = {"type": kind, "approval_id": waiting, "decision": "approve"}
                 await socket.send_input({"type": "websocket.receive", "text": json.dumps(said)})
         await objects.shop.runtime.advance(run_id)

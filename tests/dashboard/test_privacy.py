@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from dashboard.knowledge.models import MemoryEntry
-from dashboard.server.chores import delete_stale_chunks
+from dashboard.server.maintenance import delete_stale_chunks
 from dashboard.store import commits
 from harnessweaver.errors import ToolError
 from harnessweaver.testing import FakeTool, tool_call

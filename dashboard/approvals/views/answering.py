@@ -91,7 +91,7 @@ def _page(
         "next_id": services.next_waiting(actor, item.row),
         "successor_id": _successor(item),
     }
-    # What came before never changes, so a live refresh leaves it out.
+    # The steps before the request never change, so a live refresh leaves them out.
     if "X-Live" not in request.headers:
         events = async_to_sync(shared_store().events_after)(run.pk, 0)
         context.update(input=run.stored().record.input, lead_up=lead_up(events, item.id))

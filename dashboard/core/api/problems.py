@@ -52,7 +52,7 @@ def unauthorized() -> JsonResponse:
 
 
 def refusal_of(error: errors.HarnessError) -> tuple[int, Problem]:
-    """Raises an error that is our fault rather than the caller's."""
+    """The status and body for the caller. An error that is our own fault is raised again."""
     for kind, status, code in _REFUSALS:
         if isinstance(error, kind):
             return status, Problem(code=code, message=error.message, details=to_json(error.details))

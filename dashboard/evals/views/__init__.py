@@ -1,1 +1,1 @@
-"""The pages. They translate; the services that they call check access."""
+"""The pages of evals, replays and trials. The services that they call check access."""

@@ -19,8 +19,8 @@ from dashboard.evals.views.replay import compared
 from dashboard.evals.wording import LOOKS
 from dashboard.governance.profile_pages import DraftForm, about
 from dashboard.governance.profiles import editable_profile, save_draft
-from dashboard.runs.gists import INPUT_START, gist_of
 from dashboard.runs.models import Run
+from dashboard.runs.previews import INPUT_START, preview_of
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.errors import ValidationFailed
@@ -96,18 +96,18 @@ def _listed(request: ActorRequest, trial: TrialView) -> dict[str, Any]:
     runs = [run for run in trial.runs if run.verdict == verdict] if verdict else _differing(trial)
     runs = [run for run in runs if not why or run.why == why]
     page = Paginator(runs, _PAGE_SIZE).get_page(request.GET.get("page"))
-    gists = _gists(request.actor, list(page))
+    previews = _previews(request.actor, list(page))
     return {
         "page": page,
-        "rows": [(run, gists.get(run.run_id)) for run in page],
+        "rows": [(run, previews.get(run.run_id)) for run in page],
         "chosen": verdict if verdict in LOOKS else None,
     }
 
 
-def _gists(actor: Actor, runs: Sequence[TriedRunView]) -> dict[str, str]:
+def _previews(actor: Actor, runs: Sequence[TriedRunView]) -> dict[str, str]:
     """Another tenant's content is read only inside that tenant, where the visit is audited."""
     ours = Run.objects.filter(pk__in=[run.run_id for run in runs if run.tenant == actor.tenant])
-    return {run_id: gist_of(start) for run_id, start in ours.values_list("pk", INPUT_START)}
+    return {run_id: preview_of(start) for run_id, start in ours.values_list("pk", INPUT_START)}
 
 
 @require_POST

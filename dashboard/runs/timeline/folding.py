@@ -41,7 +41,7 @@ class Folded:
         self._open: dict[tuple[str, object], Step] = {}
         for event in events:
             self._event = event
-            # A guard's note may yet be joined by its outcome.
+            # The next event may be this guard's outcome, which belongs to the same step.
             joinable = event.trace is not None and event.trace.code == "guard_fired"
             if event.trace is not None:
                 self._trace(event.trace)
@@ -135,7 +135,7 @@ class Folded:
     def _outcome(self, trace: TraceEvent) -> None:
         tone = _OBJECTIONS.get(trace.outcome, "")
         if trace.outcome in ("block", "escalate") and trace.hook in _CALLS:
-            self._forestall(_CALLS[trace.hook])
+            self._mark_never_called(_CALLS[trace.hook])
         latest = self.steps[-1] if self.steps else None
         if (
             latest is not None
@@ -192,7 +192,8 @@ class Folded:
         step = self._within(kind, place, title)
         self._open.pop((kind, place), None)
         step.ended_at = self._event.at
-        # A call may have stood in line behind others since its first hook fired.
+        # The call may have waited behind others after its first hook, which doesn't count as its
+        # time.
         step.started_at = max(step.started_at, step.ended_at - (step.duration or timedelta(0)))
         return step
 
@@ -201,7 +202,7 @@ class Folded:
         step.last, step.ended_at = self._event.seq, self._event.at
         return step
 
-    def _forestall(self, kind: StepKind) -> None:
+    def _mark_never_called(self, kind: StepKind) -> None:
         """A control stopped the latest call of this kind before it began."""
         if key := next((key for key in reversed(self._open) if key[0] == kind), None):
             step = self._close(key)

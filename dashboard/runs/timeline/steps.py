@@ -62,7 +62,7 @@ class Step:
     summary: str = ""
     tone: Tone = ""
     events: list[TraceEvent] = field(default_factory=list)
-    # Those of all its events.
+    # The details of all its events, merged.
     details: JsonObject = field(default_factory=dict)
 
     def take(self, event: TraceEvent) -> None:

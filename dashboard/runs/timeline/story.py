@@ -36,11 +36,11 @@ def time_taken(run: Run) -> timedelta | None:
 
 
 def story_of(
-    run: Run, result: RunResult, *, waits_for_app: bool, demand: Demand | None = None
+    run: Run, result: RunResult, *, waits_for_app: bool, requirement: Demand | None = None
 ) -> Story:
-    """`demand` is the control behind the open request, where the caller has read it."""
+    """`requirement` is the control behind the open request, where the caller has read it."""
     if result.status in _VERBS and result.error is not None:
-        return _stopped(_VERBS[result.status], result.error)
+        return _stopped(result.status, result.error)
     if result.status.is_terminal:
         took = duration(time_taken(run))
         joint = "in" if result.ok else "after"
@@ -48,7 +48,7 @@ def story_of(
     if run.hold:
         return Story(hold_named(run.hold))
     if result.status == RunStatus.AWAITING_APPROVAL:
-        return _waiting(result.approvals, demand)
+        return _waiting(result.approvals, requirement)
     if waits_for_app:
         return Story(f"This run waits for app “{run.app}”, which no running process has loaded.")
     if run.cancel_requested:
@@ -56,18 +56,18 @@ def story_of(
     return Story("Running." if result.status == RunStatus.RUNNING else "Queued, and about to run.")
 
 
-def _stopped(verb: str, error: ErrorInfo) -> Story:
+def _stopped(status: RunStatus, error: ErrorInfo) -> Story:
     source, origin = error.details.get("source"), error.details.get("origin")
     message = _ended(error.message or error.code)
-    is_control = source and verb != "Failed"
+    is_control = source and status != RunStatus.FAILED
     by = f" by {_control(str(source), error.details.get('band'))}" if is_control else ""
-    # A rule only asked. It was a person who said no.
+    # The control only asked for approval. It was a person who rejected the request.
     if is_control and "approver" in error.details:
         return Story(f"Held{by}, and then {message}", source, origin)
-    return Story(f"{verb}{by}: {message}", source, origin)
+    return Story(f"{_VERBS[status]}{by}: {message}", source, origin)
 
 
-def _waiting(requests: Sequence[ApprovalRequest], demand: Demand | None) -> Story:
+def _waiting(requests: Sequence[ApprovalRequest], requirement: Demand | None) -> Story:
     who = " and ".join(sorted({request.approver_role or "a person" for request in requests}))
     if len(requests) != 1:
         many = f"Waiting for {who} to answer {len(requests)} requests."
@@ -76,9 +76,9 @@ def _waiting(requests: Sequence[ApprovalRequest], demand: Demand | None) -> Stor
     what = f"“{request.call.name}”" if request.call else "the answer"
     if request.kind == "unknown_outcome":
         return Story(f"Waiting for {who} to say whether {what} went through.")
-    if demand is None:
+    if requirement is None:
         return Story(f"Waiting for {who} to approve {what}: {_ended(request.reason)}")
-    held = f"held by {_control(demand.source, demand.band)}"
+    held = f"held by {_control(requirement.source, requirement.band)}"
     return Story(f"Waiting for {who} to approve {what}, {held}.")
 
 

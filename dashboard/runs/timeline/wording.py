@@ -56,12 +56,16 @@ SIDE_EFFECTS = {
 
 
 def control_named(source: str) -> str:
-    """`policy.rules[cap]` reads "the policy rule “cap”"."""
+    """`policy.rules[cap]` reads "the policy rule “cap”". An unknown path is only quoted."""
+    return known_control_named(source) or f"“{source}”"
+
+
+def known_control_named(source: str) -> str | None:
     short = _TASK_PREFIX.sub("", source)
     for pattern, words in _SOURCES:
         if match := re.fullmatch(pattern, short):
             return words.format(*match.groups())
-    return f"“{source}”"
+    return None
 
 
 def hold_named(hold: str) -> str:

@@ -14,9 +14,9 @@ from dashboard.core.pages.templatetags.pages import when
 from dashboard.core.pages.text import inert, label
 from dashboard.runs import services
 from dashboard.runs.export import runs_as_csv
-from dashboard.runs.gists import gist_of
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run
+from dashboard.runs.previews import preview_of
 from dashboard.runs.reading import result_of, unserved_apps
 from dashboard.runs.templatetags.runs import run_cost, run_status
 from dashboard.runs.timeline.story import story_of, time_taken
@@ -43,14 +43,14 @@ def run_list(request: ActorRequest) -> HttpResponse:
 
 
 def _row(run: Run, starter: str, unserved: Collection[str]) -> dict[str, object]:
-    """Worded here, where it takes a fraction of the time that a template's filters do."""
-    gist, remark = gist_of(run.input_start), _remark(run, unserved)
+    """Formatted in Python, which takes a fraction of the time that a template's filters do."""
+    preview, remark = preview_of(run.input_start), _remark(run, unserved)
     return {
         "id": run.pk,
         "short_id": run.pk[:16],
         "url": reverse("run", args=[run.pk]),
         "task": inert(label(run.task or "Inline session")),
-        "gist": gist and inert(gist),
+        "preview": preview and inert(preview),
         "is_child": bool(run.parent_run_id),
         "status": run_status(run),
         "remark": remark and inert(remark),

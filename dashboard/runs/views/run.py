@@ -52,7 +52,8 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     actions = services.actions_for(actor, run)
     waits_for_app = bool(unserved_apps([run]))
     requests = _open_requests(run, result)
-    demand = next((wish for each in requests for wish in unmet(each.demands, each.votes)), None)
+    outstanding = [one for each in requests for one in unmet(each.demands, each.votes)]
+    requirement = outstanding[0] if outstanding else None
     is_stuck = run.hold or (waits_for_app and not result.approvals)
     context = {
         "run": run,
@@ -60,7 +61,7 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
         "envelope": stored.record.envelope,
         "result": result,
         "schemas": {"input": task and task.input_schema, "output": task and task.output_schema},
-        "story": story_of(run, result, waits_for_app=waits_for_app, demand=demand),
+        "story": story_of(run, result, waits_for_app=waits_for_app, requirement=requirement),
         "standing": "paused" if is_stuck else result.status,
         "story_icon": "pause" if is_stuck else _ICONS[result.status],
         "waits_for_app": waits_for_app,
@@ -75,7 +76,7 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
         "may_run_again": task and result.status.is_terminal and allows(actor, Action.RUN, run.task),
         "max_note": services.MAX_NOTE,
     }
-    # A live refresh wants only the top of the page. The timeline fetches its own news.
+    # A live refresh needs only the top of the page, since the timeline fetches its own updates.
     if "X-Live" not in request.headers:
         _, events = events_of(actor, run_id)
         folded = Folded(events)

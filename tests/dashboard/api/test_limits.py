@@ -7,7 +7,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.test import Client
 
 from dashboard.api import auth
-from dashboard.api.rates import Allowance, configured_rate
+from dashboard.api.rates import RateLimiter, configured_rate
 from dashboard.core.spreadsheets import csv_lines
 from dashboard.runs.models import Run
 from dashboard.server.bodylimit import MAX_BODY_BYTES, BodyLimit
@@ -69,7 +69,7 @@ async def test_a_body_is_refused_as_soon_as_it_passes_the_limit(headers, chunks,
 
 def test_each_key_has_its_own_rate_and_earns_it_back(shop, monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(auth, "allowance", Allowance(3, lambda: now[0]))
+    monkeypatch.setattr(auth, "rate_limiter", RateLimiter(3, lambda: now[0]))
     busy, quiet = Api(teammate()), Api(teammate())
     responses = [busy.get("tasks") for _ in range(4)]
     assert [response.status_code for response in responses] == [200, 200, 200, 429]

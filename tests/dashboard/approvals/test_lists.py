@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from dashboard.approvals import services
 from dashboard.approvals.models import Request
 from dashboard.approvals.views.inbox import ROWS
-from dashboard.approvals.waiting import Tally, waiting_for, waits_for
+from dashboard.approvals.waiting import WaitingCounts, waiting_for, waits_for
 from harnessweaver.contract.requests import Demand
 from harnessweaver.contract.tools import ToolInfo
 from harnessweaver.errors import ValidationFailed
@@ -95,13 +95,13 @@ def test_the_list_the_count_and_the_engine_agree_on_who_may_answer(store):
         make_person("cleo", roles=["fin"], allow=["approve"]),
         make_person("nia", allow=["approve"]),
     ]
-    rows, tally = list(Request.objects.all()), Tally("acme")
+    rows, counts = list(Request.objects.all()), WaitingCounts("acme")
     for actor in (person.actor for person in people):
         expected = {row.pk for row in rows if services.refusal(actor, row.stored()) is None}
         assert 0 < len(expected) < len(rows)
         assert set(waiting_for(actor).values_list("pk", flat=True)) == expected
         assert {row.pk for row in rows if waits_for(actor, row)} == expected
-        assert tally.count_for(actor) == len(expected)
+        assert counts.count_for(actor) == len(expected)
 
 
 def test_people_without_a_grant_see_only_their_own_requests(store):

@@ -30,19 +30,19 @@ def olivia(desk, monkeypatch):
 @pytest.fixture
 def examined(monkeypatch):
     """The runs that were replayed. `examined.before[n]` is awaited before the nth."""
-    examine = replaying.Bench.examine
+    examine = replaying.StoredRunReplayer.examine
 
     class Examined(list):
         before = {}
 
-    async def noting(bench, run_id):
+    async def noting(replayer, run_id):
         if hook := seen.before.pop(len(seen), None):
             await hook()
         seen.append(run_id)
-        return await examine(bench, run_id)
+        return await examine(replayer, run_id)
 
     seen = Examined()
-    monkeypatch.setattr(replaying.Bench, "examine", noting)
+    monkeypatch.setattr(replaying.StoredRunReplayer, "examine", noting)
     return seen
 
 

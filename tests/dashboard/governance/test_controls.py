@@ -6,7 +6,7 @@ from dashboard.core.database import in_database
 from dashboard.governance import profiles, source
 from dashboard.governance.pauses import lift, pause
 from dashboard.runs.models import Run
-from dashboard.server.chores import release_unpaused
+from dashboard.server.maintenance import release_unpaused
 from dashboard.tenancy.enrolment import add_principal
 from dashboard.tenancy.models import Principal
 from harnessweaver.testing import tool_call

@@ -6,7 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.audit.models import Entry
-from dashboard.governance import elsewhere, profiles
+from dashboard.governance import load_checks, profiles
 from dashboard.governance.comparison import compare
 from dashboard.governance.controls import read_profiles
 from dashboard.governance.models import LoadCheck, Profile, ProfileVersion
@@ -162,7 +162,7 @@ def test_shared_versions_serve_ranges_and_a_roll_back_reaches_them(serve):
 def test_nothing_is_published_while_a_process_that_has_another_app_keeps_silent(monkeypatch):
     now = timezone.now()
     Heartbeat.objects.create(name="frozen", apps=["billing"], started_at=now, seen_at=now)
-    monkeypatch.setattr(elsewhere, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(load_checks, "_PAUSE_SECONDS", 0)
     with pytest.raises(SpecError, match="billing runs in another process"):
         publish(owner(), "tenant", budget(1))
     assert not ProfileVersion.objects.exists()
@@ -179,7 +179,7 @@ def test_a_version_is_checked_again_if_another_was_published_meanwhile(serve, mo
         return []
 
     serve()
-    monkeypatch.setattr(profiles, "problems_elsewhere", overtake)
+    monkeypatch.setattr(profiles, "problems_in_other_processes", overtake)
     with pytest.raises(SpecError, match="would stop loading"):
         publish(owner(), "tenant", budget(2))
 

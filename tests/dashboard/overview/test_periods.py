@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboard.overview.periods import LONGEST, TITLES, period_up_to, slot_start, zone_named
+from dashboard.overview.periods import LONGEST, TITLES, half_hour_start, period_up_to, zone_named
 
 ZONES = ["UTC", "America/Santiago", "Asia/Kolkata", "Asia/Kathmandu", "Australia/Lord_Howe"]
 
@@ -27,7 +27,7 @@ def test_the_day_on_which_clocks_change_has_its_real_length():
 def test_a_period_ends_with_the_present_and_splits_no_tally(now, within, zone):
     edges = period_up_to(now, within, ZoneInfo(zone)).edges
     assert len(set(edges)) == int(within[:-1]) + 1
-    assert list(edges) == sorted(map(slot_start, edges))
+    assert list(edges) == sorted(map(half_hour_start, edges))
     assert now - LONGEST < edges[0] < edges[-2] <= now < edges[-1]
 
 

@@ -7,9 +7,9 @@ from django.contrib.admin.utils import quote
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard.runs.gists import gist_of
 from dashboard.runs.listing import RunFilter
 from dashboard.runs.models import Run
+from dashboard.runs.previews import preview_of
 from dashboard.runs.reading import read_runs
 from dashboard.store.queue import RESTORED
 from tests.support import stored
@@ -159,8 +159,8 @@ def test_the_list_tells_runs_apart_by_the_start_of_their_input(shop):
 
 def test_a_gist_is_taken_from_json_that_breaks_off_anywhere():
     text = json.dumps({"order": "A1", "urgent": True, "lines": [{"sku": "é😀", "usd": 1.5}]})
-    assert gist_of(text) == "A1 · é😀 · 1.5"
-    assert all(gist_of(text[:end]).startswith("A1") for end in range(14, len(text)))
+    assert preview_of(text) == "A1 · é😀 · 1.5"
+    assert all(preview_of(text[:end]).startswith("A1") for end in range(14, len(text)))
 
 
 def queries_in(call):

@@ -37,7 +37,7 @@ class Command(BaseCommand):
         )
 
     def _seed(self) -> None:
-        if company.found_company():
+        if company.create_company():
             self._say("Running a week of tasks, so that no page is empty...")
             asyncio.run(seed_history())
 

@@ -15,7 +15,7 @@ from dashboard.jobs.procrastinate_internals import delete_jobs_of_finished_runs
 from dashboard.knowledge.models import MemoryEntry
 from dashboard.runs.models import RateReservation, Run
 from dashboard.runs.retention import expired_runs, prune_runs
-from dashboard.server.chores import delete_stale_chunks
+from dashboard.server.maintenance import delete_stale_chunks
 from dashboard.tenancy.models import Tenant
 
 
@@ -47,7 +47,7 @@ class Command(BaseCommand):
             )
         if not options["dry_run"]:
             _prune_leftovers()
-            # A server does this every second. Scripts that have none leave it to us.
+            # A server does this every second, but an installation that only runs scripts has none.
             while async_to_sync(delete_stale_chunks)():
                 pass
             call_command("clearsessions")

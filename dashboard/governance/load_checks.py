@@ -1,4 +1,4 @@
-"""Has a version tried on the apps that only other processes have loaded."""
+"""Asks other processes whether their apps would still load under an unpublished profile."""
 
 import time
 from dataclasses import asdict
@@ -13,11 +13,11 @@ from dashboard.jobs.health import worker_health
 from harnessweaver.support.problems import Problem
 
 _PAUSE_SECONDS = 0.1
-_MOST_PAUSES = 100
+_MOST_POLLS = 100
 _ABANDONED = timedelta(minutes=5)
 
 
-def problems_elsewhere(candidate: ProfileVersion) -> list[Problem]:
+def problems_in_other_processes(candidate: ProfileVersion) -> list[Problem]:
     """Waits for their answers, so it can't be called inside a transaction."""
     apps = sorted(worker_health().apps - runtimes().keys())
     # A profile that was never saved has no text.
@@ -28,7 +28,7 @@ def problems_elsewhere(candidate: ProfileVersion) -> list[Problem]:
     asked = [LoadCheck.objects.create(app=app, **question).pk for app in apps]
     checks = LoadCheck.objects.filter(pk__in=asked).order_by("app")
     try:
-        for _ in range(_MOST_PAUSES):
+        for _ in range(_MOST_POLLS):
             if not checks.filter(problems__isnull=True).exists():
                 break
             time.sleep(_PAUSE_SECONDS)

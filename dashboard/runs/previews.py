@@ -1,4 +1,4 @@
-"""Enough of a run's input to tell it from its neighbours in a list."""
+"""A short preview of a run's input, for lists."""
 
 from collections.abc import Iterator
 
@@ -12,20 +12,20 @@ INPUT_START = Left("input", 600)
 _LENGTH = 120
 
 
-def gist_of(input_start: str) -> str:
+def preview_of(input_start: str) -> str:
     """From the input's JSON, which may break off anywhere."""
     try:
         value = from_json(input_start, allow_partial="trailing-strings")
     except ValueError:
         return ""
-    gist = " · ".join(_plain_values(value))
-    return gist if len(gist) <= _LENGTH else f"{gist[: _LENGTH - 1]}…"
+    preview = " · ".join(_plain_values(value))
+    return preview if len(preview) <= _LENGTH else f"{preview[: _LENGTH - 1]}…"
 
 
 def _plain_values(value: Json) -> Iterator[str]:
     if isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
             yield from _plain_values(part)
-    # "True" says nothing without its name.
+    # Booleans are left out, because "True" means nothing without its field's name.
     elif value not in (None, "") and not isinstance(value, bool):
         yield str(value)

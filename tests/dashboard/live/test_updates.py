@@ -1,7 +1,7 @@
 from asgiref.sync import async_to_sync
 from django.utils import timezone
 
-from dashboard.live.news import announcement, read_news
+from dashboard.live.updates import announcement, read_update
 from tests.support.people import owner
 from tests.support.stored import a_request, a_run, create_waiting, voted
 
@@ -14,10 +14,10 @@ def test_an_inbox_reads_its_page_again_only_for_what_no_arrival_tells(store):
     )
 
     def topics(announced=()):
-        news = read_news("acme", {"run_1": True}, announced)
-        return news.hint_for(actor, ["inbox", "requests"])["topics"]
+        update = read_update("acme", {"run_1": True}, announced)
+        return update.hint_for(actor, ["inbox", "requests"])["topics"]
 
-    [arrival] = read_news("acme", {"run_1": True}, ()).arrivals
+    [arrival] = read_update("acme", {"run_1": True}, ()).arrivals
     assert topics() == ["requests"]
     assert topics([announcement(arrival.request)]) == ["inbox", "requests"]
     async_to_sync(store.save_request)(voted(request))

@@ -1,4 +1,4 @@
-"""What a batch of changes means: read from the database once, then told to each socket."""
+"""The update for a batch of changes: read from the database once, then filtered per socket."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -12,17 +12,17 @@ from django.utils import timezone
 from dashboard.approvals.models import Request
 from dashboard.approvals.services import may_read
 from dashboard.approvals.shown import ShownRequest, show
-from dashboard.approvals.waiting import Tally, waits_for
+from dashboard.approvals.waiting import WaitingCounts, waits_for
 from dashboard.core.pages.text import revealed
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.base import JsonObject
 
 RUNS, REQUESTS = "runs", "requests"
-# As REQUESTS, but silent about a change that its arrivals tell in full.
+# Like REQUESTS, but not sent when the only change is new requests, which come with their rows.
 INBOX = "inbox"
 
-# Beyond these, pages do better to read the database themselves.
+# With more runs than this, pages resync. Arrivals past the limit are left for pages to fetch.
 _MOST_RUNS = 500
 _MOST_ARRIVALS = 10
 _STILL_NEW = timedelta(minutes=1)
@@ -69,10 +69,10 @@ class Arrival:
 
 
 @dataclass(frozen=True, slots=True)
-class News:
+class Update:
     runs: list[ChangedRun] = field(default_factory=list)
     arrivals: list[Arrival] = field(default_factory=list)
-    tally: Tally | None = None
+    counts: WaitingCounts | None = None
     # Something may have been missed, so pages read everything again.
     resync: bool = False
 
@@ -89,20 +89,20 @@ class News:
                 hint["topics"] = concerned
         if mine := [new.message for new in self.arrivals if waits_for(actor, new.request)]:
             hint["arrivals"] = mine
-        if self.tally is not None:
-            hint["waiting"] = self.tally.count_for(actor)
+        if self.counts is not None:
+            hint["waiting"] = self.counts.count_for(actor)
         return hint
 
 
-def read_resync(tenant: str) -> News:
-    return News(tally=Tally(tenant), resync=True)
+def read_resync(tenant: str) -> Update:
+    return Update(counts=WaitingCounts(tenant), resync=True)
 
 
-def read_news(tenant: str, changed: Mapping[str, bool], announced: Collection[str]) -> News:
+def read_update(tenant: str, changed: Mapping[str, bool], announced: Collection[str]) -> Update:
     """`changed` says of each run whether its requests changed too."""
     if len(changed) > _MOST_RUNS:
         return read_resync(tenant)
-    # The tenant is compared here, so that no query plan can prefer its index to the key.
+    # Filter by tenant in Python, or the database might scan the tenant's index instead of the key.
     rows = Run.objects.filter(pk__in=changed)
     columns = rows.values_list("tenant", "pk", "parent_run_id", "task", "principal")
     ours = [row[1:] for row in columns if row[0] == tenant]
@@ -115,17 +115,17 @@ def read_news(tenant: str, changed: Mapping[str, bool], announced: Collection[st
         ChangedRun(run_id, parent, task, principal, changed[run_id], run_id not in untold)
         for run_id, parent, task, principal in ours
     ]
-    return News(runs, arrivals, Tally(tenant)) if asking else News(runs)
+    return Update(runs, arrivals, WaitingCounts(tenant)) if asking else Update(runs)
 
 
 def announcement(request: Request) -> str:
-    """A request is news once, and again when it comes to want other roles."""
+    """A request is announced once, and again whenever the roles that may answer it change."""
     return f"{request.pk} {request.wanted_roles}"
 
 
 def _arrivals(tenant: str, requests: list[Request], announced: Collection[str]) -> list[Arrival]:
     lately = timezone.now() - _STILL_NEW
-    # Without a vote, a later revision means that it was passed on.
+    # A later revision without a vote means that the request was escalated to another role.
     rows = [r for r in requests if r.requested_at > lately or (r.revision and not r.answered_by)]
     fresh = [row for row in rows if not row.resolved_at and announcement(row) not in announced]
     fresh.sort(key=lambda row: (row.urgency, row.position))

@@ -1,4 +1,4 @@
-"""What must happen without anyone asking. Any number of processes may do it at once."""
+"""Periodic maintenance. Any number of processes may do it at once."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -8,7 +8,7 @@ from django.utils import timezone
 from dashboard.core.background import Job
 from dashboard.core.database import in_database
 from dashboard.core.sql import Sql, Transaction, read
-from dashboard.governance.elsewhere import answer_load_checks
+from dashboard.governance.load_checks import answer_load_checks
 from dashboard.store import queue
 from dashboard.store.store import DjangoStore
 from dashboard.store.writer import write
@@ -61,7 +61,7 @@ async def fail_orphans(store: DjangoStore) -> None:
 
 
 async def delete_stale_chunks() -> int:
-    """Those of one batch of runs. Returns how many runs that was."""
+    """Delete the expired stream chunks of one batch of runs, and return how many runs that was."""
     if run_ids := await read(lambda sql: sql.column(_STALE_CHUNKS)):
         await write(partial(_delete_chunks, run_ids=run_ids))
     return len(run_ids)

@@ -6,7 +6,7 @@ from dashboard.core.database import in_database
 from dashboard.jobs.health import why_not_ready, worker_health
 from dashboard.jobs.models import Heartbeat
 from dashboard.runs.models import Run
-from dashboard.server import chores
+from dashboard.server import maintenance
 from dashboard.store.queue import RESTORED
 from dashboard.store.writer import write
 from dashboard.tenancy.models import Pause, Tenant
@@ -22,7 +22,7 @@ async def test_only_runs_whose_pause_was_lifted_are_queued_again(store):
     for hold in holds:
         await create(store, a_run(hold), "pending", release=True, hold=hold)
 
-    await in_database(chores.release_unpaused)
+    await in_database(maintenance.release_unpaused)
 
     assert [hold for hold in holds if await store.acquire(hold)] == ["tenant"]
 
@@ -33,7 +33,7 @@ async def test_a_session_whose_process_died_is_failed(store):
     await in_database(Run.objects.update, lease_until=1)
     await create(store, a_run("alive", resumable=False))
 
-    await chores.fail_orphans(store)
+    await maintenance.fail_orphans(store)
 
     statuses = await in_database(lambda: dict(Run.objects.values_list("run_id", "status")))
     assert statuses == {"dead": "failed", "recoverable": "running", "alive": "running"}
@@ -49,11 +49,11 @@ async def test_chunks_go_a_minute_after_the_end_unless_content_is_kept(store):
         chunk = RunEvent(run_id=run_id, seq=1, at=NOW, type="chunk", chunk={"index": 0})
         end = {"events": [chunk, an_event(2, run_id)], "keep_content": run_id == "kept"}
         await create(store, a_run(run_id), "completed", release=True, **end)
-    await chores.delete_stale_chunks()
+    await maintenance.delete_stale_chunks()
     assert await types("plain") == ["chunk", "trace"]
 
     await write(lambda current: current.run("UPDATE runs_run SET chunks_until = chunks_until - 61"))
-    await chores.delete_stale_chunks()
+    await maintenance.delete_stale_chunks()
 
     assert (await types("plain"), await types("kept")) == (["trace"], ["chunk", "trace"])
 
@@ -61,8 +61,8 @@ async def test_chunks_go_a_minute_after_the_end_unless_content_is_kept(store):
 async def test_requests_expire_though_no_process_has_their_app(store):
     await create_waiting(store, a_run(), a_request(expires_at=NOW))
 
-    for chore in chores.every_second(store, {}):
-        await chore()
+    for job in maintenance.every_second(store, {}):
+        await job()
 
     assert (await store.requests("run_1"))[0].status == "expired"
 
