@@ -10,12 +10,12 @@ from harnessweaver.support.schema_patterns import standard_pattern
 
 LATEST_DRAFT = 2020
 _DRAFT = re.compile(r"https?://json-schema\.org/draft(?:-0([467])|/(2019)-09)/schema#?")
-_HOLD_SCHEMAS = {
+HOLD_SCHEMAS = {
     *("additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "else", "if"),
     *("items", "not", "oneOf", "prefixItems", "propertyNames", "then", "unevaluatedItems"),
     "unevaluatedProperties",
 }
-_HOLD_NAMED_SCHEMAS = {
+HOLD_NAMED_SCHEMAS = {
     *("$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties"),
     "properties",
 }
@@ -51,9 +51,9 @@ def _standard(written: Json, draft: int) -> Json:
     }
     _gather_required(schema)
     for key, value in schema.items():
-        if key in _HOLD_SCHEMAS:
+        if key in HOLD_SCHEMAS:
             schema[key] = _standard(value, draft)
-        elif key in _HOLD_NAMED_SCHEMAS and isinstance(value, dict):
+        elif key in HOLD_NAMED_SCHEMAS and isinstance(value, dict):
             schema[key] = {name: _standard(each, draft) for name, each in value.items()}
     if isinstance(pattern := schema.get("pattern"), str):
         schema["pattern"] = standard_pattern(pattern)

@@ -101,8 +101,7 @@ class Layout:
         is_named = body_format != "multipart" and "*" not in media_type
         if is_named and media_type not in _USUAL_MEDIA_TYPES:
             self.fields["headers"]["Content-Type"] = media_type
-        merged = self._schemas.merged(media.json_schema)
-        schema = self._schemas.converted(merged | {"nullable": False})
+        schema = self._schemas.converted(self._schemas.merged(media.json_schema))
         if body_format == "text":
             schema = schema if schema.get("type") == "string" else {"type": "string"}
         elif _has_plain_fields(schema):
@@ -128,7 +127,7 @@ class Layout:
         self._place(name, parameter.place, parameter.name, spelling)
 
     def _add_fields(self, schema: JsonObject, media: Media, body_format: BodyFormat) -> None:
-        required = schema.get("required", [])
+        required = schema["required"] if isinstance(schema.get("required"), list) else []
         properties = dict.fromkeys(required, True) | schema["properties"]
         files = [
             name

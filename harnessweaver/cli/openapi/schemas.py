@@ -9,6 +9,7 @@ from typing import NamedTuple
 from harnessweaver.cli.openapi.document import Document
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.errors import SpecError
+from harnessweaver.support.schema_dialects import HOLD_NAMED_SCHEMAS, HOLD_SCHEMAS, standard_schema
 
 # In some APIs every schema leads to every other. A model is sent a tool's whole schema on each
 # call, so references are followed only this many deep, and until the schema is this long.
@@ -18,18 +19,17 @@ MAX_SCHEMA_CHARACTERS = 40_000
 _SHORT_CHARACTERS = 400
 _MAX_MERGED_PARTS = 200
 
-_ANNOTATIONS = frozenset(["title", "description", "default", "deprecated", "format"])
+_ANNOTATIONS = frozenset(["title", "description", "default", "deprecated", "format", "nullable"])
 _CONSTRAINTS = frozenset(
     """type enum const required dependentRequired pattern multipleOf minimum maximum
     exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems uniqueItems minContains
     maxContains minProperties maxProperties contentEncoding contentMediaType $ref""".split()  # noqa: SIM905
 )
-_HOLDS_SCHEMAS = frozenset(
-    """items prefixItems contains additionalProperties unevaluatedProperties propertyNames
-    allOf anyOf oneOf not if then else""".split()  # noqa: SIM905
-)
-_MAPS_NAMES_TO_SCHEMAS = frozenset(["properties", "patternProperties", "dependentSchemas"])
-_KEYWORDS = _ANNOTATIONS | _CONSTRAINTS | _HOLDS_SCHEMAS | _MAPS_NAMES_TO_SCHEMAS
+# A definition is copied only where it is used, so a schema's own list of them is left behind.
+_KEYWORDS = (_ANNOTATIONS | _CONSTRAINTS | HOLD_SCHEMAS | HOLD_NAMED_SCHEMAS) - {
+    "$defs",
+    "definitions",
+}
 # Where the parts of an allOf disagree on one of these, the last part's stands.
 _LAST_STANDS = _ANNOTATIONS | {"additionalProperties"}
 
@@ -56,7 +56,7 @@ class Schemas:
         return whole
 
     def converted(self, schema: Json) -> Json:
-        """JSON Schema 2020-12 for a request. Its references still point into the document."""
+        """With only what bears on a request. Its references still point into the document."""
         if not isinstance(schema, dict):
             return schema if isinstance(schema, bool) else {}
         plain = {
@@ -72,10 +72,10 @@ class Schemas:
         plain = _map_subschemas(plain, self.converted)
         for part in reversed(_listed(plain.pop("allOf", None))):
             plain = _combined(part, plain)
-        return _or_null(plain) if schema.get("nullable") is True else plain
+        return plain
 
     def bundled(self, root: JsonObject) -> tuple[JsonObject, bool]:
-        """A converted schema with what it refers to inside it, and whether all of that fitted."""
+        """Plain JSON Schema with what `root` refers to inside it, and whether it all fitted."""
         kept, uses = self._within_limits(root)
         names: dict[str, str] = {}
         shared: JsonObject = {}
@@ -103,7 +103,9 @@ class Schemas:
         while pending:
             reference = pending.pop(0)
             shared[names[reference]] = inlined(self._definition(reference).schema)
-        return bundle | ({"$defs": shared} if shared else {}), len(kept) == len(uses)
+        if shared:
+            bundle["$defs"] = shared
+        return standard_schema(bundle), len(kept) == len(uses)
 
     def _within_limits(self, root: JsonObject) -> tuple[set[str], Counter[str]]:
         """The references to follow, nearest first, and how often each one is used."""
@@ -152,7 +154,7 @@ class Schemas:
             return
         names = [name for name in properties if self.merged(properties[name]).get("readOnly")]
         schema["properties"] = {name: properties[name] for name in properties if name not in names}
-        if "required" in schema:
+        if isinstance(schema.get("required"), list):
             schema["required"] = [name for name in schema["required"] if name not in names]
 
 
@@ -174,38 +176,17 @@ def _merge_keyword(whole: JsonObject, key: str, value: Json) -> None:
 
 
 def _mend_spellings(schema: JsonObject) -> None:
-    """Respells what OpenAPI 3.0 says in its own way, and what documents commonly get wrong."""
-    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
-        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
-            schema[exclusive] = schema.pop(bound)
-    if isinstance(schema.get("items"), list):
-        schema["prefixItems"] = schema.pop("items")
-    if required := _listed(schema.pop("required", None)):
-        schema["required"] = list(dict.fromkeys(map(str, required)))
+    """Mends what documents commonly get wrong, mostly by leaving out YAML's quotes."""
     if not isinstance(schema.get("$ref", ""), str):
         raise SpecError("A $ref must be text. In YAML, put it in quotes.")
     if schema.get("type") == "file":
         schema |= {"type": "string", "format": "binary"}
-    # Unquoted in YAML, the type null, a title such as 404 and the choice "1" are not text.
     if isinstance(schema.get("type"), list):
         schema["type"] = [name or "null" for name in schema["type"]]
-    for key in schema.keys() & {"title", "description"}:
-        schema[key] = str(schema[key])
+    if isinstance(schema.get("required"), list):
+        schema["required"] = list(dict.fromkeys(map(str, schema["required"])))
     if schema.get("type") == "string" and isinstance(choices := schema.get("enum"), list):
         schema["enum"] = [json.dumps(each) if isinstance(each, int) else each for each in choices]
-
-
-def _or_null(schema: JsonObject) -> JsonObject:
-    is_simple = schema.keys().isdisjoint(("$ref", "allOf", "anyOf", "oneOf", "not", "const"))
-    if not is_simple:
-        notes = {key: value for key, value in schema.items() if key in _ANNOTATIONS}
-        rules = {key: value for key, value in schema.items() if key not in _ANNOTATIONS}
-        return {**notes, "anyOf": [rules, {"type": "null"}]}
-    if isinstance(schema.get("type"), str) and schema["type"] != "null":
-        schema["type"] = [schema["type"], "null"]
-    if isinstance(schema.get("enum"), list) and None not in schema["enum"]:
-        schema["enum"] = [*schema["enum"], None]
-    return schema
 
 
 def _combined(inner: Json, outer: JsonObject) -> JsonObject:
@@ -218,16 +199,22 @@ def _combined(inner: Json, outer: JsonObject) -> JsonObject:
 
 
 def _only_type(schema: JsonObject) -> JsonObject:
-    return {"type": schema["type"]} if "type" in schema else {}
+    return {key: schema[key] for key in ("type", "nullable") if key in schema}
 
 
 def _map_subschemas(schema: JsonObject, change: Callable[[Json], Json]) -> JsonObject:
+    def each(part: Json) -> Json:
+        if isinstance(part, list):
+            # Under `dependencies`, a list holds names and not schemas.
+            return [item if isinstance(item, str) else change(item) for item in part]
+        return change(part)
+
     copy = dict(schema)
     for key, value in schema.items():
-        if key in _MAPS_NAMES_TO_SCHEMAS and isinstance(value, dict):
-            copy[key] = {name: change(part) for name, part in value.items()}
-        elif key in _HOLDS_SCHEMAS:
-            copy[key] = list(map(change, value)) if isinstance(value, list) else change(value)
+        if key in HOLD_NAMED_SCHEMAS and isinstance(value, dict):
+            copy[key] = {name: each(part) for name, part in value.items()}
+        elif key in HOLD_SCHEMAS:
+            copy[key] = each(value)
     return copy
 
 
