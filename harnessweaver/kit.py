@@ -3,6 +3,7 @@
 from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.durable import FORMAT_VERSION
 from harnessweaver.contract.models import REFUSAL
+from harnessweaver.stores.memory_store import InMemoryStore
 from harnessweaver.support.blocking import run_blocking
 from harnessweaver.support.datatypes import DataType
 from harnessweaver.support.expressions import POLICY_VARIABLES, ROUTING_VARIABLES, Expression
@@ -42,6 +43,7 @@ __all__ = [
     "DataType",
     "Expression",
     "Frozen",
+    "InMemoryStore",
     "Json",
     "JsonObject",
     "Schema",

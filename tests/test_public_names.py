@@ -1,5 +1,6 @@
 """A name that is listed here is promised to every later release: add, but never remove."""
 
+import ast
 import importlib
 import inspect
 from pathlib import Path
@@ -24,6 +25,17 @@ def public_surface():
 
 def test_the_public_names_are_the_listed_ones():
     assert sorted(public_surface()) == LISTED.read_text().splitlines()
+
+
+def test_providers_import_only_listed_names():
+    """The import rules check which modules a provider imports, and this checks which names."""
+    listed, used = set(LISTED.read_text().splitlines()), set()
+    for path in (Path(hw.__file__).parent / "providers").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("harnessweaver"):
+                used |= {f"{node.module}.{alias.name}" for alias in node.names}
+    assert "harnessweaver.kit.Frozen" in used
+    assert {name for name in used - listed if ".providers." not in name} == set()
 
 
 def test_every_public_name_can_be_imported():

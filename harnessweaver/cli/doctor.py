@@ -1,5 +1,6 @@
-"""`harnessweaver doctor`: is this installation, and this app, ready to run? It calls nothing."""
+"""`harnessweaver doctor`: is this installation, and this app, ready to run?"""
 
+import asyncio
 import os
 import platform
 import shutil
@@ -17,8 +18,11 @@ from harnessweaver.cli.main import CHECK_FAILED
 from harnessweaver.cli.options import DEFAULT_SPEC, echo_json, env_option, json_option
 from harnessweaver.cli.plugin import installed_reports
 from harnessweaver.contract.base import CONTRACT_VERSION, JsonObject
-from harnessweaver.contract.errors import SpecError
-from harnessweaver.contract.ports import network_allowed
+from harnessweaver.contract.envelope import Envelope
+from harnessweaver.contract.errors import HarnessError, SpecError
+from harnessweaver.contract.models import Message, ModelRequest
+from harnessweaver.contract.ports import ModelProvider, network_allowed
+from harnessweaver.contract.tools import ToolSpec
 from harnessweaver.providers.builtin.channels.webhook import DEFAULT_SECRET_ENV, UNSIGNED
 from harnessweaver.spec import EffectiveSpec, load_spec
 from harnessweaver.spec.model.selections import choices_in
@@ -27,19 +31,18 @@ from harnessweaver.support.extras import install_command
 from harnessweaver.support.jsonsafe import strings_in
 from harnessweaver.support.problems import problems_in
 
-# By the namespace or transport that needs it: the extra, and a module that it brings.
+# By the provider, namespace or transport that needs it: the extra, and a module that it brings.
 _EXTRAS = {
+    "anthropic.bedrock": ("bedrock", "boto3"),
+    "anthropic.vertex": ("vertex", "google.auth"),
     "mcp": ("mcp", "mcp"),
     "monty": ("monty", "pydantic_monty"),
     "onnx": ("onnx", "onnxruntime"),
     "presidio": ("presidio", "presidio_analyzer"),
     "pydantic_ai": ("pydantic-ai", "pydantic_ai"),
 }
-# A vendor's own service needs a key, from the first of these; any of the others will also do.
-_VENDOR_VARIABLES = {
-    "openai.chat": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
-    "anthropic.messages": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
-}
+# The smallest limit that every API accepts.
+_TRIAL_TOKENS = 16
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,14 @@ class Check:
 
 @click.command("doctor")
 @click.argument("spec_path", metavar="[SPEC]", required=False, type=click.Path(path_type=Path))
+@click.option("--call", is_flag=True, help="Also make one tiny real call to the model.")
 @env_option
 @json_option
-def command(spec_path: Path | None, env: str | None, as_json: bool) -> None:
+def command(spec_path: Path | None, call: bool, env: str | None, as_json: bool) -> None:
     """Check this installation, and SPEC or the harness.yaml here. Exits 1 if a check fails."""
     checks = list(_installation())
     if spec_path or DEFAULT_SPEC.exists():
-        checks += _app(spec_path or DEFAULT_SPEC, env)
+        checks += _app(spec_path or DEFAULT_SPEC, env, call=call)
     else:
         checks.append(Check("warning", "spec", f"There is no {DEFAULT_SPEC} here to check."))
     passed = all(check.status != "failed" for check in checks)
@@ -80,7 +84,7 @@ def _installation() -> Iterator[Check]:
         yield Check("warning", "network", "HARNESSWEAVER_TEST_MODE is 1, so nothing may call out.")
 
 
-def _app(path: Path, env: str | None) -> Iterator[Check]:
+def _app(path: Path, env: str | None, *, call: bool) -> Iterator[Check]:
     try:
         spec = load_spec(path, env=env)
     except SpecError as error:
@@ -88,7 +92,7 @@ def _app(path: Path, env: str | None) -> Iterator[Check]:
         return
     yield Check("ok", "spec", f"{spec.name} loads, at level {spec.level.level}")
     yield from (Check("warning", "spec", str(problem)) for problem in spec.warnings)
-    yield from _model(spec)
+    yield from _model(spec, call=call)
     for place, _, selection in choices_in(spec.sections):
         yield from _needs(show_path(place), selection.use, selection.settings)
         is_signed = selection.settings.get("secret_env") or DEFAULT_SECRET_ENV in os.environ
@@ -106,22 +110,51 @@ def _app(path: Path, env: str | None) -> Iterator[Check]:
             yield Check("failed", subject, f"The program {program} was not found.")
 
 
-def _model(spec: EffectiveSpec) -> Iterator[Check]:
+def _model(spec: EffectiveSpec, *, call: bool) -> Iterator[Check]:
     model = spec.models.selection
     if model is None:
         if spec.tasks:
             yield Check("warning", "models", "There is no provider, so a model call would fail.")
         return
-    variables = _VENDOR_VARIABLES.get(model.use, ())
-    has_own = model.settings.get("base_url") or model.settings.get("api_key_env")
-    if variables and not has_own and not any(map(os.environ.get, variables)):
-        yield Check("failed", "models", f"Set the environment variable {variables[0]}.")
+    try:
+        provider = spec.build("ModelProvider", model)
+        getattr(provider, "check_ready", lambda: None)()
+        if call:
+            answered = asyncio.run(_trial_call(spec, provider))
+            yield Check("ok", "models", f"{answered} answered a real call")
+    except HarnessError as error:
+        yield Check("failed", "models", error.message)
+
+
+async def _trial_call(spec: EffectiveSpec, provider: ModelProvider) -> str:
+    """Returns the model's name. A tool is offered if the app has any, since some models refuse."""
+    named = (spec.models.default, *(task.model for task in spec.tasks.values()))
+    name = next(filter(None, named), None)
+    has_tools = any(task.tools for task in spec.tasks.values())
+    request = ModelRequest(
+        model=name and spec.models.aliases.get(name, name),
+        messages=(Message.user("Say OK."),),
+        tools=(ToolSpec(name="ping", description="Does nothing."),) if has_tools else (),
+        # A thinking budget must fit inside the limit, so a spec with one keeps its own.
+        max_tokens=None if spec.models.setting("thinking") else _TRIAL_TOKENS,
+    )
+    try:
+        response = await provider.generate(request, Envelope.new())
+    finally:
+        if hasattr(provider, "aclose"):
+            await provider.aclose()
+    return response.model or request.model or "The model"
+
+
+def _is_installed(module: str) -> bool:
+    package = module.rpartition(".")[0]
+    return (not package or _is_installed(package)) and find_spec(module) is not None
 
 
 def _needs(subject: str, use: str, settings: JsonObject) -> Iterator[Check]:
     """The extra that a provider needs, and the variables that its settings name."""
-    extra, module = _EXTRAS.get(use.partition(".")[0], ("", ""))
-    if module and find_spec(module) is None:
+    extra, module = _EXTRAS.get(use) or _EXTRAS.get(use.partition(".")[0], ("", ""))
+    if module and not _is_installed(module):
         yield Check("failed", subject, f"{use} needs an extra: {install_command(extra)}")
     for key, value in settings.items():
         names = list(value.values()) if isinstance(value, dict) else value

@@ -12,6 +12,11 @@ from harnessweaver.contract.tools import ToolCall, ToolSpec
 
 # The `finish_reason` with which a provider reports that the model declined to answer.
 REFUSAL = "refusal"
+# The `finish_reason` of an answer that a limit cut off.
+LENGTH = "length"
+# No real call comes near these, and sums of amounts below them fit a database's columns.
+MAX_CALL_TOKENS = 10**9
+MAX_CALL_USD = 10**6
 
 
 class Message(Frozen):
@@ -55,6 +60,8 @@ class Usage(Frozen):
 
 
 class ModelRequest(Frozen):
+    """With `allow_truncated`, an answer that a limit cut off is returned and the run goes on."""
+
     alias: str | None = None
     model: str | None = None
     messages: tuple[Message, ...]
@@ -63,11 +70,12 @@ class ModelRequest(Frozen):
     temperature: float | None = None
     max_tokens: int | None = None
     stream: bool = False
+    allow_truncated: bool = False
     metadata: JsonObject = Field(default_factory=dict)
 
 
 class ModelResponse(Frozen):
-    """`usage.input_tokens` includes the cached tokens that the two `cache_` fields count."""
+    """`usage.input_tokens` includes the cached tokens that the `cache_` fields count."""
 
     model: str | None = None
     text: str = ""
@@ -79,6 +87,14 @@ class ModelResponse(Frozen):
     extensions: JsonObject = Field(default_factory=dict)
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    # The part of `cache_write_tokens` that is kept for an hour, which costs more.
+    cache_write_1h_tokens: int = 0
+    # What else decides the price, in the server's words: `service_tier` and `speed`.
+    price_context: dict[str, str] = Field(default_factory=dict)
+    # True if the server reported no usage, so that `usage` is worked out from the text.
+    usage_estimated: bool = False
+    # The limit behind the finish reason `length`: `max_tokens`, `context_window` or another.
+    truncated_by: str | None = None
 
     def as_message(self) -> Message:
         """This answer as the assistant's turn of the conversation."""

@@ -18,7 +18,7 @@ def init(*arguments):
 def test_a_starter_loads_for_every_vendor_and_passes_its_own_tests(template, tmp_path):
     folder = tmp_path / "my café"
     assert init(folder, "--template", template) == 0
-    assert load_spec(folder, env="openai").models.provider == "openai.chat"
+    assert load_spec(folder, env="openai").models.provider == "openai.responses"
     assert load_spec(folder, env="anthropic").models.provider == "anthropic.messages"
     tested = subprocess.run(
         [sys.executable, "-m", "pytest", "-q"],

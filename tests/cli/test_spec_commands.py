@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from tests.support.commands import run_cli
+from tests.support.modelserver import ModelServer, Raw, Says, forget_real_endpoints
 from tests.support.specfiles import install, write_files
 
 
@@ -87,6 +88,21 @@ def test_doctor_fails_for_a_missing_key_and_never_prints_one(monkeypatch):
     ready = run_cli("doctor", "-e", "prod")
     assert (ready.exit_code, "CANARY" in ready.output) == (0, False)
     assert report("doctor", "-e", "bad")["passed"] is False
+
+
+def test_doctor_calls_the_model_only_when_asked(tmp_path, monkeypatch):
+    forget_real_endpoints(monkeypatch)
+    retired = Raw({"error": {"code": "model_not_found"}}, 404)
+    with ModelServer(retired, Says("O", cut_off=True)) as server:
+        spec = tmp_path / "real.yaml"
+        models = server.models("responses", default="main", aliases={"main": "gpt-5-mini"})
+        spec.write_text(json.dumps({"models": models}))
+        assert (run_cli("doctor", str(spec)).exit_code, server.requests) == (0, [])
+        refused, answered = (run_cli("doctor", str(spec), "--call") for _ in range(2))
+    assert (refused.exit_code, answered.exit_code) == (1, 0)
+    assert "does not know the model 'gpt-5-mini'" in refused.output
+    assert "gpt-5-mini answered a real call" in answered.output
+    assert [request.body["max_output_tokens"] for request in server.requests] == [16, 16]
 
 
 def test_doctor_warns_of_unsigned_webhooks(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""The whole approval loop on a real model, through both vendors' APIs.
+"""The whole approval loop on a real model, through each of the three APIs.
 
 The prompts suit a very small model: one tool, temperature 0, and a plain request.
 """

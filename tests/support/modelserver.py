@@ -1,4 +1,4 @@
-"""A loopback server that speaks OpenAI's and Anthropic's APIs from a script.
+"""A loopback server that speaks OpenAI's and Anthropic's APIs, and the clouds', from a script.
 
     with ModelServer(Says(calls=[("refund", {"usd": 5})]), Says("Done.")) as server:
         spec = {"models": server.models("openai"), ...}
@@ -8,15 +8,34 @@ A reply is a `Says`, a `Raw`, DROP, HANG, or a function from the Received reques
 those. The last reply is repeated.
 """
 
+import base64
 import json
 import os
+import struct
 import threading
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
-VENDORS = ("openai", "anthropic")
-PROVIDERS = {"openai": "openai.chat", "anthropic": "anthropic.messages"}
+# One for each dialect; `openai` is Chat Completions.
+VENDORS = ("openai", "responses", "anthropic")
+PROVIDERS = {
+    "openai": "openai.chat",
+    "responses": "openai.responses",
+    "anthropic": "anthropic.messages",
+    "azure": "openai.azure",
+    "bedrock": "anthropic.bedrock",
+    "vertex": "anthropic.vertex",
+}
+# A cloud is always given a made-up key, so that its SDK never goes looking for credentials.
+_KEY = {"api_key_env": "LOOPBACK_KEY"}
+_CLOUD_SETTINGS = {
+    "azure": _KEY,
+    "bedrock": {**_KEY, "region": "us-east-1"},
+    "vertex": {**_KEY, "region": "global", "project": "desk"},
+}
 DROP = "close the connection without a word"
 HANG = "say nothing until the server stops"
 
@@ -25,7 +44,8 @@ HANG = "say nothing until the server stops"
 class Says:
     """An answer in the format asked for. A call's arguments are a dict, or the text to send.
 
-    Its second half is sent only once `go_on`, where given, is set.
+    `usage` adds to the usage, and `facts` to the answer's other fields. `stop` replaces the reason
+    for stopping. The second half is sent only once `go_on`, where given, is set.
     """
 
     text: str = ""
@@ -33,7 +53,10 @@ class Says:
     signature: str | None = None
     refuses: bool = False
     cut_off: bool = False
+    stop: str | None = None
     tokens: tuple = (11, 7)
+    usage: dict = field(default_factory=dict)
+    facts: dict = field(default_factory=dict)
     go_on: threading.Event | None = None
     headers: dict = field(default_factory=dict)
 
@@ -80,10 +103,10 @@ def _as_text(arguments):
 
 def openai_reply(says, asked):
     turn = len(asked["messages"])
-    head = {"id": "chatcmpl-1", "created": 1, "model": asked["model"]}
+    head = {"id": "chatcmpl-1", "created": 1, "model": asked["model"], **says.facts}
     usage = {"prompt_tokens": says.tokens[0], "completion_tokens": says.tokens[1]}
-    usage["total_tokens"] = sum(says.tokens)
-    ending = "length" if says.cut_off else "tool_calls" if says.calls else "stop"
+    usage |= {"total_tokens": sum(says.tokens), **says.usage}
+    ending = says.stop or ("length" if says.cut_off else "tool_calls" if says.calls else "stop")
     key = "refusal" if says.refuses else "content"
     signed = {"extra_content": {"google": {"thought_signature": says.signature}}}
     calls = [
@@ -120,9 +143,10 @@ def anthropic_reply(says, asked):
         call_id = f"toolu_{len(asked['messages'])}{number}"
         blocks.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
     ending = "tool_use" if says.calls else "end_turn"
-    ending = "refusal" if says.refuses else "max_tokens" if says.cut_off else ending
+    ending = says.stop or ("refusal" if says.refuses else "max_tokens" if says.cut_off else ending)
     head = {"id": "msg_1", "type": "message", "role": "assistant", "model": asked["model"]}
-    usage = {"input_tokens": says.tokens[0], "output_tokens": says.tokens[1]}
+    head |= says.facts
+    usage = {"input_tokens": says.tokens[0], "output_tokens": says.tokens[1], **says.usage}
     if not asked.get("stream"):
         return Raw({**head, "content": blocks, "stop_reason": ending, "usage": usage})
     opening = {**head, "content": [], "usage": {**usage, "output_tokens": 1}}
@@ -140,6 +164,77 @@ def anthropic_reply(says, asked):
         items.append({"type": "content_block_stop", "index": index})
     closing = {"delta": {"stop_reason": ending}, "usage": {"output_tokens": says.tokens[1]}}
     return events(*items, {"type": "message_delta", **closing}, {"type": "message_stop"})
+
+
+def responses_reply(says, asked):
+    turn, items = len(asked["input"]), []
+    if says.signature:
+        reasoning = {"summary": [], "encrypted_content": says.signature}
+        items.append({"type": "reasoning", "id": f"rs_{turn}", **reasoning})
+    if says.text:
+        part = {"type": "output_text", "text": says.text, "annotations": []}
+        part = {"type": "refusal", "refusal": says.text} if says.refuses else part
+        message = {"role": "assistant", "status": "completed", "content": [part]}
+        items.append({"type": "message", "id": f"msg_{turn}", **message})
+    for number, (name, arguments) in enumerate(says.calls):
+        ids = {"id": f"fc_{turn}{number}", "call_id": f"call_{turn}{number}"}
+        call = {"name": name, "arguments": _as_text(arguments), "status": "completed"}
+        items.append({"type": "function_call", **ids, **call})
+    usage = {"input_tokens": says.tokens[0], "output_tokens": says.tokens[1]}
+    usage |= {"total_tokens": sum(says.tokens), **says.usage}
+    reason = says.stop or ("max_output_tokens" if says.cut_off else None)
+    head = {"id": "resp_1", "object": "response", "created_at": 1, "model": asked["model"]}
+    whole = head | says.facts | {"output": items, "usage": usage}
+    whole["status"] = "incomplete" if reason else "completed"
+    whole["incomplete_details"] = reason and {"reason": reason}
+    if not asked.get("stream"):
+        return Raw(whole)
+    stream = [("created", {"response": {**head, "status": "in_progress", "output": []}})]
+    for index, item in enumerate(items):
+        at, start, kind, text = {"output_index": index}, item, "", ""
+        if item["type"] == "message":
+            start, kind, text = item | {"content": []}, item["content"][0]["type"], says.text
+        elif item["type"] == "function_call":
+            start, kind = item | {"arguments": ""}, "function_call_arguments"
+            text = item["arguments"]
+        stream.append(("output_item.added", {**at, "item": start}))
+        stream += [(f"{kind}.delta", {**at, "delta": piece}) for piece in _pieces(text)]
+        stream.append(("output_item.done", {**at, "item": item}))
+    stream.append((whole["status"], {"response": whole}))
+    return events(*({"type": f"response.{kind}", **fields} for kind, fields in stream))
+
+
+REPLIES = {"openai": openai_reply, "responses": responses_reply, "anthropic": anthropic_reply}
+
+
+def _in_the_paths_dialect(says, path, body):
+    if "/model/" in path:
+        *_, model, action = path.split("/")
+        return anthropic_reply(
+            says, {**body, "model": unquote(model), "stream": "stream" in action}
+        )
+    if "/publishers/" in path:
+        model = path.rpartition("/")[2].partition(":")[0]
+        return anthropic_reply(says, {**body, "model": unquote(model)})
+    vendor = "anthropic" if "/messages" in path else "responses" if "input" in body else "openai"
+    return REPLIES[vendor](says, body)
+
+
+def _aws_frames(sent_events):
+    """The same events in the binary frames that Bedrock streams."""
+    fields = {":event-type": "chunk", ":content-type": "application/json", ":message-type": "event"}
+    headers = b"".join(
+        struct.pack("!B", len(name)) + name.encode() + struct.pack("!BH", 7, len(v)) + v.encode()
+        for name, v in fields.items()
+    )
+    frames = b""
+    for line in sent_events.splitlines():
+        if line.startswith("data: "):
+            payload = json.dumps({"bytes": base64.b64encode(line[6:].encode()).decode()}).encode()
+            frame = struct.pack("!II", 16 + len(headers) + len(payload), len(headers))
+            frame += struct.pack("!I", zlib.crc32(frame)) + headers + payload
+            frames += frame + struct.pack("!I", zlib.crc32(frame))
+    return frames
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -161,10 +256,12 @@ class _Handler(BaseHTTPRequestHandler):
             return
         raw = reply
         if isinstance(reply, Says):
-            raw = (anthropic_reply if "/messages" in self.path else openai_reply)(reply, body)
-        payload = _as_text(raw.body).encode()
+            raw = _in_the_paths_dialect(reply, self.path, body)
+        payload, content_type = _as_text(raw.body).encode(), raw.content_type
+        if "invoke-with-response-stream" in self.path and content_type == "text/event-stream":
+            payload, content_type = _aws_frames(raw.body), "application/vnd.amazon.eventstream"
         self.send_response(raw.status)
-        self.send_header("content-type", raw.content_type)
+        self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(payload) + raw.torn))
         for name, value in reply.headers.items():
             self.send_header(name, value)
@@ -197,11 +294,14 @@ class ModelServer(ThreadingHTTPServer):
         self._replies = list(replies) or [Says("Hello.")]
 
     def base_url(self, vendor):
-        return f"{self.url}/v1" if vendor == "openai" else self.url
+        return f"{self.url}/v1" if vendor in ("openai", "responses", "vertex") else self.url
+
+    def settings(self, vendor):
+        return {"base_url": self.base_url(vendor), **_CLOUD_SETTINGS.get(vendor, {})}
 
     def models(self, vendor, **settings):
         """A spec's `models` section."""
-        address = {"provider": PROVIDERS[vendor], "base_url": self.base_url(vendor)}
+        address = {"provider": PROVIDERS[vendor], **self.settings(vendor)}
         return {**address, "default": "loopback", **settings}
 
     def reply_to(self, received):
@@ -222,6 +322,9 @@ class ModelServer(ThreadingHTTPServer):
 
 def forget_real_endpoints(monkeypatch):
     """No test may see a developer's own key or address."""
+    vendors = ("OPENAI_", "ANTHROPIC_", "AZURE_", "AWS_", "GOOGLE_", "CLOUD_ML_")
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "ANTHROPIC_")) or name == "HARNESSWEAVER_TEST_MODE":
+        if name.startswith(vendors) or name == "HARNESSWEAVER_TEST_MODE":
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("LOOPBACK_KEY", "made-up")

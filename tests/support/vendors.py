@@ -1,13 +1,25 @@
-"""Fixtures and helpers for tests of the two vendors' providers and adapters."""
+"""Fixtures and helpers for tests of the vendors' providers and adapters."""
 
 import pytest
 
 import harnessweaver as hw
+from harnessweaver.providers.anthropic.bedrock import AnthropicBedrock, BedrockConfig
 from harnessweaver.providers.anthropic.messages import AnthropicConfig, AnthropicMessages
-from harnessweaver.providers.openai.chat import OpenAIChat, OpenAIConfig
-from tests.support.modelserver import VENDORS, ModelServer, forget_real_endpoints
+from harnessweaver.providers.anthropic.vertex import AnthropicVertex, VertexConfig
+from harnessweaver.providers.openai.azure import AzureConfig, AzureOpenAI
+from harnessweaver.providers.openai.models import OpenAIChat, OpenAIConfig, OpenAIResponses
+from tests.support.modelserver import PROVIDERS, VENDORS, ModelServer, forget_real_endpoints
 
 ENV = hw.Envelope.new()
+CLAUDE = ("anthropic", "bedrock", "vertex")
+_CLASSES = {
+    "openai": (OpenAIChat, OpenAIConfig),
+    "responses": (OpenAIResponses, OpenAIConfig),
+    "anthropic": (AnthropicMessages, AnthropicConfig),
+    "azure": (AzureOpenAI, AzureConfig),
+    "bedrock": (AnthropicBedrock, BedrockConfig),
+    "vertex": (AnthropicVertex, VertexConfig),
+}
 
 
 @pytest.fixture
@@ -22,24 +34,29 @@ def vendor(request):
     return request.param
 
 
+@pytest.fixture(params=PROVIDERS)
+def provider(request):
+    """Every vendor, and every cloud."""
+    return request.param
+
+
 @pytest.fixture(params=[False, True], ids=["whole", "streamed"])
 def stream(request):
     return request.param
 
 
 def build(vendor, **settings):
-    if vendor == "openai":
-        return OpenAIChat(OpenAIConfig(**settings))
-    return AnthropicMessages(AnthropicConfig(**settings))
+    model, config = _CLASSES[vendor]
+    return model(config(**settings))
 
 
-def asking(*messages, **fields):
-    return hw.ModelRequest(model="m", messages=messages or [hw.Message.user("Hello")], **fields)
+def asking(*messages, model="m", **fields):
+    return hw.ModelRequest(model=model, messages=messages or [hw.Message.user("Hello")], **fields)
 
 
 async def ask(server, vendor, request=None, *, stream=False, **settings):
     """One call by a fresh provider. A stream's chunks must add up to its answer."""
-    model = build(vendor, **{"base_url": server.base_url(vendor), **settings})
+    model = build(vendor, **{**server.settings(vendor), **settings})
     try:
         if not stream:
             return await model.generate(request or asking(), ENV)
@@ -49,6 +66,12 @@ async def ask(server, vendor, request=None, *, stream=False, **settings):
     assert "".join(chunk.delta for chunk in chunks) == response.text
     assert [chunk.index for chunk in chunks] == list(range(len(chunks)))
     return response
+
+
+async def failure(*args, **kwargs):
+    with pytest.raises(hw.errors.ProviderError) as raised:
+        await ask(*args, **kwargs)
+    return raised.value
 
 
 def calls_of(response):

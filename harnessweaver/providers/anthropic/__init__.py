@@ -2,12 +2,14 @@
 
 from harnessweaver import Plugin
 from harnessweaver.providers.anthropic.adapter import AnthropicAdapter
+from harnessweaver.providers.anthropic.bedrock import AnthropicBedrock
 from harnessweaver.providers.anthropic.messages import AnthropicMessages
+from harnessweaver.providers.anthropic.vertex import AnthropicVertex
 
 plugin = Plugin(
     namespace="anthropic",
     version="1.0.0",
-    providers=(AnthropicMessages,),
+    providers=(AnthropicMessages, AnthropicBedrock, AnthropicVertex),
     adapters=(AnthropicAdapter,),
-    description="Messages from Anthropic or a compatible server; governs Anthropic clients.",
+    description="Claude from Anthropic, Bedrock, Vertex or a compatible server; governs clients.",
 )

@@ -10,7 +10,3 @@ ANTHROPIC = Vendor(
     # The engine writes this call's span, and keeps content out of it.
     client_options={"open_telemetry": False},
 )
-
-MESSAGES_PATH = "/v1/messages"
-# Our key in a message's `extensions`. Under it: `layout`, and `fields` for the last block.
-EXTENSION = "anthropic"

@@ -1,13 +1,13 @@
-"""A configured server: its address, its key, and the SDK clients that reach it."""
+"""A configured server: its address, its credentials, and the SDK clients that reach it."""
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field, field_validator
 
@@ -15,23 +15,32 @@ from harnessweaver import Duration
 from harnessweaver.errors import ProviderError
 from harnessweaver.kit import Frozen, JsonObject, headers_from_env
 from harnessweaver.ports import network_allowed
-from harnessweaver.providers.chatapi.failures import Failures
+from harnessweaver.providers.chatapi.exchange import post
 from harnessweaver.providers.chatapi.vendor import Vendor
 
 if TYPE_CHECKING:
     import httpx2
 
 _CONNECT_SECONDS = 10.0
-# A client's pool looks over all its connections at every request, so many calls get many clients.
+# A client's pool looks over all its connections at every request, which gets slow when there are
+# many. So calls beyond this number are given another client.
 _CALLS_PER_CLIENT = 32
 # Without some key the SDKs refuse to start, or go looking for one in the user's files.
 _NO_KEY = "none"
+_OPTIONS = {"follow_redirects": False}
+
+_Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+_HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
+_HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$", coerce_numbers_to_str=True)]
 
 
 class EndpointConfig(Frozen):
     base_url: str | None = None
-    api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
-    timeout: Duration = Field(default=timedelta(minutes=2), gt=timedelta(0))
+    api_key_env: _Variable | None = None
+    headers: dict[_HeaderName, _HeaderValue] = {}
+    headers_env: dict[_HeaderName, _Variable] = {}
+    # As in the SDKs. A reasoning model can be silent for minutes before it answers.
+    timeout: Duration = Field(default=timedelta(minutes=10), gt=timedelta(0))
 
     @field_validator("base_url")
     @classmethod
@@ -57,6 +66,11 @@ def require_network() -> None:
         )
 
 
+def setting_or_variable(setting: str | None, *variables: str) -> str | None:
+    values = (os.environ.get(variable, "").strip() for variable in variables)
+    return setting or next(filter(None, values), None)
+
+
 @dataclass(slots=True)
 class _Client:
     sdk: Any
@@ -64,60 +78,94 @@ class _Client:
 
 
 class Endpoint:
+    """A vendor's own API, or a server like it. A cloud's subclass chooses another client."""
+
     def __init__(self, vendor: Vendor, config: EndpointConfig) -> None:
-        self._vendor = vendor
+        self.vendor = vendor
         self._config = config
         # A client's connections belong to the event loop that opened them.
         self._clients: dict[asyncio.AbstractEventLoop, list[_Client]] = {}
 
     @property
-    def base_url(self) -> str:
-        variable = self._vendor.base_url_env
-        url = self._config.base_url or os.environ.get(variable, "").strip() or self._vendor.base_url
-        if not _is_http(url):
-            raise ProviderError(f"{variable} must be a whole address, starting with http or https.")
+    def given_url(self) -> str | None:
+        """The address in the settings or the environment, if there is one."""
+        url = setting_or_variable(self._config.base_url, self.vendor.base_url_env)
+        if url is not None and not _is_http(url):
+            raise ProviderError(
+                f"{self.vendor.base_url_env} must be a whole address, starting with http or https."
+            )
         return url
 
     @property
+    def base_url(self) -> str:
+        return self.given_url or self.vendor.base_url
+
+    @property
     def is_vendors_own(self) -> bool:
-        return urlsplit(self.base_url).hostname == urlsplit(self._vendor.base_url).hostname
+        return urlsplit(self.base_url).hostname == urlsplit(self.vendor.base_url).hostname
+
+    @property
+    def credentials_advice(self) -> str:
+        return f"check the key in {self._key_envs()[0]}"
+
+    def client_arguments(self) -> dict[str, Any]:
+        """Raises ProviderError if a setting or a variable is missing. It imports no SDK."""
+        named = {**self._config.headers, **_from_env(self._config.headers_env)}
+        arguments = {**self._credentials(), **self.vendor.client_options, "default_headers": named}
+        if url := self._client_url():
+            # The SDKs add a request's path to the very end of the address, even after a query.
+            address = urlsplit(url)
+            arguments["base_url"] = address._replace(query="", fragment="").geturl()
+            arguments["default_query"] = dict(parse_qsl(address.query, keep_blank_values=True))
+        return arguments
+
+    def _client_url(self) -> str | None:
+        return self.base_url
+
+    def _build_client(self, sdk: Any, **arguments: Any) -> Any:
+        return getattr(sdk, self.vendor.async_client)(**arguments)
+
+    def _credentials(self) -> dict[str, Any]:
+        """A compatible server is allowed to need no key."""
+        return self._key(required=self.is_vendors_own) or {"api_key": _NO_KEY}
+
+    def _key(self, *, required: bool) -> dict[str, Any]:
+        """The key, under the name of the client's argument for it."""
+        arguments = self.vendor.key_envs
+        for variable in self._key_envs():
+            if os.environ.get(variable, "").strip():
+                argument = arguments.get(variable) or next(iter(arguments.values()))
+                return {argument: _from_env({"Authorization": variable})["Authorization"]}
+        if required or self._config.api_key_env:
+            raise ProviderError(
+                f"The model needs an API key: set the environment variable {self._key_envs()[0]}."
+            )
+        return {}
+
+    def _key_envs(self) -> list[str]:
+        named = self._config.api_key_env
+        return [named] if named else list(self.vendor.key_envs)
 
     async def connect(self) -> list[_Client]:
         """This event loop's clients. Nothing is sent yet."""
         require_network()
         loop = asyncio.get_running_loop()
         if loop not in self._clients:
-            credential = self.credential()
             # Importing an SDK takes about a second, which would stall every other run in the loop.
-            sdk = await asyncio.to_thread(self._vendor.sdk)
+            await asyncio.to_thread(self._load_sdk)
             for closed in [other for other in list(self._clients) if other.is_closed()]:
                 self._clients.pop(closed, None)
             if loop not in self._clients:
-                self._clients[loop] = [self._new_client(sdk, credential)]
+                self._clients[loop] = [self._new_client()]
         return self._clients[loop]
 
     @asynccontextmanager
     async def post(self, path: str, body: JsonObject) -> AsyncIterator["httpx2.Response"]:
-        """The unread response. A failure in reading it becomes a ProviderError too."""
-        import httpx2
-
-        advice = f"check the key in {self._key_envs()[0]}"
         client = self._with_room(await self.connect())
         client.calls += 1
         try:
-            with Failures(self._vendor, self.base_url, body.get("model"), advice).translated():
-                # Raw: compatible servers bend the format further than the SDKs' types allow.
-                response = await client.sdk.post(
-                    path,
-                    body=body,
-                    cast_to=httpx2.Response,
-                    stream=True,
-                    options={"follow_redirects": False},
-                )
-                try:
-                    yield response
-                finally:
-                    await response.aclose()
+            async with post(self.vendor, client.sdk, path, body, _OPTIONS) as response:
+                yield response
         finally:
             client.calls -= 1
 
@@ -130,41 +178,30 @@ class Endpoint:
                 elif loop.is_running():
                     asyncio.run_coroutine_threadsafe(client.sdk.close(), loop)
 
+    def _load_sdk(self) -> None:
+        """A missing key or extra is reported before the slow import."""
+        self.client_arguments()
+        self.vendor.sign_in_errors()
+        self.vendor.sdk()
+
     def _with_room(self, clients: list[_Client]) -> _Client:
         for client in clients:
             if client.calls < _CALLS_PER_CLIENT:
                 return client
-        clients.append(self._new_client(self._vendor.sdk(), self.credential()))
+        clients.append(self._new_client())
         return clients[-1]
 
-    def _key_envs(self) -> list[str]:
-        named = self._config.api_key_env
-        return [named] if named else list(self._vendor.key_envs)
-
-    def credential(self) -> dict[str, str]:
-        """The client's key argument. A compatible server is allowed to need none."""
-        for variable in self._key_envs():
-            if os.environ.get(variable, "").strip():
-                try:
-                    key = headers_from_env({"Authorization": variable})["Authorization"]
-                except LookupError as error:
-                    raise ProviderError(str(error)) from None
-                return {self._vendor.key_envs.get(variable, "api_key"): key}
-        if self._config.api_key_env or self.is_vendors_own:
-            raise ProviderError(
-                f"The model needs an API key: set the environment variable {self._key_envs()[0]}."
-            )
-        return {"api_key": _NO_KEY}
-
-    def _new_client(self, sdk: Any, credential: dict[str, str]) -> _Client:
+    def _new_client(self) -> _Client:
         import httpx2
 
         seconds = self._config.timeout.total_seconds()
-        client = getattr(sdk, self._vendor.async_client)(
-            base_url=self.base_url,
-            timeout=httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
-            max_retries=0,
-            **credential,
-            **self._vendor.client_options,
-        )
-        return _Client(client)
+        timeout = httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
+        arguments = {**self.client_arguments(), "timeout": timeout, "max_retries": 0}
+        return _Client(self._build_client(self.vendor.sdk(), **arguments))
+
+
+def _from_env(headers_env: Mapping[str, str]) -> dict[str, str]:
+    try:
+        return headers_from_env(headers_env)
+    except LookupError as error:
+        raise ProviderError(str(error)) from None

@@ -1,43 +1,43 @@
 """One plain sentence for each way that a call can fail.
 
-A server's own message may quote the prompt or the key, so only its status and code are kept.
+A server's own message may quote the prompt or the key, so only its status and codes are kept.
 """
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 from harnessweaver.errors import ProviderError
-from harnessweaver.kit import Json
 from harnessweaver.providers.chatapi.vendor import Vendor
+from harnessweaver.wire import EndedEarly, ServerError, given
 
-_CODE = re.compile(r"[a-z]+(_[a-z]+){0,6}")
-_STATUS_OF_CODE = {
-    "invalid_request_error": 400,
-    "authentication_error": 401,
-    "permission_error": 403,
-    "not_found_error": 404,
-    "request_too_large": 413,
-    "rate_limit_error": 429,
+_UNKNOWN_MODEL = {
+    *("model_not_found", "model_decommissioned", "model_deprecated"),
+    *("DeploymentNotFound", "ResourceNotFoundException"),
 }
+# These come with HTTP 429, but waiting a moment doesn't help.
+_OUT_OF_CREDIT = {"insufficient_quota", "billing_error", "billing_hard_limit_reached"}
+_SPEND_CAPS = {
+    *("enforced_spend_limit_reached", "contract_spend_limit_reached"),
+    "linked_organization_spend_limit_reached",
+}
+_TOO_LONG = {"context_length_exceeded", "exceed_context_size_error"}
 
 
-class ReportedError(Exception):
-    """The server said 200, and then sent an error."""
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    """What to change, which depends on whether a spec or the caller's code made the request."""
 
-    def __init__(self, error: Json) -> None:
-        super().__init__()
-        self.error = error
-
-
-class EndedEarly(Exception):
-    """A stream stopped before the model said that it had finished."""
+    credentials: str
+    model: str
+    # By the request's field. Any other field gets `other_parameter`.
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    other_parameter: str = "change it, or leave it out"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Failures:
     vendor: Vendor
     base_url: str
     model: str | None
-    key_advice: str
+    advice: Advice
 
     @contextmanager
     def translated(self) -> Iterator[None]:
@@ -54,10 +54,8 @@ class Failures:
         sdk = self.vendor.sdk()
         try:
             yield
-        except sdk.APIStatusError as error:
-            raise self._refused(error.status_code, error.body, error.response.headers) from None
-        except ReportedError as reported:
-            raise self._refused(None, reported.error, {}) from None
+        except ServerError as error:
+            raise self._refused(error) from None
         except (sdk.APITimeoutError, httpx2.TimeoutException):
             raise self._error("did not answer in time.", retryable=True) from None
         except (sdk.APIConnectionError, httpx2.RequestError, EndedEarly) as error:
@@ -65,42 +63,55 @@ class Failures:
             if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ProxyError):
                 sentence = "can't be reached; check its address and that it is running."
             raise self._error(sentence, retryable=True) from None
+        except self.vendor.sign_in_errors():
+            sentence = f"was not called, because signing in failed; {self.advice.credentials}."
+            raise self._error(sentence) from None
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             sentence = f"does not answer as the {self.vendor.sync_client} API does; check base_url."
             raise self._error(sentence) from None
 
-    def _refused(self, status: int | None, body: Json, headers: Mapping[str, str]) -> ProviderError:
-        error = body.get("error", body) if isinstance(body, dict) else None
-        labels = [error.get("code"), error.get("type")] if isinstance(error, dict) else []
-        codes = [label for label in labels if isinstance(label, str) and _CODE.fullmatch(label)]
-        said = [f"HTTP {status}"] if status else []
-        if status is None:
-            statuses = (
-                label if isinstance(label, int) else _STATUS_OF_CODE.get(str(label))
-                for label in labels
-            )
-            status = next(filter(None, statuses), 500)
-        retryable = (status in (408, 409, 429) or status >= 500) and (
-            "insufficient_quota" not in codes and headers.get("x-should-retry") != "false"
+    def _refused(self, error: ServerError) -> ProviderError:
+        status, codes = error.status, error.codes
+        retryable = (
+            (status in (408, 409, 429) or status >= 500)
+            and not (_OUT_OF_CREDIT | _SPEND_CAPS).intersection(codes)
+            and error.headers.get("x-should-retry") != "false"
         )
-        what, advice = self._explain(status, codes)
+        what, advice = self._explain(error)
+        said = [f"HTTP {status}"] if error.http_status else []
         evidence = ", ".join([*said, *codes[:1]]) or "in the middle of its answer"
-        details: dict[str, Any] = {"retryable": retryable, "status": status}
-        if retryable and (wait := _retry_after(headers)) is not None:
-            details["retry_after"] = wait
-        return self._error(f"{what} ({evidence}){advice and '; '}{advice}.", **details)
+        details = given(
+            status=status,
+            server_code=next(iter(codes), None),
+            param=error.parameter,
+            retry_after=_retry_after(error.headers) if retryable else None,
+        )
+        sentence = f"{what} ({evidence}){advice and '; '}{advice}."
+        return self._error(sentence, retryable=retryable, **details)
 
-    def _explain(self, status: int, codes: list[str]) -> tuple[str, str]:
-        if status in (401, 403):
-            return "refused access", self.key_advice
-        if status == 404:
-            return f"does not know the model {self.model!r}", "check its name and base_url"
-        if status == 402 or "insufficient_quota" in codes:
+    def _explain(self, error: ServerError) -> tuple[str, str]:
+        status, codes, parameter = error.status, set(error.codes), error.parameter
+        if status == 404 or codes & _UNKNOWN_MODEL or parameter == "model":
+            return f"does not know the model {self.model!r}, or has retired it", self.advice.model
+        if codes & _SPEND_CAPS:
+            return "says that the account has reached its spend cap", "raise it with the vendor"
+        if status == 402 or codes & _OUT_OF_CREDIT:
             return "says that the account is out of credit", ""
+        if status in (401, 403):
+            return "refused access", self.advice.credentials
         if status == 429:
             return "is limiting the rate of requests", ""
         if status < 400:
             return "answered with a redirect", "set base_url to the final address"
+        if codes & _TOO_LONG:
+            return (
+                f"says that the conversation is too long for the model {self.model!r}",
+                "shorten it, or choose a model with a larger context window",
+            )
+        if parameter and status < 500:
+            outermost = parameter.replace("[", ".").partition(".")[0]
+            advice = self.advice.parameters.get(outermost, self.advice.other_parameter)
+            return f"refused the parameter {parameter} for the model {self.model!r}", advice
         return "failed" if status >= 500 else "rejected the request", ""
 
     def _error(self, predicate: str, **details: Any) -> ProviderError:

@@ -6,14 +6,16 @@ without a network, whose one request comes to us, so arguments and results are t
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 from harnessweaver import AdapterBinding
 from harnessweaver.errors import Ungoverned
 from harnessweaver.kit import JsonObject, run_blocking
-from harnessweaver.providers.chatapi.relay import ClientApi, relay
+from harnessweaver.providers.chatapi.relay import Upstream, relay
+from harnessweaver.providers.chatapi.vendor import Vendor
+from harnessweaver.wire import Dialect
 
 if TYPE_CHECKING:
     import httpx2
@@ -21,38 +23,47 @@ if TYPE_CHECKING:
 _SETTINGS = frozenset({"base_url", "timeout", "max_retries", "is_closed", "close"})
 _COPIES = frozenset({"copy", "with_options"})
 # These travel outside the body, where no guard would see them.
-_UNSEEN_ARGUMENTS = frozenset({"extra_query", "user_profile_id", "workspace_id"})
+_UNSEEN_ARGUMENTS = frozenset({"extra_query", "response_id", "user_profile_id", "workspace_id"})
 
 
 class _Branch:
     """The attributes under a dotted prefix, such as `chat.completions.`."""
 
-    def __init__(self, api: ClientApi, call: Callable[..., Any], prefix: str = "") -> None:
-        self._api, self._call, self._prefix = api, call, prefix
+    def __init__(
+        self, methods: Mapping[str, Dialect], call: Callable[..., Any], prefix: str = ""
+    ) -> None:
+        self._methods, self._call, self._prefix = methods, call, prefix
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        path, methods = self._prefix + name, self._api.methods
+        path, methods = self._prefix + name, self._methods
         if path in methods:
             return partial(self._call, path)
         if any(method.startswith(f"{path}.") for method in methods):
-            return _Branch(self._api, self._call, f"{path}.")
+            return _Branch(methods, self._call, f"{path}.")
         raise Ungoverned(f"the client's {path}", f"Use one of: {', '.join(methods)}.")
 
 
 class StandIn(_Branch):
-    def __init__(self, api: ClientApi, target: Any, binding: AdapterBinding) -> None:
-        super().__init__(api, self._call_method)
-        self._target, self._binding = target, binding
+    """`methods` holds each governed method's dotted name, with the dialect that it speaks."""
+
+    def __init__(
+        self, vendor: Vendor, methods: Mapping[str, Dialect], target: Any, binding: AdapterBinding
+    ) -> None:
+        super().__init__(methods, self._call_method)
+        self._vendor, self._target, self._binding = vendor, target, binding
         self._is_async = inspect.iscoroutinefunction(target.post)
 
     def __getattr__(self, name: str) -> Any:
         if name in _SETTINGS:
             return getattr(self._target, name)
         if name in _COPIES:
-            return lambda **options: StandIn(self._api, self._target.copy(**options), self._binding)
+            return self._copy
         return super().__getattr__(name)
+
+    def _copy(self, **options: Any) -> "StandIn":
+        return StandIn(self._vendor, self._methods, self._target.copy(**options), self._binding)
 
     def __enter__(self) -> Self:
         self._target.__enter__()
@@ -79,8 +90,9 @@ class StandIn(_Branch):
             options["timeout"] = timeout
 
         async def answer(request: "httpx2.Request") -> "httpx2.Response":
-            body = json.loads(request.content)
-            return await relay(self._api, self._target, self._binding, body, options)
+            dialect, asked = self._methods[path], json.loads(request.content)
+            upstream = Upstream(self._vendor, dialect, self._target, asked, options)
+            return await relay(self._binding, upstream)
 
         return reduce(getattr, path.split("."), self._offline_client(answer))(**arguments)
 
@@ -89,7 +101,7 @@ class StandIn(_Branch):
     ) -> Any:
         import httpx2
 
-        vendor = self._api.vendor
+        vendor = self._vendor
         sdk = vendor.sdk()
         http: httpx2.AsyncClient | httpx2.Client
         if self._is_async:

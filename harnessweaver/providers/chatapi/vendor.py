@@ -1,7 +1,7 @@
-"""The facts in which one vendor's SDK differs from the other's."""
+"""The facts in which one SDK client differs from another."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
@@ -17,6 +17,8 @@ class Vendor:
     # Each usual variable for a credential, in order of preference, with its client argument.
     key_envs: Mapping[str, str]
     client_options: Mapping[str, Any] = field(default_factory=dict)
+    # Gives the exceptions with which a cloud's own library reports that it found no credentials.
+    sign_in_errors: Callable[[], tuple[type[Exception], ...]] = tuple
 
     def sdk(self) -> Any:
         logging.getLogger(f"{self.package}._base_client").addFilter(_holds_no_prompt)

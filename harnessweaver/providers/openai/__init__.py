@@ -2,13 +2,14 @@
 
 from harnessweaver import Plugin
 from harnessweaver.providers.openai.adapter import OpenAIAdapter
-from harnessweaver.providers.openai.chat import OpenAIChat
+from harnessweaver.providers.openai.azure import AzureOpenAI
 from harnessweaver.providers.openai.embeddings import OpenAIEmbeddings
+from harnessweaver.providers.openai.models import OpenAIChat, OpenAIResponses
 
 plugin = Plugin(
     namespace="openai",
     version="1.0.0",
-    providers=(OpenAIChat, OpenAIEmbeddings),
+    providers=(OpenAIResponses, OpenAIChat, AzureOpenAI, OpenAIEmbeddings),
     adapters=(OpenAIAdapter,),
-    description="Chat and embeddings from OpenAI or a compatible server; governs OpenAI clients.",
+    description="Models and embeddings from OpenAI, Azure or a compatible server; governs clients.",
 )

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from harnessweaver import provider
 from harnessweaver.providers.chatapi.endpoint import Endpoint, EndpointConfig
-from harnessweaver.providers.chatapi.model import given
+from harnessweaver.providers.chatapi.failures import Advice, Failures
 from harnessweaver.providers.openai.vendor import OPENAI
+from harnessweaver.wire import given
 
 
 class EmbeddingsConfig(EndpointConfig):
@@ -40,8 +41,12 @@ class OpenAIEmbeddings:
             dimensions=self._config.dimensions,
             encoding_format="float",
         )
-        async with self._endpoint.post("/embeddings", body) as response:
-            rows = json.loads(await response.aread())["data"]
+        endpoint = self._endpoint
+        await endpoint.connect()
+        advice = Advice(credentials=endpoint.credentials_advice, model="check model and base_url")
+        with Failures(OPENAI, endpoint.base_url, self._config.model, advice).translated():
+            async with endpoint.post("/embeddings", body) as response:
+                rows = json.loads(await response.aread())["data"]
             rows.sort(key=lambda row: row.get("index") or 0)
             if len(rows) != len(texts):
                 raise ValueError("not one vector for each text")

@@ -8,7 +8,3 @@ OPENAI = Vendor(
     base_url_env="OPENAI_BASE_URL",
     key_envs={"OPENAI_API_KEY": "api_key"},
 )
-
-CHAT_PATH = "/chat/completions"
-# Our key in a message's `extensions`. Under it: `fields`, `parts`, and `calls` by id.
-EXTENSION = "openai"

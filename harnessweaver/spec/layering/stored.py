@@ -41,8 +41,12 @@ _TEXT_SETTINGS = {
     "rules": ("rules",),
     "lexical": ("utterances",),
     "semantic": ("utterances",),
+    "anthropic.bedrock": ("effort",),
     "anthropic.messages": ("effort",),
+    "anthropic.vertex": ("effort",),
+    "openai.azure": ("effort",),
     "openai.chat": ("effort",),
+    "openai.responses": ("effort",),
 }
 
 

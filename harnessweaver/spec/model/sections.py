@@ -108,6 +108,10 @@ class Models(Frozen):
     # Sent, and reserved, when a call under a daily or monthly limit names no max_tokens.
     default_max_tokens: int = Field(default=4096, gt=0)
 
+    def setting(self, name: str) -> Any:
+        """One of the provider's settings, as it is written."""
+        return (self.model_extra or {}).get(name)
+
     @property
     def selection(self) -> Selection | None:
         if self.provider is None:

@@ -1,3 +1,5 @@
+import pytest
+
 import harnessweaver as hw
 from tests.support.modelserver import Raw, Says
 from tests.support.vendors import ask, asking
@@ -56,3 +58,31 @@ async def test_an_auth_token_serves_in_place_of_a_key(server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "token")
     await ask(server, "anthropic")
     assert server.requests[0].headers["authorization"] == "Bearer token"
+
+
+def fields(count, kind, *, required):
+    properties = {f"f{number}": kind for number in range(count)}
+    return {"type": "object", "properties": properties, "required": [*properties] * required}
+
+
+TEXT, UNION = {"type": "string"}, {"anyOf": [{"type": "string"}, {"type": "null"}]}
+NODE = fields(1, {"$ref": "#/$defs/Node"}, required=False)
+
+
+@pytest.mark.parametrize(
+    ("schema", "is_enforced"),
+    [
+        (fields(24, TEXT, required=False), True),
+        (fields(25, TEXT, required=False), False),
+        (fields(16, UNION, required=True), True),
+        (fields(17, UNION, required=True), False),
+        (fields(2, fields(9, {"type": ["string", "null"]}, required=True), required=True), False),
+        (NODE | {"$defs": {"Node": fields(1, TEXT, required=True)}}, True),
+        (NODE | {"$defs": {"Node": NODE}}, False),
+        (fields(1, {"type": "array", "items": {"$ref": "#"}}, required=True), False),
+    ],
+)
+async def test_a_schema_past_the_strict_limits_is_asked_for_in_words(server, schema, is_enforced):
+    await ask(server, "anthropic", asking(output_schema=schema))
+    body = server.requests[0].body
+    assert ("output_config" in body, "system" in body) == (is_enforced, not is_enforced)

@@ -1,1 +1,1 @@
-from tests.support.vendors import server, stream, vendor  # noqa: F401
+from tests.support.vendors import provider, server, stream, vendor  # noqa: F401

@@ -35,7 +35,7 @@ def run_example(server, tmp_path, monkeypatch, capsys):
 def test_instrument(server, run_example):
     server.script(Says("Dear bob@example.com"))
     assert run_example("instrumented.py") == ["Dear [EMAIL]"]
-    assert server.requests[0].body["messages"][0]["content"] == "Write to [EMAIL]"
+    assert server.requests[0].body["input"][0]["content"] == "Write to [EMAIL]"
 
 
 def test_as_task(server, run_example):
@@ -48,7 +48,9 @@ def test_wrap(server, run_example):
     assert run_example("wrapped.py") == ["Paying 20.00", "Done."]
 
 
-@pytest.mark.parametrize("page", ["models.md", "telemetry.md"])
+@pytest.mark.parametrize(
+    "page", ["models.md", "azure.md", "bedrock.md", "vertex.md", "telemetry.md"]
+)
 def test_spec_examples_load(page):
     examples = re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text(), flags=re.DOTALL)
     head = "apiVersion: harnessweaver/v1\nkind: Harness\nmetadata: {name: desk}\n"

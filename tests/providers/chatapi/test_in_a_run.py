@@ -1,4 +1,4 @@
-"""Both providers under a real harness."""
+"""The providers under a real harness."""
 
 import json
 
@@ -47,7 +47,25 @@ async def test_attached_data_comes_back_after_a_wait_and_a_restart(server, desk,
             waiting.run_id, waiting.approval.approval_id, approver=FINANCE
         )
     assert (result.output, paid, len(server.requests)) == ("Done.", [250], 2)
-    assert server.requests[1].body["messages"][1] in (
+    sent = server.requests[1].body
+    assert (sent["input"][1:-1] if "input" in sent else sent["messages"][1]) in (
+        [
+            {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln+/=="},
+            {
+                "type": "message",
+                "id": "msg_1",
+                "role": "assistant",
+                "status": "completed",
+                "content": [{"type": "output_text", "text": "One moment.", "annotations": []}],
+            },
+            {
+                "type": "function_call",
+                "id": "fc_10",
+                "call_id": "call_10",
+                "name": "refund",
+                "arguments": '{"usd": 250}',
+            },
+        ],
         {
             "role": "assistant",
             "content": "One moment.",
@@ -72,7 +90,7 @@ async def test_attached_data_comes_back_after_a_wait_and_a_restart(server, desk,
 
 
 async def test_a_cut_off_call_is_neither_run_nor_sent_back(server, vendor, desk, paid):
-    arguments = '{"usd": 42' if vendor == "openai" else {"usd": 42}
+    arguments = '{"usd": 42' if vendor != "anthropic" else {"usd": 42}
     server.script(Says(calls=[("refund", arguments)], cut_off=True), Says("Sorry."))
     async with desk() as harness:
         result = await harness.run("refund", "Refund it.")

@@ -30,6 +30,12 @@ CLIENTS = {
 }
 
 
+@pytest.fixture(params=["openai", "anthropic"])
+def vendor(request):
+    """The Responses API has other arguments and results, and so a file of its own."""
+    return request.param
+
+
 class Contact(BaseModel):
     email: str
 
@@ -213,6 +219,21 @@ async def test_a_tool_loop_keeps_its_signatures_and_guards_its_results(server, v
     assert "[EMAIL]" in json.dumps(sent["messages"][2])
 
 
+async def test_a_system_message_stays_where_the_caller_put_it(server, client):
+    roles = ["user", "system", "assistant", "user"]
+    messages = [{"role": role, "content": f"Text {n}"} for n, role in enumerate(roles)]
+    await done(call(client, messages=messages))
+    assert server.requests[0].body == {"model": "m", "max_tokens": 50, "messages": messages}
+
+
+async def test_the_caller_gets_a_cut_off_answer_with_its_marker(server, client):
+    server.script(Says("You owe 1", cut_off=True))
+    answer = await done(call(client))
+    ending = answer.choices[0].finish_reason if hasattr(answer, "choices") else answer.stop_reason
+    assert text_of(answer) == "You owe 1"
+    assert ending in ("length", "max_tokens")
+
+
 async def test_a_block_is_raised_and_nothing_is_sent_even_from_a_copy(server, client):
     for governed in (client, client.with_options(timeout=5), client.copy()):
         with pytest.raises(RunBlocked):
@@ -229,7 +250,8 @@ async def test_only_the_harness_retries(server, client):
 
 async def test_what_cannot_be_governed_raises(server, vendor, client):
     chat = "chat.completions" if vendor == "openai" else "messages"
-    paths = ["beta", "post", "models", "responses", "with_raw_response", "with_streaming_response"]
+    paths = ["beta", "post", "models", "with_raw_response", "with_streaming_response"]
+    paths += ["responses.retrieve", "responses.compact"]
     paths += [f"{chat}.{name}" for name in ("with_raw_response", "batches", "count_tokens", "list")]
     for path in paths:
         for governed in (client, client.with_options(timeout=5)):

@@ -1,4 +1,4 @@
-"""What both vendors' providers promise."""
+"""What the providers promise in every dialect."""
 
 import asyncio
 import json
@@ -11,26 +11,25 @@ import pytest
 
 import harnessweaver as hw
 from harnessweaver.errors import ProviderError
-from tests.support.modelserver import DROP, HANG, Raw, Says, anthropic_reply, openai_reply
-from tests.support.vendors import ENV, ask, asking, build, calls_of
+from tests.support.modelserver import DROP, HANG, REPLIES, Raw, Says
+from tests.support.vendors import ENV, ask, asking, build, calls_of, failure
 
 TOTAL = {"type": "object", "properties": {"total": {"type": "number"}}, "required": ["total"]}
 
 
-async def failure(*args, **kwargs):
-    with pytest.raises(ProviderError) as raised:
-        await ask(*args, **kwargs)
-    return raised.value
+def prefix_of(vendor):
+    return "ANTHROPIC" if vendor == "anthropic" else "OPENAI"
 
 
-async def test_text_calls_and_usage(server, vendor, stream):
+async def test_text_calls_and_usage(server, provider, stream):
     calls = [("refund", {"usd": 10}), ("refund", {"usd": 10}), ("mail", {"to": "Zoë"})]
     server.script(Says("On it 😀", calls, tokens=(30, 9)))
-    response = await ask(server, vendor, stream=stream)
+    response = await ask(server, provider, stream=stream)
     assert (response.text, calls_of(response)) == ("On it 😀", calls)
     assert response.usage == hw.Usage(input_tokens=30, output_tokens=9)
     assert (response.finish_reason, response.cost_usd) == ("tool_calls", None)
-    assert bool(server.requests[0].body.get("stream")) == stream
+    (sent,) = server.requests
+    assert bool(sent.body.get("stream") or "stream" in sent.path) == stream
 
 
 async def test_many_calls_at_once_are_spread_over_clients(server, vendor, monkeypatch):
@@ -56,7 +55,8 @@ async def test_cut_off_arguments_are_not_repaired_and_empty_ones_are_fine(server
     server.script(Says(calls=[("clock", ""), ("refund", '{"usd": 42')], cut_off=True))
     response = await ask(server, vendor, stream=True)
     assert [(call.arguments, call.malformed) for call in response.tool_calls] == [
-        ({}, False),
+        # An incomplete response has no call that can be trusted.
+        ({}, vendor == "responses"),
         ({}, True),
     ]
     await ask(server, vendor, asking(hw.Message.user("Go"), response.as_message()))
@@ -89,7 +89,7 @@ async def test_structured_output(server, vendor, schema, mode, is_native):
     response = await ask(server, vendor, asking(output_schema=schema), structured_output=mode)
     body = server.requests[0].body
     assert response.output == {"total": 3}
-    assert bool({"response_format", "output_config"} & body.keys()) == is_native
+    assert bool({"response_format", "output_config", "text"} & body.keys()) == is_native
     assert ("JSON Schema" in json.dumps(body)) != is_native
 
 
@@ -106,14 +106,15 @@ async def test_a_streams_zero_cost_header_means_unknown(server, vendor):
 
 async def test_missing_usage_is_estimated_so_that_budgets_bind(server, vendor):
     server.script(Says("word " * 20, tokens=(0, 0)))
-    assert (await ask(server, vendor)).usage.output_tokens == 25
+    response = await ask(server, vendor)
+    assert (response.usage.output_tokens, response.usage_estimated) == (25, True)
 
 
 @pytest.mark.parametrize("torn", [False, True])
 @pytest.mark.parametrize("share", [0, 0.3, 0.6])
 async def test_a_stream_that_ends_early_is_an_error(server, vendor, share, torn):
-    write = openai_reply if vendor == "openai" else anthropic_reply
-    whole = write(Says("A long answer " * 9), {"messages": [], "model": "m", "stream": True})
+    asked = {"messages": [], "input": [], "model": "m", "stream": True}
+    whole = REPLIES[vendor](Says("A long answer " * 9), asked)
     part = whole.body[: int(len(whole.body) * share)]
     server.script(Raw(part, content_type=whole.content_type, torn=torn))
     error = await failure(server, vendor, stream=True)
@@ -186,8 +187,8 @@ async def test_neither_prompt_nor_key_reaches_errors_or_logs(server, vendor, mon
 
 
 async def test_the_usual_environment_variables(server, vendor, monkeypatch):
-    monkeypatch.setenv(f"{vendor.upper()}_BASE_URL", server.base_url(vendor))
-    monkeypatch.setenv(f"{vendor.upper()}_API_KEY", " sk-usual\n")
+    monkeypatch.setenv(f"{prefix_of(vendor)}_BASE_URL", server.base_url(vendor))
+    monkeypatch.setenv(f"{prefix_of(vendor)}_API_KEY", " sk-usual\n")
     assert build(vendor)._endpoint.base_url == server.base_url(vendor)
     await ask(server, vendor, base_url=None)
     assert {"Bearer sk-usual", "sk-usual"} & set(server.requests[0].headers.values())
@@ -196,7 +197,7 @@ async def test_the_usual_environment_variables(server, vendor, monkeypatch):
 async def test_a_missing_key_names_its_variable(server, vendor):
     assert "DESK_KEY" in (await failure(server, vendor, api_key_env="DESK_KEY")).message
     assert not server.requests
-    with pytest.raises(ProviderError, match=f"{vendor.upper()}_API_KEY"):
+    with pytest.raises(ProviderError, match=f"{prefix_of(vendor)}_API_KEY"):
         build(vendor).check_ready()
 
 
@@ -207,11 +208,13 @@ async def test_test_mode_refuses(server, vendor, stream, monkeypatch):
 
 
 async def test_settings_fill_in_but_cannot_replace_the_messages(server, vendor):
-    extra = {"top_k": 3, "messages": []}
-    await ask(server, vendor, temperature=0, max_tokens=9, extra_body=extra)
+    turns, limit = "messages", "max_tokens"
+    if vendor == "responses":
+        turns, limit = "input", "max_output_tokens"
+    await ask(server, vendor, temperature=0, max_tokens=9, extra_body={"top_k": 3, turns: []})
     body = server.requests[0].body
-    assert (body["temperature"], body["max_tokens"], body["top_k"]) == (0, 9, 3)
-    assert body["messages"] == [{"role": "user", "content": "Hello"}]
+    assert (body["temperature"], body[limit], body["top_k"]) == (0, 9, 3)
+    assert body[turns] == [{"role": "user", "content": "Hello"}]
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")

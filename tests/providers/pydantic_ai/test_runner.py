@@ -76,7 +76,7 @@ async def test_a_wait_and_a_restart_repeat_nothing(server, vendor, agent, done, 
     async with desk(agent, server.models(vendor), state=state) as harness:
         result = await approve(harness, waiting.approval)
     assert (result.output, done, len(server.requests)) == ("Done.", ["mail", 250], 2)
-    assert 'signature": "sig"' in json.dumps(server.requests[1].body)
+    assert ': "sig"' in json.dumps(server.requests[1].body)
 
 
 async def test_a_turns_requests_open_at_once_and_run_in_order(agent, done):

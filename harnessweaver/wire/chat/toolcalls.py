@@ -6,21 +6,19 @@ Compatible servers repeat or omit indexes and ids, so neither alone says where a
 import json
 from contextlib import suppress
 
-from harnessweaver.kit import JsonObject
-from harnessweaver.providers.chatapi.answer import PendingCall
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.wire.answer import PendingCall
+from harnessweaver.wire.fields import arguments_text
 
 _STANDARD = frozenset({"id", "index", "type", "function"})
 
 
 def read_call(fragment: JsonObject) -> PendingCall:
     function = fragment.get("function") or {}
-    arguments = function.get("arguments")
     return PendingCall(
         id=str(fragment.get("id") or ""),
         name=function.get("name") or "",
-        arguments=json.dumps(arguments)
-        if not isinstance(arguments, str | None)
-        else arguments or "",
+        arguments=arguments_text(function.get("arguments")),
         index=fragment.get("index"),
         extras={key: value for key, value in fragment.items() if key not in _STANDARD and value},
     )
@@ -29,7 +27,8 @@ def read_call(fragment: JsonObject) -> PendingCall:
 class CallAssembler:
     def __init__(self, calls: list[PendingCall]) -> None:
         self._calls = calls
-        # A name that came again after a finished call: an echo, unless arguments follow.
+        # A tool's name that came again after its call was finished. If arguments follow, it
+        # begins a new call; otherwise the server was only repeating itself.
         self._announced: PendingCall | None = None
 
     def add(self, fragment: PendingCall) -> None:
@@ -59,7 +58,8 @@ class CallAssembler:
             # Stray text spoils the call, which is safer than guessing what was meant.
             call.arguments += fragment.arguments
         elif not (fragment.id == call.id != "" and text == call.arguments.strip()):
-            # Not a closing summary of the same call, which must never be run twice.
+            # Some servers end by repeating the whole call, which must not be run twice. This
+            # fragment differs from the call, so it is a new one.
             self._calls.append(fragment)
 
     def _call_meant(self, fragment: PendingCall) -> PendingCall | None:
@@ -74,7 +74,7 @@ class CallAssembler:
             return next(iter(same_id or latest_first), None)
         if fragment.name or (fragment.id and not same_id):
             return None
-        # Only the index is new. Some servers count fragments with it.
+        # Only the index is new. Some servers number each fragment, rather than each call.
         call = next(iter(same_id or latest_first), None)
         return None if call and fragment.arguments and _is_whole(call.arguments) else call
 

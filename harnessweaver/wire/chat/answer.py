@@ -1,21 +1,18 @@
 """Read a Chat Completions answer, from OpenAI or from any server that imitates it."""
 
-import re
 from collections.abc import Sequence
 
-from harnessweaver import ModelRequest, ToolCall
-from harnessweaver.kit import REFUSAL, Json, JsonObject
-from harnessweaver.providers.chatapi.answer import LENGTH, Answer, count
-from harnessweaver.providers.chatapi.failures import ReportedError
-from harnessweaver.providers.chatapi.model import given
-from harnessweaver.providers.openai.toolcalls import CallAssembler, read_call
-from harnessweaver.providers.openai.vendor import EXTENSION
-
-# The names that servers give to the fields of a message that they want back on the next turn.
-RETURNED_FIELD = re.compile("reasoning|thinking|thought|signature|encrypted|^extra_content$")
+from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.models import ModelRequest
+from harnessweaver.contract.tools import ToolCall
+from harnessweaver.wire.answer import Answer
+from harnessweaver.wire.chat.toolcalls import CallAssembler, read_call
+from harnessweaver.wire.chat.turns import EXTENSION, RETURNED_FIELD
+from harnessweaver.wire.errors import ServerError
+from harnessweaver.wire.fields import given
+from harnessweaver.wire.usage import Tokens, openai_tokens
 
 _FACTS = ("id", "model", "created", "service_tier", "system_fingerprint")
-_ENDINGS = {LENGTH: LENGTH, "model_length": LENGTH, "content_filter": REFUSAL, REFUSAL: REFUSAL}
 _STREAMED_TEXTS = ("text", "thinking", "summary")
 
 
@@ -25,7 +22,6 @@ class ChatAnswer(Answer):
         self._assembler = CallAssembler(self.calls)
         self._fields: JsonObject = {}
         self._hidden_parts: list[JsonObject] = []
-        self._refused = False
 
     def take_whole(self, body: JsonObject) -> str:
         self._take_envelope(body)
@@ -42,7 +38,7 @@ class ChatAnswer(Answer):
     def _take_envelope(self, body: JsonObject) -> JsonObject:
         choice: JsonObject = (body.get("choices") or [{}])[0] or {}
         if choice.get("error") or choice.get("finish_reason") == "error":
-            raise ReportedError(choice)
+            raise ServerError(choice)
         self.facts |= {key: body[key] for key in _FACTS if body.get(key)}
         for holder in (body.get("x_groq") or {}, choice, body):
             self.usage |= given(**holder.get("usage") or {})
@@ -59,20 +55,11 @@ class ChatAnswer(Answer):
             self._hidden_parts += [part for part in text if part.get("type") == "thinking"]
             text = "".join(part["text"] for part in text if part.get("type") == "text")
         refusal = message.get("refusal") or ""
-        self._refused |= bool(refusal)
+        self.refused |= bool(refusal)
         return str(text + refusal)
 
-    def finish_reason(self) -> str | None:
-        return REFUSAL if self._refused else _ENDINGS.get(self.stop_reason or "")
-
-    def tokens(self) -> tuple[int, int, int, int]:
-        cached = self.usage.get("prompt_tokens_details")
-        return (
-            count(self.usage, "prompt_tokens"),
-            count(self.usage, "completion_tokens"),
-            count(cached, "cached_tokens"),
-            count(cached, "cache_write_tokens"),
-        )
+    def tokens(self) -> Tokens:
+        return openai_tokens(self.usage, "prompt_tokens", "completion_tokens")
 
     def extensions(self, calls: Sequence[ToolCall]) -> JsonObject:
         extras = {call.id: raw.extras for call, raw in zip(calls, self.calls, strict=True)}

@@ -1,8 +1,8 @@
-"""Both APIs take only letters, digits, `_` and `-` in a tool's name, and 64 of them at most."""
+"""The APIs take only letters, digits, `_` and `-` in a tool's name, and 64 of them at most."""
 
 import re
 
-from harnessweaver.kit import digest_of
+from harnessweaver.support.jsonsafe import digest_of
 
 _FORBIDDEN = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST = 64

@@ -3,14 +3,15 @@
 import json
 from collections.abc import Sequence
 
-from harnessweaver import ModelRequest, ToolCall
-from harnessweaver.kit import REFUSAL, JsonObject
-from harnessweaver.providers.anthropic.vendor import EXTENSION
-from harnessweaver.providers.chatapi.answer import LENGTH, Answer, PendingCall, count
-from harnessweaver.providers.chatapi.model import given
-
-_ENDINGS = {"max_tokens": LENGTH, "model_context_window_exceeded": LENGTH, REFUSAL: REFUSAL}
-_VISIBLE = ("text", "tool_use")
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.models import ModelRequest
+from harnessweaver.contract.tools import ToolCall
+from harnessweaver.wire.answer import Answer, PendingCall
+from harnessweaver.wire.fields import (
+    given,
+)
+from harnessweaver.wire.messages.turns import EXTENSION, layout_of
+from harnessweaver.wire.usage import Tokens, count
 
 
 class MessagesAnswer(Answer):
@@ -24,7 +25,7 @@ class MessagesAnswer(Answer):
         text = "".join(self._start(None, block) for block in body["content"])
         self._settle_arguments()
         # The API hands back what it could parse of arguments that it had to cut short.
-        if self.finish_reason() == LENGTH and self.calls and self._blocks[-1]["type"] == "tool_use":
+        if self.truncated_by() and self.calls and self._blocks[-1]["type"] == "tool_use":
             self.calls[-1].cut_off = True
         return text
 
@@ -78,21 +79,13 @@ class MessagesAnswer(Answer):
             if not call.arguments and block.get("input"):
                 call.arguments = json.dumps(block["input"])
 
-    def finish_reason(self) -> str | None:
-        return _ENDINGS.get(self.stop_reason or "")
-
-    def tokens(self) -> tuple[int, int, int, int]:
+    def tokens(self) -> Tokens:
         read = count(self.usage, "cache_read_input_tokens")
         written = count(self.usage, "cache_creation_input_tokens")
         fresh = count(self.usage, "input_tokens")
-        return fresh + read + written, count(self.usage, "output_tokens"), read, written
+        for_an_hour = count(self.usage.get("cache_creation"), "ephemeral_1h_input_tokens")
+        output = count(self.usage, "output_tokens")
+        return Tokens(fresh + read + written, output, read, written, for_an_hour)
 
     def extensions(self, calls: Sequence[ToolCall]) -> JsonObject:
         return given(**{EXTENSION: given(layout=layout_of(self._blocks))})
-
-
-def layout_of(blocks: Sequence[JsonObject]) -> list[JsonObject]:
-    """Thinking blocks as they came, with the places of the text and the calls between them."""
-    if all(block["type"] in _VISIBLE for block in blocks):
-        return []
-    return [{"type": block["type"]} if block["type"] in _VISIBLE else block for block in blocks]
