@@ -13,6 +13,7 @@ import harnessweaver as hw
 from harnessweaver.cli.main import CHECK_FAILED
 from harnessweaver.cli.options import echo_json, env_option, json_option, spec_option
 from harnessweaver.cli.terminal_answers import answer_requests, printable
+from harnessweaver.support.jsonsafe import refuse_constant
 from harnessweaver.support.textfiles import MAX_FILE_BYTES, check_size, decode_text, read_text
 
 
@@ -83,11 +84,11 @@ def _parse_input(harness: hw.Harness, task: str, text: str | None) -> Any:
     if text is None or (declared.is_text if declared else text.lstrip()[:1] not in ("{", "[")):
         return text
     try:
-        return json.loads(text)
+        return json.loads(text, parse_constant=refuse_constant)
     except (ValueError, RecursionError) as error:
         if declared is None:
             return text
-        where = f" ({error})" if isinstance(error, json.JSONDecodeError) else ""
+        where = f" ({error})" if isinstance(error, ValueError) else ""
         raise hw.errors.ValidationFailed(
             f"The task {task} takes JSON of the type {declared.name}, and the input is not "
             f"JSON{where}. Mind your shell's quoting, or use --input-file."

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from urllib.parse import quote
 
+from pydantic import Field, ValidationError
+
 from harnessweaver.contract.base import Frozen
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.evals import SuiteResult
@@ -17,7 +19,7 @@ _ROUNDING = 0.00005
 class Baseline(Frozen):
     suite: str | None = None
     task: str | None = None
-    pass_rate: float
+    pass_rate: float = Field(ge=0, le=1)
     # By id, whether the case passed.
     cases: dict[str, bool] | None = None
 
@@ -45,10 +47,12 @@ def read_baseline(path: Path) -> Baseline | None:
         return None
     try:
         return Baseline.model_validate_json(read_text(path, limit=MAX_TABLE_BYTES))
-    except ValueError:
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join([*map(str, first["loc"]), first["msg"]])
         raise SpecError(
-            f"{display_path(path)} is not a baseline. Restore it, or write it afresh with "
-            "--update-baseline."
+            f"{display_path(path)} is not a baseline ({cause}). Restore it, or write it afresh "
+            "with --update-baseline."
         ) from None
 
 

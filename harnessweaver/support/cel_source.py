@@ -28,7 +28,7 @@ class Call:
     closes_at: int = 0
 
     def contains(self, other: "Call") -> bool:
-        return self.name_at.stop <= other.name_at.start < self.closes_at
+        return other.name_at.start in range(self.name_at.stop, self.closes_at)
 
 
 def code_of(source: str) -> str:

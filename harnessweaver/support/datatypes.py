@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.errors import SpecError, ValidationFailed
-from harnessweaver.support.jsonsafe import MAX_DEPTH, strings_in, to_json, too_deep
+from harnessweaver.support.jsonsafe import MAX_DEPTH, refuse_constant, strings_in, to_json, too_deep
 from harnessweaver.support.problems import path_in
 from harnessweaver.support.schemas import MAX_ERRORS, Schema, summarize
 
@@ -65,7 +65,7 @@ class DataType:
             return self.check(text)
         for candidate in _json_candidates(text):
             try:
-                value = json.loads(candidate, parse_constant=_refuse_constant)
+                value = json.loads(candidate, parse_constant=refuse_constant)
             except (ValueError, RecursionError):
                 continue
             return self.check(value if isinstance(value, str) or not self.is_text else candidate)
@@ -155,7 +155,3 @@ def _json_candidates(text: str) -> Iterator[str]:
         yield fenced[1]
     if 0 <= (start := text.find("{")) < (end := text.rfind("}")):
         yield text[start : end + 1]
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(name)

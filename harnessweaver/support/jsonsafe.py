@@ -289,6 +289,11 @@ def replace_strings(value: Json, replacements: Mapping[str, str]) -> Json:
     return replaced
 
 
+def refuse_constant(name: str) -> None:
+    """For `json.loads(parse_constant=...)`, which would otherwise take NaN and Infinity."""
+    raise ValueError(f"{name} is not a number in JSON")
+
+
 def as_text(value: Json) -> str:
     """A value as a model is shown it: a string as it is, anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value)

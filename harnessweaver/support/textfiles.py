@@ -47,12 +47,13 @@ def decode_text(data: bytes, name: str) -> str:
     match = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
     ).best()
-    if match is None or "\x00" in (text := str(match)) or text.startswith(_BROKEN_MARKS):
-        raise SpecError(
-            f"{name} is not a text file in an encoding that can be read. Save it as UTF-8.",
-            file=name,
-        )
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if match is None or (text := str(match)).startswith(_BROKEN_MARKS):
+        cause = "it is damaged, or in an encoding that can't be read"
+    elif "\x00" in text:
+        cause = "it holds NUL characters, as UTF-16 without a byte-order mark does"
+    else:
+        return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    raise SpecError(f"{name} is not a text file: {cause}. Save it as UTF-8.", file=name)
 
 
 def display_path(path: str | os.PathLike[str]) -> str:

@@ -35,7 +35,7 @@ class FakeTool:
                 f"Use: {', '.join(ManifestSpec.model_fields)}."
             )
         self.name = name
-        self.result = result if raises is None else raises
+        self.result: Any = result if raises is None else raises
         self.calls: list[JsonObject] = []
         self._version = version
         self._fields = fields

@@ -70,6 +70,7 @@ def test_structured_input_is_read_from_a_file_or_standard_input(app):
     [
         (["typed", "{order: 1}"], "is not JSON"),
         (["typed", "{}"], "order"),
+        (["typed", '{"order": NaN}'], "NaN is not a number"),
         (["anser", "Hello"], "answer"),
         (["answer", "a", "--input", "b"], "Give the input once"),
         (["answer", "-f", "missing.txt"], "missing.txt does not exist"),

@@ -81,6 +81,12 @@ def test_a_baseline_without_cases_holds_its_pass_rate(tmp_path, then, passes):
     assert read_baseline(path).applied_to(now).passed is passes
 
 
+def test_a_baseline_whose_rate_is_no_number_is_refused(tmp_path):
+    (tmp_path / "a.json").write_text('{"pass_rate": NaN}')
+    with pytest.raises(hw.errors.SpecError, match=r"not a baseline \(pass_rate: "):
+        read_baseline(tmp_path / "a.json")
+
+
 async def test_the_kit_scripts_any_reply_and_shows_the_trace():
     model = scripted(reply(tool_calls=[hw.ToolCall(id="1", name="find")]), reply(text="Sorry."))
     tool = FakeTool("find", raises=ToolError("Not found."))
