@@ -3,6 +3,16 @@
 from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.durable import FORMAT_VERSION
 from harnessweaver.contract.models import REFUSAL
+from harnessweaver.search.labelled import read_labelled
+from harnessweaver.search.words import (
+    STOP_WORDS,
+    bm25,
+    index_terms_of,
+    rarity,
+    stem,
+    terms_of,
+    words_of,
+)
 from harnessweaver.stores.memory_store import InMemoryStore
 from harnessweaver.support.blocking import run_blocking
 from harnessweaver.support.datatypes import DataType
@@ -17,20 +27,10 @@ from harnessweaver.support.jsonsafe import (
     to_json,
     too_deep,
 )
-from harnessweaver.support.labelled import read_labelled
 from harnessweaver.support.outbound import headers_from_env, http_client, secret_from_env
 from harnessweaver.support.references import SpecPath, SpecReference
 from harnessweaver.support.schemas import Schema, summarize
 from harnessweaver.support.signatures import parameter_types, signature_error, signature_of
-from harnessweaver.support.words import (
-    STOP_WORDS,
-    bm25,
-    index_terms_of,
-    rarity,
-    stem,
-    terms_of,
-    words_of,
-)
 from harnessweaver.support.yamlfiles import read_yaml
 from harnessweaver.wire.usage import estimate_usage
 

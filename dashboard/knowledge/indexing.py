@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from harnessweaver.support.words import index_terms_of
+from harnessweaver.search.words import index_terms_of
 
 _BATCH = 500
 

@@ -11,7 +11,7 @@ from dashboard.knowledge.audience import audiences_with
 from dashboard.knowledge.fulltext import passages_with
 from dashboard.knowledge.models import Passage
 from harnessweaver import ContextItem, Principal
-from harnessweaver.support.words import bm25, rarity, terms_of
+from harnessweaver.search.words import bm25, rarity, terms_of
 
 # A question in a script without spaces has about one term for each character.
 _MOST_TERMS = 64

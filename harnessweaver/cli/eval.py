@@ -62,7 +62,7 @@ def run(ctx: click.Context, /, *, update_baseline: bool, junit: Path | None, **g
     paths = [baseline_path(spec.base_dir, each.task, each.suite) for each in datasets]
     baselines = [None if update_baseline else read_baseline(path) for path in paths]
     if junit:
-        # Before any money is spent on a model.
+        # The folder is made first, so that a bad path fails before any money is spent on a model.
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.touch()
     options = {name: given[name] for name in ("concurrency", "live_tools")}

@@ -20,7 +20,11 @@ store_option = click.option(
 
 
 def store_with_history(spec: EffectiveSpec, store: str | None) -> str:
-    """The memory store starts empty, so such an app has earlier runs only where it was served."""
+    """The store that holds the app's earlier runs.
+
+    The memory store starts empty, so for an app that uses it they can only be in the dashboard's
+    database.
+    """
     return store or (SERVER_STORE if spec.state.use == "memory" else spec.state.use)
 
 

@@ -34,7 +34,8 @@ def command(folder: Path, template: str) -> None:
         for file in sorted(source.rglob("*"))
         if file.is_file() and "__pycache__" not in file.parts
     ]
-    # A project's own README stays; any other clash would leave half of one app and half of another.
+    # An existing README is kept. Any other file that exists stops the command, which would
+    # otherwise leave half of one app and half of another.
     files = [file for file in files if file != Path("README.md") or not (folder / file).exists()]
     if taken := next((folder / file for file in files if (folder / file).exists()), None):
         raise click.UsageError(f"{taken} already exists. Name an empty folder.")

@@ -42,7 +42,7 @@ def command(ctx: click.Context, /, task: str, as_json: bool, **given: Any) -> No
     text = _read_input(given["text"], given["text_option"], given["input_file"])
     harness = hw.load(given["spec_path"], env=given["env"])
     asks = sys.stdin.isatty() if given["ask"] is None else given["ask"]
-    # The loop stands still during a prompt, so Ctrl-C works there as usual.
+    # The event loop isn't running while the user is being asked, so Ctrl-C works there as usual.
     with asyncio.Runner() as loop:
         try:
             running = harness.run(

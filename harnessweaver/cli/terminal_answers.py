@@ -21,7 +21,10 @@ def printable(text: str) -> str:
 def answer_requests(
     loop: asyncio.Runner, harness: hw.Harness, result: hw.RunResult, approver: str
 ) -> hw.RunResult:
-    """Whoever can run an app's code is trusted to hold the role that a request asks for."""
+    """Ask the person at the terminal about each open request.
+
+    They are trusted to hold whatever role it needs, since they can already run the app's code.
+    """
     run_id = result.run_id
     seen: set[tuple[str, str | None]] = set()
     while unseen := [r for r in result.approvals if (r.approval_id, r.approver_role) not in seen]:
@@ -40,7 +43,8 @@ def answer_requests(
             except (hw.errors.PolicyDenied, hw.errors.NotFound) as error:
                 _say(error.message)
             result = loop.run(harness.result(run_id))
-        # One that needs more people stays open, and one person counts once.
+        # A request that needs more people stays open after this answer. It isn't asked again,
+        # because one person counts only once.
         seen.add((request.approval_id, role))
     return result
 

@@ -28,7 +28,7 @@ _DURATION = re.compile(
     "".join(rf"(?:(?P<{unit}>\d+(?:\.\d+)?){unit})?" for unit in _UNITS), flags=re.ASCII
 )
 _PLAIN_SECONDS = re.compile(r"\d+(?:\.\d+)?", flags=re.ASCII)
-# Far enough for any deadline, and near enough that adding it to a date cannot overflow.
+# A thousand years is enough for any deadline, and adding it to a date can't overflow.
 _LONGEST_SECONDS = 1_000 * 365 * 86_400
 
 

@@ -79,13 +79,11 @@ class Envelope(Frozen):
 
     @property
     def clock(self) -> Clock:
-        # Reading `_clock` would go through Pydantic's slow `__getattr__`.
-        clock: Clock = (self.__pydantic_private__ or {})["_clock"]
-        return clock
+        return self._clock
 
     def with_clock(self, clock: Clock) -> Self:
         copy = self.model_copy()
-        object.__setattr__(copy, "__pydantic_private__", {"_clock": clock})
+        copy._clock = clock
         return copy
 
     def remaining(self) -> timedelta | None:

@@ -41,7 +41,8 @@ def paused_tool(name: str) -> str:
 @dataclass(frozen=True, slots=True)
 class TenantControls:
     profiles: StoredProfiles = StoredProfiles()
-    # Keys of the switches that are on. A run that meets one is released with it as its hold.
+    # The keys of the pause switches that are on. A run that one of them stops gives up its lease,
+    # and records that key as the reason why it is on hold.
     paused: frozenset[str] = frozenset()
     disabled_principals: frozenset[str] = frozenset()
     # Whether any daily or monthly limit exists, so that calls need a reservation.
@@ -65,7 +66,9 @@ class SpendHold:
 @runtime_checkable
 class GovernedStore(Protocol):
     async def controls(self, tenant: str) -> TenantControls:
-        """Asked before every outside call, so it is cached, for a second at most."""
+        """The engine asks for these before every outside call, so a store may cache them, but for
+        no longer than a second.
+        """
 
     async def reserve_spend(self, hold: SpendHold) -> None:
         """Reserve under every limit that applies, or raise BudgetExceeded and reserve nothing."""

@@ -16,7 +16,10 @@ class Finding(Frozen):
 
 
 class GuardResult(Frozen):
-    """A proposal. With `content` set, a spec may turn any proposal into a redaction."""
+    """What a guard proposes, which the spec's `action` may override.
+
+    If `content` is set, any proposal can be turned into a redaction.
+    """
 
     action: GuardAction
     content: str | None = None

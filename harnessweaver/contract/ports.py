@@ -22,7 +22,8 @@ from harnessweaver.contract.tools import SandboxLimits, SandboxResult
 MemoryNamespace: TypeAlias = tuple[str, str, str]
 
 
-# Set while a test harness is at work, so that one test's isolation doesn't leak into another.
+# This is set while a test harness is at work. It is a context variable so that taking one test
+# offline doesn't affect another.
 offline: ContextVar[bool] = ContextVar("offline", default=False)
 
 

@@ -45,7 +45,9 @@ class ToolResult(Frozen):
     edited_args: JsonObject | None = Field(default=None, exclude_if=lambda edited: edited is None)
 
     def for_model(self) -> Json:
-        """The output, with a word on any edit, so the model doesn't report what it asked for."""
+        """The output, with a note about any edit, so that the model reports the call that ran
+        rather than the one that it asked for.
+        """
         if self.edited_args is None:
             return self.output
         return {

@@ -9,9 +9,9 @@ from harnessweaver.contract.routing import Decision, DecisionRequest
 from harnessweaver.engine.controls.components import Components, Overrides
 from harnessweaver.evals.borrowing import lending
 from harnessweaver.evals.thresholds import Trial
+from harnessweaver.search.labelled import read_labelled
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import Router, Stage
-from harnessweaver.support.labelled import read_labelled
 from harnessweaver.support.problems import Problem, refusal, suggest
 from harnessweaver.support.textfiles import display_path
 

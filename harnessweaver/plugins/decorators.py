@@ -74,7 +74,10 @@ class MiddlewareDef(Definition):
 
 
 def definition_of(item: object) -> Definition | None:
-    """What a decorator said about `item` itself. A subclass inherits no label."""
+    """The definition that a decorator gave to `item` itself.
+
+    A subclass doesn't inherit its parent's.
+    """
     found = item if isinstance(item, Definition) else getattr(item, "__dict__", {}).get(_LABEL)
     return found if isinstance(found, Definition) else None
 

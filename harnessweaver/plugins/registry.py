@@ -102,10 +102,12 @@ class Registry:
 
     def _adapters_wrapping(self, target: type) -> Iterator[str]:
         yield from self._loaded_adapters_wrapping(target)
-        # A plugin named after the target's package is as good as named; after it, those allowed.
+        # The spec needn't name the adapter's plugin. First try the plugin named after the target's
+        # package, and then those that `plugins.allow` lists.
         packages = [cls.__module__.partition(".")[0] for cls in target.__mro__]
         for namespace in dict.fromkeys([*packages, *(self._allow or ())]):
-            # Even if it is loaded by now: another thread may have done that since the first look.
+            # A plugin that is already loaded is searched too, because another thread may have
+            # loaded it since the search above.
             if namespace in self._installed:
                 self.plugin(namespace)
                 yield from self._loaded_adapters_wrapping(target)

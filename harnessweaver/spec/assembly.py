@@ -22,7 +22,8 @@ from harnessweaver.spec.reading.profiles import ProfileFinder
 from harnessweaver.spec.reading.sources import Sources
 from harnessweaver.support.problems import located, refusal
 
-# One provider's address or key must never be handed to another.
+# Settings with these names are dropped when a later layer switches the provider, so that one
+# provider's address or key is never handed to another.
 _ADDRESS = re.compile(r"(.*_)?(env|url|endpoint|headers)")
 
 
@@ -67,7 +68,8 @@ def _layers(sources: Sources) -> tuple[list[Layer], list[str]]:
     own = [layer for layer in (sources.app, sources.overlay) if layer]
 
     def plugin_profile(name: str) -> Path:
-        # Which plugins may be imported is settled by all the other layers, before any is.
+        # Reading a plugin's profile imports that plugin. So `plugins.allow` is first worked out
+        # from all the other layers, without importing any.
         others = ProfileFinder(sources.files, sources.profile_folders, sources.stored)
         tree = Tree()
         apply_locked(tree, [*others.below(sources.app), *own], only=("plugins",))

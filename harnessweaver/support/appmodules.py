@@ -22,7 +22,8 @@ from harnessweaver.support.textfiles import display_path
 
 @dataclass
 class _Folder:
-    # What the program had imported from here by itself. It is set aside only when asked for.
+    # The packages that the program itself had imported from this folder. They stay in `sys.modules`
+    # unless another app asks for a package of the same name.
     inherited: frozenset[str]
     set_aside: dict[str, dict[str, ModuleType]] = field(default_factory=dict)
 
@@ -78,7 +79,11 @@ def _set_aside(top: str, home: Path) -> None:
 
 
 def _pin_bare_package(top: str, folder: Path) -> None:
-    """Python would join a folder without __init__.py to its namesakes in other apps."""
+    """Import a folder without `__init__.py` from this app alone.
+
+    Python would otherwise merge it with folders of the same name in other apps, as one namespace
+    package.
+    """
     if not ((folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()):
         spec = importlib.machinery.ModuleSpec(top, None, is_package=True)
         spec.submodule_search_locations = [str(folder / top)]
@@ -86,13 +91,19 @@ def _pin_bare_package(top: str, folder: Path) -> None:
 
 
 def _leaked_from_another_app(home: Path | None, folder: Path) -> bool:
-    """Code in the current folder is the program itself, which may use any app that it loaded."""
+    """Whether a package could be found only because we put another app's folder on the path.
+
+    That is allowed for an app in the current folder, which is the program itself.
+    """
     is_ours_alone = str(home) in _added_to_path and sys.path.count(str(home)) == 1
     return is_ours_alone and folder not in (home, Path.cwd())
 
 
 def _keep_on_path(folder: str) -> None:
-    """For imports inside functions: before other apps' folders, and after what is installed."""
+    """Leave the folder on `sys.path`, so that imports inside the app's functions work later.
+
+    It goes after what is installed, and before other apps' folders.
+    """
     if folder in sys.path and folder not in _added_to_path:
         return
     _added_to_path.add(folder)

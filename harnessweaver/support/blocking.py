@@ -9,7 +9,8 @@ from functools import cache
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
-# Each call of a sync client holds a thread until the model answers, so asyncio's few won't do.
+# Each call of a sync client holds a thread until the model answers, so asyncio's small default pool
+# would limit how many calls can run at once.
 _MOST_BLOCKING_CALLS = 512
 _starting = threading.Lock()
 _this_thread = threading.local()
@@ -33,7 +34,11 @@ def run_blocking(work: Awaitable[_Result]) -> _Result:
 
 @cache
 def _background_loop(process_id: int, depth: int) -> asyncio.AbstractEventLoop:
-    """A thread doesn't survive a fork, and code in one of these loops can't wait for that loop."""
+    """A running loop for this process and this depth of nested calls.
+
+    A forked process needs a new one, since the thread doesn't survive. So does a nested call, which
+    would block the loop that it waits for.
+    """
     loop = asyncio.new_event_loop()
     loop.set_default_executor(ThreadPoolExecutor(_MOST_BLOCKING_CALLS))
 

@@ -23,7 +23,10 @@ _ANYTHING = inspect.signature(lambda *args, **keywords: None)
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
-    """Some callables written in C don't say what they take, so only a call can tell."""
+    """The function's signature.
+
+    Some callables written in C have none, and are taken to accept anything.
+    """
     try:
         return _signature(function)
     except (TypeError, ValueError):

@@ -49,7 +49,8 @@ def assert_trace(
         found = next(filter(wanted.matches, remaining), None)
         if found is None:
             raise AssertionError(_with_trace(f"Step {number} is missing: {wanted}.", trace))
-        # What a control did stands for its hook, unless the hook was just named itself.
+        # An event from a control also shows that its hook fired. It isn't listed again if that hook
+        # is already the last one.
         if found.hook and (found.kind == TraceKind.HOOK or named[-1:] != [found.hook]):
             named.append(found.hook)
     if exact and hooks_fired(trace) != named:

@@ -68,7 +68,8 @@ class Cassette:
     async def _record(self, digest: str, request: ModelRequest, env: Envelope) -> ModelResponse:
         if self.provider is None:
             raise ProviderError(f"The cassette {self.path} needs a provider to record from.")
-        # The one call of a test that is meant to go out. HARNESSWEAVER_TEST_MODE=1 still bars it.
+        # Recording needs the network, so the test harness's offline mode is lifted for this call.
+        # HARNESSWEAVER_TEST_MODE=1 still prevents it.
         token = offline.set(False)
         try:
             response = await self.provider.generate(request, env)

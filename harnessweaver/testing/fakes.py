@@ -53,7 +53,11 @@ class FakeTool:
         )
 
     def handler(self) -> Callable[..., Awaitable[Any]]:
-        """It takes an idempotency key only if the function does, as that decides about retries."""
+        """The fake as a tool's handler.
+
+        It takes an idempotency key only if the function does, because that decides whether an
+        unknown outcome is retried.
+        """
 
         async def with_key(idempotency_key: str, **arguments: Any) -> Any:
             return await self._answer(arguments, idempotency_key)

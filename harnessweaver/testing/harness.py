@@ -34,7 +34,8 @@ def harness_for_test(
         spec = load_spec(spec, env=env, tools=bare, **extras)
     elif not isinstance(spec, EffectiveSpec):
         spec = spec_from_mapping(spec or {}, env=env, tools=bare, **extras)
-    # Only now is it known which fakes have a manifest of the app's own to be governed by.
+    # The spec had to be loaded first, to learn which fakes replace a tool that has a manifest. That
+    # manifest still governs the fake.
     manifests = [fake.manifest(spec.file_manifests.get(fake.name)) for fake in fakes]
     if manifests or any(extras.values()):
         spec = spec.with_extras(tools=manifests, **extras)

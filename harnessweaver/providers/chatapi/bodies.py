@@ -55,7 +55,8 @@ class Pipe(httpx2.AsyncByteStream, httpx2.SyncByteStream):
 
     def _end(self, writer: asyncio.Task[None]) -> None:
         if not writer.cancelled():
-            writer.exception()  # It is the reader's to see, so asyncio needn't log it.
+            # The reader is given the error, so asyncio needn't log it.
+            writer.exception()
         self._chunks.put_nowait(None)
 
 

@@ -123,7 +123,10 @@ class StandIn(_Branch):
 
 
 def _raising_ours(post: Callable[..., Any], wrapper: type[Exception]) -> Callable[..., Any]:
-    """An SDK may report whatever its transport raises, a halt included, as a lost connection."""
+    """Wrap `post` so that it raises the harness's own errors.
+
+    An SDK reports whatever its transport raises as a lost connection, even a blocked run.
+    """
 
     async def awaited(pending: Awaitable[Any]) -> Any:
         try:

@@ -61,7 +61,10 @@ def _described(error: Exception) -> str:
 
 
 def _has_more_parts(value: object, limit: int) -> bool:
-    """A list that holds one list many times over is small in memory, and vast once written out."""
+    """Whether the value would be too large once it is written out.
+
+    A list that holds another list many times over is small in memory, but vast as JSON.
+    """
     pending = [value]
     while pending and limit >= 0:
         item = pending.pop()

@@ -14,7 +14,8 @@ from harnessweaver.kit import Frozen, SpecPath, clean_text, require
 from harnessweaver.providers.onnx.files import ModelFiles, files_from_hub, files_in
 
 _BATCH_SIZE = 32
-# No token is this long, so nothing that the model would read is lost.
+# Long texts are cut before they are tokenized. No token has this many characters, so nothing that
+# the model would read is lost.
 _CHARACTERS_PER_TOKEN = 100
 
 _loading = threading.Lock()
@@ -38,7 +39,8 @@ class _Model:
             self._session = runtime.InferenceSession(
                 files.graph, options, providers=["CPUExecutionProvider"]
             )
-        except Exception as error:  # Neither library's errors have a narrower base.
+        # Neither library's errors have a base class narrower than Exception.
+        except Exception as error:
             raise ProviderError(
                 f"The embedding model in {files.tokenizer.parent} could not be loaded: its files "
                 "are damaged or incomplete. Delete them and fetch them again."

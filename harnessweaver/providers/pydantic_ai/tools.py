@@ -145,7 +145,8 @@ def _means(
         meant = _validated(arguments, ctx, tool)
     except ValidationError:
         return False
-    # A default such as a fresh id differs each time, which is no sign of a hook.
+    # The arguments are validated twice, because a default such as a fresh id differs each time and
+    # mustn't be taken for a change that a hook made.
     return meant == values or meant != _validated(arguments, ctx, tool)
 
 

@@ -54,7 +54,8 @@ class Checker:
     def run(self) -> tuple[Problem, ...]:
         """The warnings. The error, if any, has the class of the first mistake."""
         self._expressions()
-        # A provider that compiles the same expressions would only report them again.
+        # Stop here if an expression is wrong, since the providers that compile it would report the
+        # same mistake again.
         self._raise_any()
         for choice in choices_in(self._spec.sections):
             self._choice(choice)
@@ -135,7 +136,7 @@ class Checker:
             self._configure(Choice(path, "Embedder", selection))
 
     def _idle_settings(self) -> None:
-        """Sections whose provider isn't in use still have their own keys spelt right."""
+        """Look for misspelt keys in the sections that have no provider to check them."""
         spec = self._spec
         idle: list[tuple[str, Models | Observability]] = []
         if spec.models.provider is None:
@@ -197,7 +198,11 @@ class Checker:
                     self._warnings.append(document.problem(("spec", key), doubt))
 
     def _transport(self, manifest: ToolManifest) -> str | None:
-        """Returns a fault of the handler, since a test may bring another. Raises any other."""
+        """Check how a tool is run.
+
+        A problem with its handler is returned as a warning, since a test may replace the handler.
+        Any other problem is raised.
+        """
         tool = manifest.spec
         match tool.transport:
             case "native" if tool.handler:

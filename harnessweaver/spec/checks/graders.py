@@ -27,7 +27,8 @@ def grader_selections(spec: EffectiveSpec, entry: str | JsonObject) -> list[Sele
         definition = spec.definition("Evaluator", use)
         shorthand = getattr(definition.config, "SHORTHAND", None)
         fields = settings_known_to(definition)
-        # A mapping is the settings, unless none of its keys is one and it can be the lone value.
+        # A mapping usually holds the grader's settings. It is the value of the shorthand setting
+        # only if none of its keys is a setting, and the shorthand setting takes a mapping.
         if isinstance(given, dict) and (
             not given or given.keys() & fields or not _takes_mapping(definition, shorthand)
         ):
@@ -68,6 +69,6 @@ def _checked(spec: EffectiveSpec, selection: Selection) -> Definition:
             lambda path, message: Problem(message, key=format_path((selection.use, *path))),
         )
     except SpecError as error:
-        # Without its list of problems, so that the caller can give it a place.
+        # The new error has no list of problems, so the caller can add the file and line to it.
         raise SpecError(error.message.replace("\n", " ")) from None
     return definition

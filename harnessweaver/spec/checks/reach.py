@@ -32,7 +32,8 @@ def check_reach(spec: "EffectiveSpec", firer: RunnerDef | AdapterDef, task: str 
         if hook in firer.reaches or hook in _FIRED_FOR_EVERY_RUN:
             continue
         origin = spec.origin(source)
-        # Nobody asked for a built-in profile's cap on tool calls, and a model client makes none.
+        # A model client calls no tools, so it isn't refused over a cap on tool calls that came from
+        # a built-in profile rather than from the spec's author.
         if kind == "adapter" and origin and origin.layer == LayerKind.BUILTIN:
             continue
         raise UnreachableHook(

@@ -38,7 +38,7 @@ class Bound:
         return lowest <= number <= highest
 
     def patterns(self) -> Iterator[KeyPath]:
-        """Its own path, and where a task can set the same thing for itself."""
+        """The paths that this bound applies to: its own, and the same setting inside any task."""
         yield self.pattern
         if shape.overlaps(self.pattern, PER_RUN) and len(self.pattern) > 2:
             yield ("tasks", shape.ANY_KEY, "budget", *self.pattern[2:])
@@ -88,7 +88,10 @@ def check_bounds(tree: Tree, sections: Sections, bounds: Sequence[Bound]) -> Non
 
 
 def fill_bounded_budgets(tree: Tree, bounds: Sequence[Bound]) -> None:
-    """A limit that nobody set would be no limit at all, so it takes the lowest maximum."""
+    """Give each bounded budget that nobody set the lowest of its maximums.
+
+    Left unset it would be unlimited, and so escape the bound.
+    """
     for name in Budget.model_fields:
         paths = [
             (*PER_RUN, name),
@@ -115,7 +118,8 @@ def _breaches(tree: Tree, sections: Sections, bound: Bound) -> Iterator[Problem]
                 falls_back = path[0] == "tasks" and path[2:3] in (("budget",), ("approvals",))
                 unset = (tree.nulls.get(path[:length]) for length in range(len(path), 0, -1))
                 mark = next(filter(None, unset), None)
-                # No budget at all is above every minimum.
+                # Unsetting a budget makes it unlimited, which satisfies a bound that has only a
+                # minimum.
                 is_unlimited = path[:2] == PER_RUN and bound.highest is None
                 if mark and not (falls_back or is_unlimited):
                     yield mark.problem(path, f"this can't be unset: {bound}")

@@ -44,5 +44,6 @@ def _overridable(wide: BudgetSection, own: BudgetSection | None) -> tuple[str, .
     for section in (own, wide):
         if section and "overridable" in section.model_fields_set:
             return section.overridable
-    # A session without a task has nowhere else to state its budget.
+    # A session without a task may override every limit, since it has nowhere else to state its
+    # budget.
     return _LIMITS if own is None else ()

@@ -43,7 +43,11 @@ def check_level(report: LevelReport, layers: Sequence[Layer]) -> None:
 
 
 def _requirements(layers: Sequence[Layer]) -> Iterator[tuple[Level, Layer, str]]:
-    """Every tier that any layer states counts, so an overlay can't lower what is required."""
+    """The levels that the profiles require.
+
+    The risk tier of every layer counts, so that an overlay can't lower the requirement by changing
+    the tier.
+    """
     tiers = {layer.header.metadata.risk_tier for layer in layers} - {None}
     for layer in layers:
         if (required := layer.header.require_level) is None:

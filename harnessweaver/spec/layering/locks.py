@@ -67,13 +67,20 @@ def _stated_locks(layer: Layer) -> list[Lock]:
 
 
 def _bounded(layer: Layer) -> list[Lock]:
-    """Not locks themselves, but an item with a bounded setting must stay switched on too."""
+    """The layer's bounds, in the form of locks, from which to derive the implied locks.
+
+    An item with a bounded setting must stay switched on, or the bound would mean nothing.
+    """
     bounds = [Lock(shape.parse_path(t), Mark(layer, ("bounds", t))) for t in layer.header.bounds]
     return [bound for bound in bounds if shape.ANY_KEY not in bound.pattern]
 
 
 def _baseline_locks(tree: Tree) -> list[Lock]:
-    """The stored baseline binds apps that never asked for it, so its items lock themselves."""
+    """A lock on each item of the stored baseline.
+
+    It applies to apps that never chose it, so they must not be able to change its items even if it
+    lists no locks.
+    """
     items = {
         path[:-1]: Mark(mark.layer, mark.at[: len(path) - 1])
         for path, mark in tree.marks.items()
@@ -93,7 +100,11 @@ def _implied(lock: Lock, tree: Tree) -> Iterator[Lock]:
 
 
 def _snapshot(tree: Tree) -> dict[KeyPath, Json]:
-    """Every single value, and a stand-in for each named entry, so that an empty one counts."""
+    """Every value in the tree, by path.
+
+    Named entries, such as tasks, are included as empty mappings, so that adding one with no
+    settings also counts as a change.
+    """
     entries: dict[KeyPath, Json] = {
         path: {} for path, _ in tree.walk() if shape.model_at(path) and not shape.field_at(path)
     }

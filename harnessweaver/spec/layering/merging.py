@@ -38,12 +38,14 @@ class Tree:
 
     def __init__(self) -> None:
         self.values: JsonObject = {}
-        # A single value's mark is its last writer's; a mapping's is its first.
+        # Where each path was written: for a single value by the last layer that set it, and for a
+        # mapping by the first.
         self.marks: dict[KeyPath, Mark] = {}
         self.nulls: dict[KeyPath, Mark] = {}
         # The items whose id was written out, rather than made up.
         self.named_items: set[KeyPath] = set()
-        # Settings that were written for a provider which a later layer replaced, and its name.
+        # The settings that were written for a provider which a later layer replaced, each with that
+        # provider's name.
         self.left_behind: dict[KeyPath, str] = {}
 
     def apply(self, layer: Layer, only: Collection[str] = Sections.model_fields) -> None:
@@ -186,7 +188,10 @@ def _stated_id(path: KeyPath, entry: Json, mark: Mark) -> str:
 
 
 def _default_id(entry: Mapping[str, Json], position: int, taken: set[str]) -> str:
-    """Always a new id, so an item without one never changes an earlier item."""
+    """An id for an item that has none.
+
+    It is always unused, so such an item is added and never merged into an earlier one.
+    """
     while (item_id := f"{entry.get('use', 'rule')}#{position}") in taken:
         position += 1
     return item_id

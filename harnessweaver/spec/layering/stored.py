@@ -29,7 +29,8 @@ _FORBIDDEN: dict[KeyPath, str] = {
     ("observability", "endpoint"): "this is a URL",
     ("tasks",): "tasks belong to an app, and name its code and prompts",
 }
-# By provider. Numbers and booleans are allowed for every provider.
+# The settings in which a stored profile may put text, by provider. Numbers and booleans are allowed
+# in any setting.
 _TEXT_SETTINGS = {
     "pii.regex": ("entities", "replacement"),
     "presidio.pii": ("entities", "replacement"),
@@ -74,7 +75,7 @@ def _holds(value: Json, path: KeyPath) -> bool:
 
 
 def _holds_text(setting: Json) -> bool:
-    """A duration such as 30s is a number."""
+    """Whether the setting holds any text. A duration such as 30s counts as a number."""
     return any(not math.isfinite(amount(text)) for text in strings_in(setting))
 
 

@@ -27,7 +27,8 @@ def tighten(tree: Tree, layer: Layer) -> None:
     own.apply(layer)
     if problems := list(_reused_ids(own, tree)):
         raise refusal(problems, LockViolation)
-    # Validated first, so that a misspelt key is called that rather than a loosening.
+    # The tenant's sections are validated first, so that a misspelt key is reported as a typo rather
+    # than as an attempt to loosen something.
     earlier, wanted = tree.sections(), own.sections()
     if problems := list(_loosenings(own, layer)):
         raise refusal(problems, LockViolation)
@@ -99,7 +100,11 @@ def _keep_default_effect(tree: Tree, earlier: Sections) -> None:
 
 
 def _lower(tree: Tree, name: str, limit: object, mark: Mark) -> None:
-    """One profile serves all of a tenant's apps, so an app's lower limit simply stays."""
+    """Lower a budget to the tenant's limit.
+
+    An app's own lower limit stays and is no error, because the same profile serves all of the
+    tenant's apps.
+    """
     wide = (*PER_RUN, name)
     current = tree.get(wide)
     if current is None or amount(limit) < amount(current):

@@ -63,7 +63,10 @@ def _given(model: type[BaseModel] | None, selection: Selection) -> JsonObject:
 def _unknown(
     definition: Definition, selection: Selection, section_keys: Collection[str]
 ) -> list[tuple[str, str]]:
-    """The keys that Pydantic would drop in silence, although an unknown key is an error."""
+    """The unknown keys that the provider's config model would silently ignore.
+
+    In a spec they are errors.
+    """
     model = definition.config
     extra = model.model_config.get("extra") if model else None
     if extra in ("allow", "forbid"):
@@ -71,7 +74,7 @@ def _unknown(
     valid = {*settings_known_to(definition), *section_keys}
     given = selection.model_extra or {}
     unknown = [key for key, value in given.items() if key not in valid and value is not None]
-    # A model that chooses to ignore other keys, or that rewrites them, is only spared typos.
+    # If the config model ignores or renames other keys on purpose, only likely typos are reported.
     if model and (extra == "ignore" or _rewrites_keys(model)):
         unknown = [key for key in unknown if nearest(key, valid, cutoff=0.75)]
     return [(key, f"unknown key {key!r}.{suggest(key, valid)}") for key in unknown]

@@ -96,7 +96,10 @@ def is_section(path: KeyPath) -> bool:
 
 
 def is_atomic(path: KeyPath) -> bool:
-    """A task's type is one value: halves of two JSON Schemas make no sense together."""
+    """Whether a later layer replaces the value whole.
+
+    A task's types are never merged, since parts of two JSON Schemas make no sense together.
+    """
     return len(path) == 3 and path[2] in ("input", "output") and path[0] == "tasks"
 
 

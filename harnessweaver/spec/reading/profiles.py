@@ -111,7 +111,8 @@ class ProfileFinder:
         candidates: list[tuple[str, Path | StoredProfile]] = [
             (_semver(each.version), each) for each in self.stored.library if each.name == name
         ]
-        # An app's own files must not stand in for what a stored profile builds on.
+        # For a stored profile, only other stored profiles are candidates. Otherwise an app could
+        # replace them with files of its own.
         if not parent.is_stored:
             candidates += self._on_disk(name)
         if matching := [each for each in candidates if satisfies(each[0], wanted)]:

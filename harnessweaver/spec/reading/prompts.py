@@ -54,7 +54,11 @@ class Prompt:
             raise refusal([self._unfillable(variables)]) from None
 
     def _unfillable(self, variables: Mapping[str, Any]) -> Problem:
-        """Python's own message could quote a value, and so could a list of the keys given."""
+        """The error for a prompt that can't be filled.
+
+        It leaves out Python's own message and the keys that were given, since either could quote
+        the user's input.
+        """
         for written, name, line in self._fields:
             try:
                 written.format_map(variables)

@@ -12,7 +12,8 @@ from harnessweaver.testing.conformance.subject import Call, Subject
 
 # One call in twenty may be slower than a p95.
 _CALLS_IN_A_ROUND = 20
-# Load comes in bursts, and only ever slows a call: one good round shows what the provider can do.
+# Other work on the machine can only slow a call down, so one good round out of several shows that
+# the provider is fast enough.
 _ROUNDS = 5
 # A slow provider's round is cut short.
 _ROUND_SECONDS = 3.0

@@ -45,7 +45,10 @@ def emissions(subject: Subject) -> Iterator[list[Any]]:
 
 
 def _is_library_debugging(record: logging.LogRecord, own_package: str) -> bool:
-    """Vendors' clients log whole requests at DEBUG, which their callers can't help."""
+    """Whether this is a library's DEBUG record.
+
+    Vendors' clients log whole requests at that level, which the provider under test can't prevent.
+    """
     path = Path(record.pathname)
     return (
         record.levelno <= logging.DEBUG
@@ -56,7 +59,11 @@ def _is_library_debugging(record: logging.LogRecord, own_package: str) -> bool:
 
 @cache
 def _span_exporter() -> InMemorySpanExporter:
-    """A process has one tracer provider for life, so this joins it or becomes it."""
+    """An exporter that sees every span.
+
+    A process can set its tracer provider only once, so the exporter is added to the one that is
+    there, or else to a new one.
+    """
     provider = trace.get_tracer_provider()
     if not isinstance(provider, TracerProvider):
         provider = TracerProvider()

@@ -59,7 +59,8 @@ async def claims_once_across_processes(subject: Subject) -> None:
         if await twin.get_run(run_id) is None:
             raise private
         racers = [await stack.enter_async_context(_process(subject)) for _ in range(_PROCESSES)]
-        # Once each has answered this, all are connected and none has a head start.
+        # This first call makes every process connect to the store, so that none has a head start in
+        # the race.
         if not all(await asyncio.gather(*(racer("get_run", run_id) for racer in racers))):
             raise private
         await _race_approvals(store, racers)

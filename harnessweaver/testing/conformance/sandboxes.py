@@ -18,7 +18,7 @@ async def returns_errors(subject: Subject) -> None:
 
 
 async def stops_at_its_time_limit(subject: Subject) -> None:
-    # It ends by itself in the end, so that a sandbox without a limit can't hang the suite.
+    # The loop is long but finite, so that a sandbox without a time limit can't hang the suite.
     code = "for step in range(10**9):\n    pass"
     async with subject.built() as sandbox:
         result = await sandbox.run(code, {}, hw.SandboxLimits.model_validate({"timeout": "100ms"}))

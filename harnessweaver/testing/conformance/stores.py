@@ -14,7 +14,11 @@ _MINUTE = timedelta(minutes=1)
 
 
 async def save_a_run(store: Any, input: Any) -> None:
-    """Returns nothing, because a fresh id would look like a lack of determinism."""
+    """Save one run.
+
+    Nothing is returned, because the determinism check would take the run's fresh id for a different
+    result.
+    """
     await saved_run(store, input)
 
 

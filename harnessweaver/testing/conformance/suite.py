@@ -137,7 +137,10 @@ def _is_refusal(subject: Subject, error: Exception) -> bool:
 
 
 class _Offline:
-    """True, and notes having been asked. That tells a provider that refuses from a broken one."""
+    """A true value that records whether anything tested it.
+
+    That shows whether a provider failed because it refused to call out, or because it is broken.
+    """
 
     asked = False
 

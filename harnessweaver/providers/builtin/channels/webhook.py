@@ -17,7 +17,8 @@ UNSIGNED = (
     "Webhooks go out unsigned, so their receiver can't tell them from forgeries. "
     f"Set {DEFAULT_SECRET_ENV}, or name another variable in secret_env."
 )
-# Seconds before each retry. These ride out a blip; the outbox deals with longer outages.
+# The seconds to wait before each retry. These cover a brief failure; after a longer one the engine
+# sends the notification again.
 _PAUSES = (0.1, 0.5)
 _TRY_AGAIN = (408, 425, 429)
 
@@ -68,7 +69,10 @@ class WebhookChannel:
             await asyncio.sleep(pauses.pop(0))
 
     async def _post(self, headers: dict[str, str], body: str) -> ProviderError | None:
-        """The address stays out of every error: many hold a token."""
+        """Send the message.
+
+        No error names the address, because many webhook addresses hold a token.
+        """
         import httpx2
 
         seconds = self._config.timeout.total_seconds()

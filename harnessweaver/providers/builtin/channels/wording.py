@@ -36,7 +36,10 @@ class LinkingConfig(BaseModel):
 
 
 def message_id(subject: ApprovalRequest | RunResult) -> str:
-    """The same for a redelivery; new when a request passes to another role or a run ends again."""
+    """An id by which a receiver can drop duplicates.
+
+    A redelivery keeps it, but it changes when a request passes to another role or a run ends again.
+    """
     if isinstance(subject, RunResult):
         ended = subject.ended_at and subject.ended_at.timestamp()
         return f"msg_{digest_of([subject.run_id, subject.status, ended])}"
@@ -44,7 +47,9 @@ def message_id(subject: ApprovalRequest | RunResult) -> str:
 
 
 def one_line(text: str) -> str:
-    """Line breaks and control characters could forge a header, a line or a terminal's state."""
+    """The text without line breaks or control characters, which could forge a header or a line, or
+    steer a terminal.
+    """
     return "".join(character if character.isprintable() else " " for character in text)
 
 
@@ -59,7 +64,10 @@ def headline(subject: ApprovalRequest | RunResult, env: Envelope) -> str:
 
 
 def facts(subject: ApprovalRequest | RunResult, env: Envelope, link: str | None) -> list[str]:
-    """Labelled lines without arguments or output: those stay behind the sign-in."""
+    """The notification's labelled lines.
+
+    Arguments and output are left out, since only someone who has signed in may see them.
+    """
     rows: dict[str, str | None] = {"Tenant": env.tenant, "Started by": env.principal.id}
     if isinstance(subject, ApprovalRequest):
         expires = subject.expires_at

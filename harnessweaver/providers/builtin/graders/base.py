@@ -69,7 +69,7 @@ def expected_at(sample: EvalSample, path: str | None) -> Json:
 
 
 def comparable(text: str, *, ignore_case: bool) -> str:
-    """An accent may be typed as part of its letter or after it."""
+    """The text in normal form, since an accent may be typed with its letter or after it."""
     return unicodedata.normalize("NFC", text.casefold() if ignore_case else text)
 
 

@@ -167,7 +167,8 @@ class CitationPresent(OutputGrader):
     async def grade_output(self, sample: EvalSample) -> Grade:
         config = self._config
         needed = list(config.ids)
-        # A plain `expect` is for another grader: it is the answer, not its source.
+        # An `expect` that is no mapping holds the expected answer, not the ids of its sources, so
+        # it isn't used here.
         if not needed and isinstance(sample.expect, dict):
             needed = _expected_texts(sample, "citations", "sources")
         texts = strings_in(value_at(sample.output, config.field))

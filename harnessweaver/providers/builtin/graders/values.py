@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"(?<![\w.,])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][
 
 
 def _same(left: Json, right: Json, *, ignore_case: bool) -> bool:
-    """As JSON has it: 1 is 1.0, but it is not true."""
+    """Whether two values are equal as JSON: 1 equals 1.0, but it doesn't equal true."""
     if isinstance(left, dict) and isinstance(right, dict):
         pairs = ((left[key], right[key]) for key in left)
         return left.keys() == right.keys() and all(
@@ -154,7 +154,8 @@ class NumericClose(OutputGrader):
             # A whole answer may say its number in words, but a field must hold one.
             number = None if field and isinstance(found, str) else _number_in(found)
             allowed = max(config.tolerance, config.relative * abs(expected))
-            # In floats, 1.01 is a little further than 0.01 from 1.
+            # The margin allows for rounding: as floats, 1.01 and 1 differ by a little more than
+            # 0.01.
             if number is None or abs(number - expected) > allowed + 4 * math.ulp(expected):
                 failures.append(_difference(field, expected, found))
         return share_of(len(wanted), failures)

@@ -7,7 +7,8 @@ from harnessweaver import provider
 from harnessweaver.kit import Json, JsonObject, to_json
 from harnessweaver.ports import MemoryNamespace
 
-# Runs' clocks differ, so what has expired for one is hidden at once but deleted only later.
+# An expired value is hidden at once but deleted only after this long, because another run's clock
+# may be behind and that run should still see it.
 KEPT_AFTER_EXPIRY = timedelta(days=1)
 
 

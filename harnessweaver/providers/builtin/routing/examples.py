@@ -76,7 +76,8 @@ class ExampleDecider(ABC):
 
     async def __call__(self, request: DecisionRequest) -> Decision:
         words = tuple(words_of(request.text or ""))
-        # A spreadsheet's "Billing" is the router's "billing".
+        # Letter case is ignored, so that a file's label "Billing" matches the router's option
+        # "billing".
         options = {option.casefold(): option for option in request.options or self._examples}
         offered = {
             name: options[name.casefold()] for name in self._examples if name.casefold() in options
@@ -98,5 +99,9 @@ class ExampleDecider(ABC):
 
 
 def _confidence(best: float, runner_up: float) -> float:
-    """Text that belongs nowhere is about as near to two options, so a close second lowers it."""
+    """The confidence in the best option.
+
+    A close second lowers it, because text that fits no option tends to be about equally near to
+    several.
+    """
     return round(min(1.5 * (best - 0.5 * max(runner_up, 0)), 1.0), 4)

@@ -18,7 +18,7 @@ from harnessweaver.errors import ProviderError
 from harnessweaver.kit import estimate_usage, to_json
 from harnessweaver.providers.builtin.scripted.script import Reply, Script
 
-# A server may run on this model for weeks.
+# Only the latest requests are kept, because a server may run on this model for weeks.
 _REQUESTS_KEPT = 2_000
 _WORDS = re.compile(r"\S+\s*|\s+")
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harnessweaver.support.words import index_terms_of, stem, terms_of
+from harnessweaver.search.words import index_terms_of, stem, terms_of
 
 
 @pytest.mark.parametrize(

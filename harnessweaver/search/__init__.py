@@ -1,0 +1,1 @@
+"""Comparing texts by their words, for search and routing."""
