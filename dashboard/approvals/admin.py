@@ -11,7 +11,8 @@ from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 class RequestAdmin(ReadOnlyAdmin):
     """Leaves out the call's arguments, which only those who may answer the request can see."""
 
-    list_display = ["approval_id", "task", "tool", "state", "requested_by", "asked"]
+    list_display = ["approval_id", "task", "tool", "state", "person", "asked"]
+    person_field = "requested_by"
     list_filter = ["status"]
     search_fields = ["approval_id__exact", "run__run_id__exact"]
     search_help_text = "The whole id of a request or of its run."

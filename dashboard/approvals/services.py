@@ -1,7 +1,7 @@
 """Finding and answering requests, for the pages and the API alike. Each function checks access."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -55,9 +55,7 @@ def may_read(actor: Actor, task: str | None, requested_by: str) -> bool:
 
 def readable(actor: Actor) -> QuerySet[Request]:
     """`may_read` as one filter. With a union of two, SQLite wouldn't use its ordered indexes."""
-    approving = (permit for permit in actor.grants if permit.action == Action.APPROVE)
-    grants = (*actor.grants, *(replace(permit, action=Action.VIEW) for permit in approving))
-    return visible(replace(actor, grants=grants), Action.VIEW, Request.objects.all())
+    return visible(actor.viewing_what_they_approve(), Action.VIEW, Request.objects.all())
 
 
 def find_request(actor: Actor, approval_id: str) -> Request:

@@ -26,7 +26,8 @@ def trail(request: ActorRequest) -> HttpResponse:
     tenant = chain_for(request.actor, request.GET.get("chain"))
     form = SearchForm(request.GET)
     entries = list(form.matching(tenant).order_by("-seq")[: PAGE_SIZE + 1])
-    names = display_names(tenant, filter(None, (entry.actor for entry in entries)))
+    people = (name for entry in entries for name in (entry.actor, entry.target))
+    names = display_names(tenant, filter(None, people))
     context = {
         "form": form,
         "chain": tenant,
@@ -66,12 +67,13 @@ def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:
         at = datetime.fromisoformat(entry.at)
     if entry.action == ERASURE and isinstance(details, dict):
         details = {"entries_changed": len(details.get("erased", ()))}
+    is_person = entry.action.startswith(("principal.", "account.", "tenant.entered"))
     return {
         "entry": entry,
         "at": at,
         "by": names.get(entry.actor or ""),
         "action": entry.action.replace(".", " ").replace("_", " ").capitalize(),
-        "about": _about(entry, details),
+        "about": names.get(entry.target or "") if is_person else _about(entry, details),
         "details": details,
     }
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import Count
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
 
 from dashboard.audit.trail import record
 from dashboard.core.errors import WrongState
@@ -47,6 +49,15 @@ def switches(actor: Actor) -> list[Switch]:
         for key in [PAUSED_TENANT, *sorted(keys - {PAUSED_TENANT})]
         if allows(actor, Action.MANAGE, task_of(key))
     ]
+
+
+def paused_keys(tenant: str) -> list[str]:
+    return list(Pause.objects.filter(tenant__slug=tenant).values_list("key", flat=True))
+
+
+def pause_banner(keys: list[str], *, is_admin: bool) -> SafeString:
+    """Its element is always there, and empty while nothing is paused."""
+    return render_to_string("governance/paused.html", {"pauses": keys, "is_admin": is_admin})
 
 
 def served_keys(tenant: str) -> set[str]:

@@ -77,9 +77,9 @@ class MemoryEntryAdmin(ReadOnlyAdmin):
 
     fields = ("principal", "task", "key", "value", "expires")
     readonly_fields = ("expires",)
-    list_display = ("key", "principal", "task", "expires")
+    list_display = ("key", "person", "task", "expires")
     ordering = ("principal", "task", "key")
-    search_fields = ("principal", "task", "key")
+    search_fields = ("principal", "person_name", "task", "key")
     unaudited_fields = ("key", "value")
 
     expires = moment_column("expires_at", "Expires")

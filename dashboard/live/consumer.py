@@ -74,7 +74,7 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):
             await self.send_json(hint)
 
     async def live_keepalive(self, message: Mapping[str, Any]) -> None:
-        await self.send_json({"workers": message["content"]})
+        await self.send_json(message["content"].hint_for(self._actor))
 
     async def live_recheck(self, message: Mapping[str, Any]) -> None:
         before, now = self._actor, await in_database(actor_for_socket, self.scope)

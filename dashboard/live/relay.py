@@ -11,8 +11,7 @@ from channels.layers import BaseChannelLayer
 from dashboard.core.background import repeat, spawn
 from dashboard.core.changes import watch
 from dashboard.core.database import in_database
-from dashboard.jobs.warning import worker_warning
-from dashboard.live.updates import announcement, read_resync, read_update
+from dashboard.live.updates import announcement, read_banners, read_resync, read_update
 
 KEEPALIVE_SECONDS = 5.0
 _SHORTEST_PAUSE = 0.025
@@ -96,9 +95,9 @@ class Relay:
             await self._send(tenant, "update", update)
 
     async def _keepalive(self) -> None:
-        """Tell pages that the connection is alive, and whether a worker is serving their runs."""
+        """Tell pages that the connection is alive, and bring their banners up to date."""
         for tenant in list(self._sockets):
-            await self._send(tenant, "keepalive", await in_database(worker_warning, tenant))
+            await self._send(tenant, "keepalive", await in_database(read_banners, tenant))
 
     async def _send(self, tenant: str, kind: str, content: object) -> None:
         await self._layer.group_send(_group(tenant), {"type": f"live.{kind}", "content": content})

@@ -14,11 +14,13 @@ from dashboard.approvals.services import may_read
 from dashboard.approvals.shown import ShownRequest, show
 from dashboard.approvals.waiting import WaitingCounts, waits_for
 from dashboard.core.pages.text import revealed
+from dashboard.governance.pauses import pause_banner, paused_keys
+from dashboard.jobs.warning import worker_warning
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.base import JsonObject
 
-RUNS, REQUESTS = "runs", "requests"
+RUNS, REQUESTS, ESCALATIONS = "runs", "requests", "escalations"
 # Like REQUESTS, but not sent when the only change is new requests, which come with their rows.
 INBOX = "inbox"
 
@@ -42,6 +44,7 @@ class ChangedRun:
         if not may_read(actor, task, self.principal):
             return []
         topics = [f"run:{run_id}" for run_id in (self.run_id, self.parent_run_id) if run_id]
+        topics.append(ESCALATIONS)
         if allows(actor, Action.VIEW, task, started_by=self.principal):
             topics.append(RUNS)
         if self.requests_changed:
@@ -92,6 +95,24 @@ class Update:
         if self.counts is not None:
             hint["waiting"] = self.counts.count_for(actor)
         return hint
+
+
+@dataclass(frozen=True, slots=True)
+class Banners:
+    """The banners at the top of every page, as they stand."""
+
+    workers: str
+    # By whether the reader is an administrator, who gets a link too.
+    pauses: dict[bool, str]
+
+    def hint_for(self, actor: Actor) -> JsonObject:
+        return {"workers": self.workers, "pauses": self.pauses[actor.is_admin]}
+
+
+def read_banners(tenant: str) -> Banners:
+    keys = paused_keys(tenant)
+    pauses = {is_admin: pause_banner(keys, is_admin=is_admin) for is_admin in (False, True)}
+    return Banners(worker_warning(tenant), pauses)
 
 
 def read_resync(tenant: str) -> Update:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Literal, TypeAlias
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 Within: TypeAlias = Literal["24h", "7d", "30d"]
 
@@ -42,10 +41,3 @@ def period_up_to(now: datetime, within: Within, zone: tzinfo) -> Period:
 def half_hour_start(moment: datetime) -> datetime:
     moment = moment.astimezone(UTC)
     return moment - (moment - moment.replace(minute=0, second=0, microsecond=0)) % HALF_HOUR
-
-
-def zone_named(name: str) -> tzinfo | None:
-    try:
-        return UTC if name == "UTC" else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return None

@@ -1,5 +1,4 @@
-from datetime import UTC, datetime
-from urllib.parse import unquote
+from datetime import datetime
 
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -10,12 +9,13 @@ from dashboard.approvals.services import list_requests
 from dashboard.approvals.shown import show
 from dashboard.core.database import uses_postgres
 from dashboard.core.pages.text import label
+from dashboard.core.pages.zones import readers_zone
 from dashboard.core.served import runtimes
 from dashboard.overview.activity import Block
 from dashboard.overview.catalogue import read_catalogue
 from dashboard.overview.charts import Charts, Key, outcome_parts
 from dashboard.overview.links import RunLinks
-from dashboard.overview.periods import TITLES, Period, period_up_to, zone_named
+from dashboard.overview.periods import TITLES, Period, period_up_to
 from dashboard.overview.services import Overview, read_overview
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.tasks import startable_tasks
@@ -32,9 +32,7 @@ def period_asked(request: ActorRequest, now: datetime) -> Period:
     within = request.GET.get("within") or "7d"
     if within not in TITLES:
         raise ValidationFailed(f"The filter “within” is wrong. Use {', '.join(TITLES)}.")
-    # times.js leaves the browser's zone here.
-    zone = zone_named(unquote(request.COOKIES.get("zone", ""))) or UTC
-    return period_up_to(now, within, zone)
+    return period_up_to(now, within, readers_zone(request))
 
 
 @require_safe

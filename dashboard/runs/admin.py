@@ -11,7 +11,7 @@ from dashboard.tenancy.scoped_admin import ReadOnlyAdmin
 class RunAdmin(ReadOnlyAdmin):
     """Leaves out inputs and outputs, because a grant of `manage` doesn't include `view`."""
 
-    list_display = ["run_id", "task", "principal", "state", "cause", "hold", "started"]
+    list_display = ["run_id", "task", "person", "state", "cause", "hold", "started"]
     list_filter = ["status"]
     search_fields = ["run_id__exact"]
     search_help_text = "A run's whole id."

@@ -14,6 +14,7 @@ from dashboard.core.sql import Sql
 from dashboard.runs.models import RUN_PAYLOADS, Run
 from dashboard.runs.previews import INPUT_START
 from dashboard.tenancy.access import Action, Actor, allows, visible
+from dashboard.tenancy.actors import ids_named
 from harnessweaver import RunStatus
 from harnessweaver.contract.base import parse_duration
 from harnessweaver.contract.requests import RequestStatus
@@ -32,16 +33,18 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _MOST_TO_SORT = 5_000
 _LAST_CHARACTER = "\U0010ffff"
-# Skips along the index from one task name to the next. DISTINCT would read every run.
-_TASK_NAMES = """
-    WITH RECURSIVE names (task) AS (
-        SELECT min(task) FROM runs_run WHERE tenant = :tenant
+# Skips along a column's index from one value to the next. DISTINCT would read every run.
+_DISTINCT = """
+    WITH RECURSIVE names (name) AS (
+        SELECT min({column}) FROM runs_run WHERE tenant = :tenant AND {column} IS NOT NULL
         UNION ALL
-        SELECT (SELECT min(task) FROM runs_run WHERE tenant = :tenant AND task > names.task)
-        FROM names WHERE task IS NOT NULL
+        SELECT (SELECT min({column}) FROM runs_run WHERE tenant = :tenant AND {column} > names.name)
+        FROM names WHERE name IS NOT NULL
     )
-    SELECT task FROM names WHERE task IS NOT NULL
+    SELECT name FROM names WHERE name IS NOT NULL
 """
+_TASK_NAMES = _DISTINCT.format(column="task")
+_CAUSES = _DISTINCT.format(column="cause")
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -61,7 +64,7 @@ class RunFilter(BaseModel):
     status: RunStatus | None = None
     app: str | None = None
     task: str | None = None
-    principal: str | None = None
+    principal: str | None = Field(None, description="Who started it, by id or by name.")
     cause: str | None = Field(None, description="What stopped the run, such as `policy_denied`.")
     source: str | None = Field(None, description="The control, such as `policy.rules[cap]`.")
     within: Literal["1h", "24h", "7d", "30d"] | None = Field(None, description="Started lately.")
@@ -72,12 +75,11 @@ class RunFilter(BaseModel):
     answered: bool | None = Field(None, description="A person answered one of its requests.")
     escalation: Literal["open", "closed"] | None = None
 
-    def condition(self) -> Q:
+    def condition(self, tenant: str) -> Q:
         lookups = {
             "status": self.status,
             "app": self.app,
             "task": self.task,
-            "principal": self.principal,
             "cause": self.cause,
             "cause_source": self.source,
             "parent_run_id": self.parent,
@@ -85,6 +87,8 @@ class RunFilter(BaseModel):
             "created_at__lt": self.until,
         }
         found = Q(**{lookup: value for lookup, value in lookups.items() if value})
+        if self.principal:
+            found &= Q(principal__in=ids_named(tenant, self.principal))
         if self.source:
             # This condition is redundant, but it lets the database use the partial index on causes.
             found &= Q(cause__isnull=False)
@@ -117,9 +121,12 @@ class RunPage:
     next: str | None
 
 
-def find_run(actor: Actor, run_id: str) -> Run:
+def find_run(actor: Actor, run_id: str, *, or_escalation: bool = False) -> Run:
     """A run that the actor may not see gives the same error as one that doesn't exist."""
     run = visible(actor, Action.VIEW, Run.objects.filter(pk=run_id)).first()
+    if run is None and or_escalation:
+        escalated = Run.objects.filter(pk=run_id, status=RunStatus.ESCALATED)
+        run = visible(actor.viewing_what_they_approve(), Action.VIEW, escalated).first()
     if run is None:
         raise NotFound("There is no such run among those that you may see.")
     return run
@@ -134,10 +141,12 @@ def list_runs(
     with_results: bool = False,
 ) -> RunPage:
     """Newest first."""
-    granted = _viewable_condition(actor, wanted.task)
+    # Escalations are work for approvers, who need no grant of view to see them listed.
+    reader = actor.viewing_what_they_approve() if wanted.escalation else actor
+    granted = _viewable_condition(reader, wanted.task)
     # `visible` isn't applied as well: with the same condition twice, PostgreSQL underestimates the
     # number of rows and chooses a slow plan.
-    runs = Run.objects.filter(granted, wanted.condition(), tenant=actor.tenant)
+    runs = Run.objects.filter(granted, wanted.condition(actor.tenant), tenant=actor.tenant)
     runs = runs.order_by("-created_at", _id_descending(actor.tenant, granted))
     if cursor:
         runs = runs.filter(_older_than(cursor))
@@ -154,6 +163,10 @@ def any_held(actor: Actor) -> bool:
         tenant == actor.tenant and allows(actor, Action.VIEW, task or None, started_by=principal)
         for tenant, task, principal in set(held)
     )
+
+
+def causes_seen(tenant: str) -> list[str]:
+    return Sql().column(_CAUSES, tenant=tenant)
 
 
 def viewable_tasks(actor: Actor) -> list[str] | None:

@@ -69,9 +69,11 @@ def events_of(actor: Actor, run_id: str, after: int = 0) -> tuple[Run, list[RunE
     return find_run(actor, run_id), reads.events_after(Sql(), run_id, after)
 
 
-async def read_run(actor: Actor, run_id: str, *, trace: bool = True) -> RunView:
+async def read_run(
+    actor: Actor, run_id: str, *, trace: bool = True, or_escalation: bool = False
+) -> RunView:
     def find() -> tuple[Run, set[str]]:
-        run = find_run(actor, run_id)
+        run = find_run(actor, run_id, or_escalation=or_escalation)
         return run, unserved_apps([run])
 
     for _ in range(_READ_ATTEMPTS):

@@ -15,6 +15,7 @@ from dashboard.runs.listing import find_run
 from dashboard.runs.models import Run
 from dashboard.store import queue, shared_store
 from dashboard.tenancy.access import Action, Actor, allows
+from dashboard.tenancy.actors import display_name
 from harnessweaver import RunStatus
 from harnessweaver.engine import cancel_run
 from harnessweaver.errors import PolicyDenied, ValidationFailed
@@ -99,7 +100,7 @@ def close_escalation(actor: Actor, run_id: str, note: str) -> None:
             current.announce(Change(run.tenant, run_id, status_changed=True))
     if not closed:
         run.refresh_from_db(fields=["closed_by"])
-        done = f"{run.closed_by} has already closed this escalation."
+        done = f"{display_name(run.tenant, run.closed_by)} has already closed this escalation."
         raise WrongState(done if run.closed_by else "This run is not escalated.")
 
 
@@ -115,7 +116,7 @@ def _checked_note(note: str) -> str:
 
 
 def _run_for(actor: Actor, action: RunAction, run_id: str) -> Run:
-    run = find_run(actor, run_id)
+    run = find_run(actor, run_id, or_escalation=action == "close")
     if not _may(actor, action, run):
         raise PolicyDenied(_WHO_MAY[action], action=action)
     return run

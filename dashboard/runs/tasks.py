@@ -35,6 +35,18 @@ class ServedTask:
         declared = self.runtime.spec.input_type(self.name)
         return declared.schema if declared else None
 
+    def input_errors(self, input: Any) -> list[JsonObject]:
+        """What the input's type objects to, for an input that is already known to be incomplete."""
+        try:
+            if declared := self.runtime.spec.input_type(self.name):
+                declared.check(input)
+        except ValidationFailed as error:
+            return list(error.details["errors"])
+        except Exception:
+            # The app's own validator may trip over a part that is missing.
+            return []
+        return []
+
     @property
     def output_schema(self) -> JsonObject | None:
         declared = self.runtime.spec.output_type(self.name)

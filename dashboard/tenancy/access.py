@@ -1,7 +1,7 @@
 """Who may do what. Pages, the API, the admin and websockets all ask here."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from typing import TypeVar
 
@@ -75,6 +75,12 @@ class Actor:
         Outside the actor's own tenant, their id could be someone else's.
         """
         return self.id if tenant == self.tenant else f"{VISITOR_PREFIX}{self.username}"
+
+    def viewing_what_they_approve(self) -> "Actor":
+        """For filtering what an approver reads in order to answer: requests and escalations."""
+        approving = (permit for permit in self.grants if permit.action == Action.APPROVE)
+        viewing = (replace(permit, action=Action.VIEW) for permit in approving)
+        return replace(self, grants=(*self.grants, *viewing))
 
     @property
     def is_admin(self) -> bool:

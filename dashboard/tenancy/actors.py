@@ -118,6 +118,10 @@ def display_names(tenant: str, ids: Iterable[str]) -> dict[str, str]:
     return names | dict(named.values_list("name", "display_name"))
 
 
+def display_name(tenant: str, principal_id: str) -> str:
+    return display_names(tenant, [principal_id])[principal_id]
+
+
 def ids_named(tenant: str, text: str) -> list[str]:
     """The ids that a person means by typing an id, or a name as `display_names` gives it."""
     names = dict(Principal.objects.filter(tenant__slug=tenant).values_list("name", "display_name"))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
 from django.db import transaction
-from django.db.models import Model, QuerySet
+from django.db.models import Model, OuterRef, QuerySet, Subquery
 from django.forms import BaseInlineFormSet, ModelForm
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -239,7 +239,21 @@ class TenantScopedAdmin(AuditedAdmin):
 
 
 class ReadOnlyAdmin(TenantScopedAdmin):
-    """For rows that the runtime owns."""
+    """For rows that the runtime owns. They name people by id, and lists show names instead."""
+
+    # The column that `person` shows.
+    person_field = "principal"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        people = Principal.objects.filter(
+            tenant__slug=actor_of(request).tenant, name=OuterRef(self.person_field)
+        )
+        rows: QuerySet[Any] = super().get_queryset(request)
+        return rows.annotate(person_name=Subquery(people.values("display_name")))
+
+    @admin.display(description="Principal")
+    def person(self, row: Any) -> str:
+        return str(row.person_name or getattr(row, self.person_field))
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

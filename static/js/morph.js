@@ -66,7 +66,8 @@ export function morph(node, fresh) {
     node.replaceWith(fresh.cloneNode(true));
   } else if (!node.hasAttribute("data-live-keep") && !node.isEqualNode(fresh)) {
     morphAttributes(node, fresh);
-    morphChildren(node, fresh);
+    // A text area's content is its value, which may be what the reader typed before a refusal.
+    if (node.nodeName !== "TEXTAREA") morphChildren(node, fresh);
   }
 }
 
@@ -78,7 +79,7 @@ function aimedAt(linksCount) {
 }
 
 const isTypedIn = (field) => field.matches("textarea, input:not([type=checkbox], [type=radio])")
-  && field.value !== field.defaultValue;
+  && field.value !== (field.matches("textarea") ? "" : field.defaultValue);
 
 function undo(records) {
   for (const record of records.reverse()) {

@@ -2,5 +2,5 @@
 import "./times.js";
 import "./controls.js";
 import "./alerts.js";
-import "./workers.js";
+import "./banners.js";
 import "./socket.js";

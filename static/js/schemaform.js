@@ -23,8 +23,8 @@ function readControl(kind, control) {
   const text = control.value;
   if (text === "") return undefined;
   if (control.tagName === "SELECT") return JSON.parse(control.selectedOptions[0].dataset.json);
-  if (kind === "moment") return new Date(text).toISOString();
-  if (kind === "text") return text;
+  if (control.type === "datetime-local") return new Date(text).toISOString();
+  if (kind === "text" || kind === "date" || kind === "moment") return text;
   if (kind === "number" && !NUMBER.test(text.trim())) return text;
   try {
     return parse(text);
@@ -54,7 +54,7 @@ function fillControl(kind, control, value) {
   const json = JSON.stringify(value, null, kind === "json" ? 2 : 0);
   if (control.type === "checkbox") control.checked = value === true;
   else if (value === undefined) control.value = "";
-  else if (kind === "moment" && Date.parse(value)) {
+  else if (control.type === "datetime-local" && Date.parse(value)) {
     const moment = new Date(value);
     const local = new Date(moment - moment.getTimezoneOffset() * 60_000);
     control.value = local.toISOString().slice(0, -1);
@@ -66,8 +66,10 @@ function fill(field, given) {
   const [blank] = own(field, "[data-blank]");
   const json = JSON.stringify(given);
   blank.value = ["null", '""', "[]", "{}"].includes(json) ? json : "";
-  blank.disabled = !blank.value;
   const value = blank.value ? undefined : given;
+  // Removing every row must give an empty list. A missing one would get its default.
+  if (kind === "list" && Array.isArray(value)) blank.value = "[]";
+  blank.disabled = !blank.value;
   if (kind === "object") {
     for (const child of children(field)) fill(child, value?.[child.dataset.key]);
   } else if (kind === "list") {
@@ -120,11 +122,33 @@ function showAsFields(root, text) {
   }
 }
 
+// A date that doesn't exist, or is half typed. Its value is "", as if it were empty.
+const unreadableIn = (form) =>
+  [...form.querySelectorAll("[data-fields]:not([hidden]) input")].filter(({ validity }) => validity.badInput);
+
+// A new page couldn't show what was typed in such a field, so only the server's errors are fetched.
+async function showErrorsInPlace(form, unreadable) {
+  const body = new FormData(form);
+  for (const { name } of unreadable) body.append("~unreadable", name);
+  const answer = await fetch(location.href, { method: "POST", body }).catch(() => null);
+  const page = new DOMParser().parseFromString(await answer?.text() ?? "", "text/html");
+  if (!page.querySelector("[data-schema-form]")) return unreadable[0].reportValidity();
+  for (const notes of form.querySelectorAll(".sf-notes")) {
+    for (const old of notes.querySelectorAll(".error")) old.remove();
+    const errors = page.getElementById(notes.id)?.querySelectorAll(".error") ?? [];
+    notes.prepend(...errors);
+    const control = document.getElementById(notes.id.replace(/~notes$/, ""));
+    control?.setAttribute("aria-invalid", errors.length > 0);
+  }
+  form.querySelector('[aria-invalid="true"]')?.focus();
+}
+
 function switchMode(form, button) {
   const { mode, root, raw } = partsOf(form);
   const toJson = mode.value !== "json";
   const problem = form.querySelector("[data-switch-error]");
-  problem.textContent = toJson ? "" : showAsFields(root, raw.value);
+  const unfinished = unreadableIn(form).length ? "Finish or clear the date first." : "";
+  problem.textContent = toJson ? unfinished : showAsFields(root, raw.value);
   problem.hidden = !problem.textContent;
   if (problem.textContent) return;
   if (toJson) {
@@ -162,5 +186,16 @@ document.addEventListener("input", ({ target }) => {
   const form = target.closest("[data-schema-form]");
   if (form) announce(form);
 });
+
+for (const { form } of document.querySelectorAll("[data-schema-form] [data-mode]")) {
+  // Without this script, the browser itself refuses to send a date that it can't read.
+  form.noValidate = true;
+  form.addEventListener("submit", (event) => {
+    const unreadable = unreadableIn(form);
+    if (!unreadable.length) return;
+    event.preventDefault();
+    showErrorsInPlace(form, unreadable);
+  });
+}
 
 document.querySelector('[data-schema-form] [aria-invalid="true"]')?.focus();

@@ -87,11 +87,28 @@ def test_a_key_and_a_published_profile_take_effect_without_a_restart(company, vi
 
 def test_the_admins_pages_are_usable(company, visitors):
     page = visitors.open(company.url, "sue", PASSWORD)
-    for path in ("/admin/tenancy/principal/1/change/", "/audit/"):
+    for path in ("/admin/tenancy/principal/1/change/", "/admin/knowledge/document/add/", "/audit/"):
         page.goto(path)
         assert_usable(page)
     page.goto("/admin/")
     expect(page.get_by_role("link", name="Social")).to_have_count(0)
+
+
+def test_a_page_that_was_left_open_does_not_enable_whom_another_disabled(company, visitors):
+    first = visitors.open(company.url, "olivia", PASSWORD)
+    add_principal(first, "leaver", "service")
+    first.wait_for_url("**/change/")
+    second = first.context.new_page()
+    second.goto(first.url)
+    second.get_by_label("Enabled").uncheck()
+    click(second, "button", "Save")
+    expect(second.get_by_text("changed successfully")).to_be_visible()
+
+    first.get_by_label("Display name").fill("Lee Leaver")
+    click(first, "button", "Save")
+    expect(first.get_by_text("someone changed “Enabled”")).to_be_visible()
+    click(first, "button", "Save")
+    expect(first.get_by_role("row", name="Lee Leaver")).to_contain_text("Disabled")
 
 
 def test_single_sign_on_finds_an_awaited_account_by_its_verified_address(company, visitors):

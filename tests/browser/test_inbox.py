@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_usable, wait_until_live
+from tests.support.browser import PHONE, assert_usable, wait_until_live
 from tests.support.inbox import LiveDesk, payments
 from tests.support.server import Site, wait_until
 
@@ -109,6 +109,27 @@ def test_someone_elses_answer_is_announced_and_wipes_no_typing(desk, visit):
     expect(page.get_by_label("Reason")).to_have_value("Half a thought")
     expect(page.get_by_label("Reason")).to_be_focused()
     assert button(page, "Approve").bounding_box() == place
+
+
+def test_what_was_typed_outlasts_a_refused_answer_and_the_live_update_after_it(desk, visit):
+    [unknown] = desk.ask("wire it")
+    page = visit(f"/approvals/{unknown}/")
+    page.get_by_label("Reason").fill("The bank confirmed it")
+    page.get_by_label("What it returned").fill("{reference")
+    button(page, "It went through").click()
+    expect(page.get_by_text("Your answer was not saved")).to_be_visible()
+    wait_until_live(page)
+    page.mouse.move(0, 0)
+    desk.answer(unknown, "stop", reason="The customer withdrew the order by telephone this morning")
+    expect(page.locator("#progress")).to_contain_text("Stopped")
+    expect(page.get_by_label("Reason")).to_have_value("The bank confirmed it")
+    expect(page.get_by_label("What it returned")).to_have_value("{reference")
+
+    page.set_viewport_size(PHONE)
+    page.goto("/approvals/?show=history")
+    vote = page.locator(f"#row-{unknown} .request-vote")
+    expect(vote).to_contain_text("Stopped by Omar Okafor: The customer withdrew")
+    assert vote.evaluate("line => line.scrollWidth <= line.clientWidth")
 
 
 def test_nothing_moves_under_the_pointer(desk, visit):

@@ -81,7 +81,7 @@ def test_a_task_is_started_from_its_form_and_its_timeline_fills_in_live(visit, s
     page.mouse.move(0, 0)
     shop.api.post(f"approvals/{run['approval']['approval_id']}", json={"decision": "approve"})
     has_status(page, "completed")
-    expect(wait.locator(".step-body")).to_contain_text("Approved by fiona")
+    expect(wait.locator(".step-body")).to_contain_text("Approved by Fiona Finance")
     expect(page.locator(".kind-end")).to_contain_text("Completed")
     expect(page.locator("#stream")).to_be_hidden()
     assert_usable(page)
@@ -91,7 +91,7 @@ def test_a_task_is_started_from_its_form_and_its_timeline_fills_in_live(visit, s
     link = wait_until(lambda: page.evaluate("navigator.clipboard.readText()"))
     page.goto("/tasks/")
     page.goto(link)
-    expect(wait.locator(".step-body")).to_contain_text("Approved by fiona")
+    expect(wait.locator(".step-body")).to_contain_text("Approved by Fiona Finance")
     assert page.locator(".step summary").all_text_contents() == live
 
     expect(page.locator(".kind-idle").first).to_be_hidden()
@@ -104,6 +104,41 @@ def test_a_task_is_started_from_its_form_and_its_timeline_fills_in_live(visit, s
     page.get_by_role("link", name="Run again").click()
     expect(page.get_by_text("had side effects")).to_be_visible()
     expect(page.get_by_label("SKU")).to_have_value("mug")
+
+
+def test_a_date_that_does_not_exist_stays_in_its_field_and_starts_nothing(visit, shop):
+    page = visit("/tasks/shop/refund/")
+    runs, day = shop.api.get("runs").json()["items"], page.get_by_label("Bought on")
+    page.get_by_label("Order ID").fill("A7")
+    day.focus()
+    page.keyboard.type("02302027")
+    button(page, "Edit as JSON").click()
+    expect(page.get_by_text("Finish or clear the date")).to_be_visible()
+    button(page, "Start the run").click()
+    expect(day).to_have_accessible_description(re.compile("a date that exists"))
+    expect(page.get_by_label("Amount in dollars")).to_have_accessible_description(
+        re.compile("required")
+    )
+
+    page.get_by_label("Amount in dollars").fill("7")
+    button(page, "Start the run").click()
+    expect(day).to_be_focused()
+    assert day.evaluate("field => field.validity.badInput")
+    assert len(shop.api.get("runs").json()["items"]) == len(runs)
+
+    day.fill("2027-02-28")
+    button(page, "Start the run").click()
+    page.wait_for_url("**/runs/run_*/")
+    assert shop.read(page.url.split("/")[-2])["input"]["bought_on"] == "2027-02-28"
+
+
+def test_the_paused_banner_goes_with_the_pause(visit, shop):
+    page, switch = visit("/tasks/"), {"key": "tool:unused"}
+    shop.api.post("pauses", json=switch)
+    page.reload()
+    expect(page.get_by_text("Paused:")).to_be_visible()
+    shop.api.post("pauses/lift", json=switch)
+    expect(page.get_by_text("Paused:")).to_be_hidden()
 
 
 def test_a_value_crosses_between_fields_and_json_unless_it_would_lose_something(visit):

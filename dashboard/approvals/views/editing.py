@@ -61,8 +61,7 @@ def _filled(item: ShownRequest, arguments: JsonObject) -> SchemaForm:
 
 def _review(request: ActorRequest, item: ShownRequest) -> HttpResponse:
     form = SchemaForm(_schema(item), data=request.POST, prefix="args", label="Arguments")
-    if form.is_valid():
-        form.add_errors(Schema({**_schema(item), **_ANY_OBJECT}).errors(form.value))
+    form.add_errors(Schema({**_schema(item), **_ANY_OBJECT}).errors(form.value))
     if form.has_errors:
         return _form_page(request, item, form, ValidationFailed("Mend the marked fields."))
     edits = compare(item.arguments, form.value, item.stored.input_schema)

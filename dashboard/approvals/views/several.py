@@ -8,11 +8,14 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils.html import format_html
 from django.views.decorators.http import require_http_methods
 
 from dashboard.approvals import services
 from dashboard.approvals.shown import ShownRequest, show
 from dashboard.core.jsontext import is_storable
+from dashboard.core.pages.text import exact, inert
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.approvals import Answer
@@ -62,6 +65,14 @@ def _report(request: ActorRequest, outcomes: list[services.Answered], verb: str)
         still_open = sum(stored.is_open for stored in saved)
         more = f" {still_open} will wait for someone else too." if still_open else ""
         messages.success(request, f"You {verb} {len(saved)} request{pluralize(saved)}.{more}")
-    refusals = Counter(outcome.error.message for outcome in outcomes if outcome.error)
-    for why, count in refusals.items():
+    refused = {each.approval_id: each.error.message for each in outcomes if each.error}
+    rows = services.readable(request.actor).filter(pk__in=refused)
+    for item in show(request.actor.tenant, rows):
+        link = format_html(
+            '<a href="{}">{}</a>', reverse("approval", args=[item.id]), exact(item.sentence)
+        )
+        said = format_html("Not {}: {}. {}", verb, link, inert(refused.pop(item.id)))
+        messages.warning(request, said)
+    # These are gone, or were never the reader's to see, so nothing can be said about them.
+    for why, count in Counter(refused.values()).items():
         messages.warning(request, f"{count} {pluralize(count, 'was,were')} not {verb}. {why}")

@@ -2,16 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from dashboard.core.pages.text import inert, label
+from dashboard.core.pages.text import exact, inert, label
 from harnessweaver.contract.base import Json, JsonObject
 
 # Below this, indentation leaves no room for the values, and JSON reads better.
 _MAX_DEPTH = 5
+
+Show = Callable[[object], SafeString]
 
 
 def part_of(schema: Json, *path: str) -> JsonObject:
@@ -40,25 +42,30 @@ def scalar_text(value: Json) -> str:
     return str(value)
 
 
-def pretty_json(value: Json) -> SafeString:
+def pretty_json(value: Json, show: Show = exact) -> SafeString:
     text = json.dumps(value, indent=2, ensure_ascii=False, default=str)
-    return format_html("<pre>{}</pre>", inert(text))
+    return format_html("<pre>{}</pre>", show(text))
 
 
-def fields(value: Json, schema: Json = None, depth: int = 0) -> SafeString:
+def exact_fields(value: Json, schema: Json = None) -> SafeString:
+    """For what a person approves."""
+    return fields(value, schema, show=exact)
+
+
+def fields(value: Json, schema: Json = None, depth: int = 0, show: Show = inert) -> SafeString:
     if value is None or value in ("", [], {}, ()):
         return format_html('<em class="muted">{}</em>', "not set" if value is None else "empty")
     if not isinstance(value, dict | list | tuple):
-        return format_html('<span class="text">{}</span>', inert(scalar_text(value)))
+        return format_html('<span class="text">{}</span>', show(scalar_text(value)))
     if depth >= _MAX_DEPTH:
-        return pretty_json(value)
+        return pretty_json(value, show)
     if isinstance(value, dict):
         rows = (
-            (inert(text), fields(value[key], part_of(schema, "properties", key), depth + 1))
+            (show(text), fields(value[key], part_of(schema, "properties", key), depth + 1, show))
             for key, text in field_labels(value, schema).items()
         )
         return format_html(
             '<dl class="facts">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows)
         )
-    items = ((fields(item, part_of(schema, "items"), depth + 1),) for item in value)
+    items = ((fields(item, part_of(schema, "items"), depth + 1, show),) for item in value)
     return format_html('<ol class="values">{}</ol>', format_html_join("", "<li>{}</li>", items))

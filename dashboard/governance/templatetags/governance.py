@@ -1,11 +1,14 @@
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 from django import template
 from django.utils import timezone
 
-from dashboard.governance.usage import dollars, read_usage
-from dashboard.tenancy.models import Pause
+from dashboard.governance.pauses import pause_banner, paused_keys
+from dashboard.governance.usage import Usage, dollars, read_usage
+from dashboard.tenancy.access import Actor
+from dashboard.tenancy.actors import display_name
 
 register = template.Library()
 register.filter(dollars)
@@ -26,8 +29,16 @@ def control_warnings(context: template.Context) -> dict[str, Any]:
     return {
         "actor": actor,
         "near": near[:_MOST_WARNINGS],
-        "pauses": Pause.objects.filter(tenant__slug=actor.tenant),
+        "paused": pause_banner(paused_keys(actor.tenant), is_admin=actor.is_admin),
     }
+
+
+@register.filter
+def limit_title(usage: Usage, actor: Actor) -> str:
+    """As `Usage.title`, with a person's name in place of their id."""
+    return replace(
+        usage, principal=usage.principal and display_name(actor.tenant, usage.principal)
+    ).title
 
 
 @register.filter

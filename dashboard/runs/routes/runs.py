@@ -112,4 +112,4 @@ async def release_run(request: ActorRequest, run_id: str) -> RunView:
 async def close_escalation(request: ActorRequest, run_id: str, body: ClosingNote) -> RunView:
     """Take an escalated run off the queue."""
     await in_database(services.close_escalation, request.actor, run_id, body.note)
-    return await reading.read_run(request.actor, run_id, trace=False)
+    return await reading.read_run(request.actor, run_id, trace=False, or_escalation=True)

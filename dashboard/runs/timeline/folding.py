@@ -1,6 +1,6 @@
 """Fold a run's events into steps."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 
 from dashboard.runs.timeline import wording
@@ -35,7 +35,10 @@ class Folded:
     steps from there on. That is how a page follows a long run without reading it all again.
     """
 
-    def __init__(self, events: Iterable[RunEvent], after: int = 0) -> None:
+    def __init__(
+        self, events: Iterable[RunEvent], after: int = 0, name_of: Callable[[str], str] = str
+    ) -> None:
+        self._name_of = name_of
         self.steps: list[Step] = []
         self.settled = after
         self._open: dict[tuple[str, object], Step] = {}
@@ -86,7 +89,8 @@ class Folded:
             case HookPoint.APPROVAL_RESOLVED:
                 decision = str(details.get("decision"))
                 step = self._finish("wait", details.get("approval_id"), "Approval")
-                did = f"{wording.DECISIONS.get(decision, decision)} by {details.get('approver')}"
+                approver = self._name_of(str(details.get("approver")))
+                did = f"{wording.DECISIONS.get(decision, decision)} by {approver}"
                 step.summary = wording.joined(did, trace.reason)
                 step.tone = "danger" if decision in ("reject", "stop") else "ok"
             case HookPoint.RUN_ERROR:

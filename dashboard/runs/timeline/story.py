@@ -1,6 +1,6 @@
 """The one sentence that says where a run stands, and what put it there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -36,11 +36,16 @@ def time_taken(run: Run) -> timedelta | None:
 
 
 def story_of(
-    run: Run, result: RunResult, *, waits_for_app: bool, requirement: Demand | None = None
+    run: Run,
+    result: RunResult,
+    *,
+    waits_for_app: bool,
+    requirement: Demand | None = None,
+    name_of: Callable[[str], str] = str,
 ) -> Story:
     """`requirement` is the control behind the open request, where the caller has read it."""
     if result.status in _VERBS and result.error is not None:
-        return _stopped(result.status, result.error)
+        return _stopped(result.status, result.error, name_of)
     if result.status.is_terminal:
         took = duration(time_taken(run))
         joint = "in" if result.ok else "after"
@@ -56,9 +61,11 @@ def story_of(
     return Story("Running." if result.status == RunStatus.RUNNING else "Queued, and about to run.")
 
 
-def _stopped(status: RunStatus, error: ErrorInfo) -> Story:
+def _stopped(status: RunStatus, error: ErrorInfo, name_of: Callable[[str], str]) -> Story:
     source, origin = error.details.get("source"), error.details.get("origin")
     message = _ended(error.message or error.code)
+    if (approver := error.details.get("approver")) and message.startswith(f"{approver} "):
+        message = name_of(approver) + message.removeprefix(approver)
     is_control = source and status != RunStatus.FAILED
     by = f" by {_control(str(source), error.details.get('band'))}" if is_control else ""
     # The control only asked for approval. It was a person who rejected the request.

@@ -20,7 +20,10 @@ def _telling_refusals(request: HttpRequest) -> Iterator[None]:
     try:
         yield
     except (WrongState, ValidationFailed) as error:
-        messages.warning(request, error.message)
+        note = request.POST.get("note", "").strip()[: services.MAX_NOTE]
+        messages.warning(
+            request, f"{error.message} You had written: {note}" if note else error.message
+        )
 
 
 @require_POST

@@ -1,13 +1,14 @@
 """The run list's filters: from the address, and back into its form."""
 
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 import pydantic
 from django.http import HttpRequest
 
 from dashboard.core.pages.text import label
-from dashboard.runs.listing import RunFilter, any_held
+from dashboard.core.pages.zones import readers_zone
+from dashboard.runs.listing import RunFilter, any_held, causes_seen
 from dashboard.runs.tasks import served_tasks
 from dashboard.tenancy.access import Action, allows, allows_any
 from dashboard.tenancy.actors import ActorRequest
@@ -16,23 +17,43 @@ from harnessweaver import RunStatus
 from harnessweaver.errors import ValidationFailed
 
 _PERIODS = {"1h": "Last hour", "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days"}
-_USUAL_CAUSES = (
+# The runtime's own. The menu adds whatever else has stopped a run, such as a middleware's code.
+_KNOWN_CAUSES = (
     "approval_rejected",
     "approval_timeout",
+    "blocked",
     "budget_exceeded",
     "deadline_exceeded",
+    "digest_mismatch",
     "escalated",
+    "expression_error",
     "guard_blocked",
     "internal",
+    "judge_blocked",
+    "manifest_required",
+    "max_depth",
     "max_steps",
     "middleware_error",
+    "middleware_timeout",
+    "model_not_allowed",
     "model_refusal",
+    "not_found",
+    "outcome_unknown",
     "policy_denied",
+    "principal_disabled",
     "provider_error",
     "rate_limited",
+    "retry_not_supported",
     "schema_invalid",
+    "spec_invalid",
+    "tool_disabled",
+    "tool_error",
+    "tool_not_enabled",
+    "tool_not_offered",
+    "tool_unknown",
     "trifecta",
     "validation_failed",
+    "workflow_rejected",
 )
 _IN_THE_FORM = {"q", "status", "task", "cause", "within", "principal"}
 _SUGGESTED_PRINCIPALS = 200
@@ -55,13 +76,29 @@ class Chip(NamedTuple):
 
 
 def filter_in(request: HttpRequest) -> RunFilter:
+    given = {name: text for name, text in request.GET.items() if text}
     try:
-        return RunFilter.model_validate({name: text for name, text in request.GET.items() if text})
+        return RunFilter.model_validate(given | _span(request))
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         raise ValidationFailed(
             f"The filter “{first['loc'][0]}” is wrong. {first['msg']}."
         ) from None
+
+
+def _span(request: HttpRequest) -> dict[str, datetime]:
+    """`from` and `to` are days in the reader's zone, and both are included."""
+    span = {}
+    for name, bound, days_later in (("from", "since", 0), ("to", "until", 1)):
+        if text := request.GET.get(name):
+            try:
+                day = date.fromisoformat(text) + timedelta(days_later)
+            except (ValueError, OverflowError):
+                raise ValidationFailed(
+                    f"The filter “{name}” takes a date like 2030-01-31."
+                ) from None
+            span[bound] = datetime.combine(day, time(), readers_zone(request))
+    return span
 
 
 def filter_form(request: ActorRequest, wanted: RunFilter) -> dict[str, object]:
@@ -74,12 +111,13 @@ def filter_form(request: ActorRequest, wanted: RunFilter) -> dict[str, object]:
     colleagues = Principal.objects.filter(tenant__slug=actor.tenant).order_by("name")
     if not allows_any(actor, Action.VIEW):
         colleagues = colleagues.filter(name=actor.id)
+    causes = sorted({*_KNOWN_CAUSES, *causes_seen(actor.tenant)})
     statuses = {status.value: label(status) for status in RunStatus} | {"pending": "Queued or held"}
     return {
         "menus": [
             Menu("status", "Status", statuses, wanted.status),
             Menu("task", "Task", _options(tasks, wanted.task), wanted.task),
-            Menu("cause", "Cause", _options(list(_USUAL_CAUSES), wanted.cause), wanted.cause),
+            Menu("cause", "Cause", _options(causes, wanted.cause), wanted.cause),
             Menu("within", "Started", _PERIODS, wanted.within),
         ],
         "principals": dict(colleagues.values_list("name", "display_name")[:_SUGGESTED_PRINCIPALS]),
@@ -87,6 +125,7 @@ def filter_form(request: ActorRequest, wanted: RunFilter) -> dict[str, object]:
         "chips": [
             _chip(request, name, value)
             for name, value in wanted.model_dump(exclude=_IN_THE_FORM, exclude_none=True).items()
+            if request.GET.get(name)
         ],
     }
 

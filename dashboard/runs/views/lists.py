@@ -22,6 +22,7 @@ from dashboard.runs.templatetags.runs import run_cost, run_status
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.runs.views.filters import filter_form, filter_in
 from dashboard.store.queue import RESTORED
+from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
 from harnessweaver import RunStatus
 
@@ -95,6 +96,7 @@ def escalations(request: ActorRequest) -> HttpResponse:
             "to": result.error and result.error.details.get("to"),
             "starter": names[run.principal],
             "closer": names[run.closed_by],
+            "may_view": allows(actor, Action.VIEW, run.task or None, started_by=run.principal),
             "may_close": "close" in services.actions_for(actor, run),
         }
         for run, result in zip(page.runs, map(result_of, page.runs), strict=True)

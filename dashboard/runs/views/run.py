@@ -1,5 +1,8 @@
 """One run: its page, its steps and its download."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 from asgiref.sync import async_to_sync
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
@@ -18,7 +21,7 @@ from dashboard.runs.timeline.rows import as_rows
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, allows
-from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
+from dashboard.tenancy.actors import ActorRequest, display_name, display_names, signed_in
 from dashboard.tenancy.other_tenants import offering_switch
 from harnessweaver import RunResult
 from harnessweaver.contract.base import Json
@@ -61,7 +64,9 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
         "envelope": stored.record.envelope,
         "result": result,
         "schemas": {"input": task and task.input_schema, "output": task and task.output_schema},
-        "story": story_of(run, result, waits_for_app=waits_for_app, requirement=requirement),
+        "story": story_of(
+            run, result, waits_for_app=waits_for_app, requirement=requirement, name_of=_namer(run)
+        ),
         "standing": "paused" if is_stuck else result.status,
         "story_icon": "pause" if is_stuck else _ICONS[result.status],
         "waits_for_app": waits_for_app,
@@ -79,7 +84,7 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     # A live refresh needs only the top of the page, since the timeline fetches its own updates.
     if "X-Live" not in request.headers:
         _, events = events_of(actor, run_id)
-        folded = Folded(events)
+        folded = Folded(events, name_of=_namer(run))
         context |= {
             "rows": as_rows(folded.steps),
             "settled": folded.settled,
@@ -87,6 +92,10 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
             "streamed": streamed_text(events),
         }
     return render(request, "runs/run.html", context)
+
+
+def _namer(run: Run) -> Callable[[str], str]:
+    return cache(partial(display_name, run.tenant))
 
 
 def _open_requests(run: Run, result: RunResult) -> list[StoredRequest]:
@@ -109,8 +118,8 @@ def steps(request: ActorRequest, run_id: str) -> JsonResponse:
         after, seen = (int(request.GET.get(name, "0")) for name in ("after", "seen"))
     except ValueError:
         raise ValidationFailed("`after` and `seen` must be numbers of events.") from None
-    _, events = events_of(request.actor, run_id, after)
-    folded = Folded(events, after)
+    run, events = events_of(request.actor, run_id, after)
+    folded = Folded(events, after, _namer(run))
     changed = [step for step in folded.steps if step.last > seen]
     return JsonResponse(
         {
@@ -125,8 +134,8 @@ def steps(request: ActorRequest, run_id: str) -> JsonResponse:
 @require_safe
 @signed_in
 def step(request: ActorRequest, run_id: str, first: int) -> HttpResponse:
-    _, events = events_of(request.actor, run_id, first - 1)
-    found = next(iter(Folded(events).steps), None)
+    run, events = events_of(request.actor, run_id, first - 1)
+    found = next(iter(Folded(events, name_of=_namer(run)).steps), None)
     if found is None or found.first != first:
         raise NotFound("The run has no such step.")
     link = request.build_absolute_uri(reverse("run", args=[run_id], fragment=f"step-{first}"))

@@ -53,6 +53,8 @@ def _start(request: ActorRequest, task: tasks.ServedTask) -> HttpResponse:
             form.add_errors(error.details.get("errors") or [{"path": [], "message": error.message}])
         else:
             return redirect("run", run_id)
+    else:
+        form.add_errors(task.input_errors(form.value))
     return _page(request, task, form, status=422, problem=problem)
 
 

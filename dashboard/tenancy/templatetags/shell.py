@@ -6,6 +6,7 @@ from django import template
 
 from dashboard.jobs import warning
 from dashboard.tenancy.access import Actor
+from dashboard.tenancy.actors import display_name
 from dashboard.tenancy.models import Tenant
 from dashboard.tenancy.navigation import links
 
@@ -29,3 +30,9 @@ def sidebar(context: template.Context) -> dict[str, Any]:
 @register.simple_tag
 def worker_warning(actor: Actor) -> str:
     return warning.worker_warning(actor.tenant)
+
+
+@register.filter
+def named(principal_id: object, actor: Actor) -> str:
+    """One query each, so a long list does better with `display_names`."""
+    return display_name(actor.tenant, str(principal_id))

@@ -217,7 +217,12 @@ def test_several_are_confirmed_first_and_unknown_outcomes_are_refused(desk, fion
 
     report = fiona.client().post("/approvals/several/", choice, follow=True)
     assert "You approved 2 requests" in text_of(report)
-    assert text_of(report).count("1 was not approved") == 3
+    assert re.findall('Not approved: <a href="/approvals/(.*?)/"', report.text) in (
+        [unknown, taken],
+        [taken, unknown],
+    )
+    assert "B2002" in text_of(report)
+    assert text_of(report).count("1 was not approved") == 1
     assert (status(unknown), status(foreign)) == ("pending", "pending")
     desk.go_on()
     assert desk.paid == [75, 110, 130]

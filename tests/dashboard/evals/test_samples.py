@@ -3,9 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
+from dashboard.core.pages.zones import zone_named
 from dashboard.core.sql import transaction
 from dashboard.evals.samples import PAGE_SIZE, Share, read_report
-from dashboard.overview.periods import period_up_to, zone_named
+from dashboard.overview.periods import period_up_to
 from dashboard.store import samples
 from harnessweaver.contract.evals import Grade, GuardFiring, OnlineSample
 from tests.support.people import make_person, outsider, owner, teammate

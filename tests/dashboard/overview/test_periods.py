@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboard.overview.periods import LONGEST, TITLES, half_hour_start, period_up_to, zone_named
+from dashboard.core.pages.zones import zone_named
+from dashboard.overview.periods import LONGEST, TITLES, half_hour_start, period_up_to
 
 ZONES = ["UTC", "America/Santiago", "Asia/Kolkata", "Asia/Kathmandu", "Australia/Lord_Howe"]
 

@@ -43,6 +43,25 @@ def test_the_types_own_errors_show_at_their_fields_and_start_nothing(shop):
     assert not Run.objects.exists()
 
 
+def test_every_mistake_shows_at_the_first_submission_in_plain_words(shop):
+    typed = {"order_id": "1042", "usd": "-5", "bought_on": "2027-02-30", "items.0.quantity": "x"}
+    form = {f"input.{name}": text for name, text in typed.items()} | {"input.items~item": "0"}
+    page = teammate().client().post(FORM, form)
+    fields = page.context["form"].root.walk()
+    assert {field.label: field.errors for field in fields if field.errors} == {
+        "Order ID": [r"This isn't written as expected. It has to fit the pattern ^A\d+$"],
+        "Amount in dollars": ["Enter more than 0."],
+        "Bought on": ["Enter a date that exists, such as 2030-01-31."],
+        "SKU": ["This field is required."],
+        "Quantity": ["Enter a number, such as 12 or 12.50."],
+    }
+
+
+def test_a_message_of_only_spaces_starts_no_run(shop):
+    assert teammate().client().post("/tasks/shop/chat/", {"input": " \n "}).status_code == 422
+    assert not Run.objects.exists()
+
+
 @pytest.mark.parametrize(("usd", "warns"), [(50, True), (13, True), (5000, False)])
 def test_run_again_fills_the_form_and_warns_of_what_may_have_happened(shop, usd, warns):
     run_id = shop.run(owner(), "refund", order(usd)).run_id
@@ -146,7 +165,7 @@ def test_a_rejection_is_put_down_to_the_person_and_not_to_the_rule(shop):
     browser.post(f"/approvals/{waiting.approval.approval_id}/", answer)
     shop.advance(waiting.run_id)
     assert browser.get(f"/runs/{waiting.run_id}/").context["story"].sentence == (
-        "Held by the approval rule of “pay” in the app's spec, and then olivia rejected the "
+        "Held by the approval rule of “pay” in the app's spec, and then Olivia Owner rejected the "
         "request: Paid already."
     )
 

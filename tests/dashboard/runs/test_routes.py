@@ -153,7 +153,7 @@ def test_an_escalation_is_closed_once_with_a_note_by_someone_who_may(shop):
     closing = api.post(close, {"note": "Called back."}).json()["closing"]
     assert (closing["by"], closing["note"]) == ("olivia", "Called back.")
     again = api.post(close, {"note": "Me too"})
-    assert (again.status_code, again.json()["message"][:6]) == (409, "olivia")
+    assert (again.status_code, again.json()["message"][:12]) == (409, "Olivia Owner")
     assert api.get("runs", escalation="open").json()["items"] == []
     assert audited("escalation.closed") == [("olivia", run_id)]
 

@@ -72,14 +72,15 @@ class Field:
             return "checkbox" if self.text else "select"
         if self.kind == "text":
             return self._text_widget()
-        return {"choice": "select", "moment": "datetime-local", "json": "textarea"}.get(
-            self.kind, "text"
-        )
+        # A browser would show these two empty if it couldn't read their text.
+        if self.kind == "date" and (not self.text or is_date(self.text)):
+            return "date"
+        if self.kind == "moment" and not (self.text and self.errors):
+            return "datetime-local"
+        return {"choice": "select", "json": "textarea"}.get(self.kind, "text")
 
     def _text_widget(self) -> str:
         schema = self.shape.schema
-        if schema.get("format") == "date" and (not self.text or _is_date(self.text)):
-            return "date"
         is_prose = self.key is None or _PROSE_NAMES.fullmatch(str(self.key).rpartition("_")[2])
         longest = max(len(self.text), schema.get("maxLength", 0) // 2)
         return "textarea" if is_prose or "\n" in self.text or longest > _LONG_TEXT else "text"
@@ -132,6 +133,10 @@ def filled(node: Field, value: Json, *, defaults: bool) -> Field:
         ]
     elif node.kind == "list":
         rows = value if value is not MISSING else [MISSING] * (defaults and node.required)
+        schema = node.shape.schema
+        if value is not MISSING and (schema.get("default") or not schema.get("minItems")):
+            # Removing every row must give an empty list. A missing one would get its default.
+            node.blank = "[]"
         node.children = [
             filled(node.row_field(str(index), index), row, defaults=defaults and row is MISSING)
             for index, row in enumerate(rows)
@@ -155,9 +160,12 @@ def _starting_value(node: Field) -> Json:
 
 def _kind_for(shape: Shape, value: Json) -> Kind:
     """The kind of field that gives `value` back unchanged, by preference the shape's own."""
-    if isinstance(value, str) and shape.kind in ("text", "moment", "number"):
+    if isinstance(value, str) and shape.kind in ("text", "date", "moment", "number"):
+        if shape.kind == "date" and is_date(value):
+            return "date"
         # Browsers rewrite line endings in text fields, so only JSON keeps a carriage return.
-        return "json" if "\r" in value else "text"
+        # Text that is only spaces would be read back as an empty field.
+        return "json" if "\r" in value or is_blank(value) else "text"
     fits = {
         "object": isinstance(value, dict) and value.keys() <= shape.properties.keys(),
         "list": isinstance(value, list) and len(value) <= MAX_ROWS,
@@ -168,7 +176,11 @@ def _kind_for(shape: Shape, value: Json) -> Kind:
     return shape.kind if fits.get(shape.kind) else "json"
 
 
-def _is_date(text: str) -> bool:
+def is_blank(text: str) -> bool:
+    return not "".join(each for each in text if each.isprintable()).strip()
+
+
+def is_date(text: str) -> bool:
     try:
         return date.fromisoformat(text).isoformat() == text
     except ValueError:

@@ -9,6 +9,7 @@ from django.template.loader import render_to_string
 from dashboard.core.pages.schemaforms.fields import MISSING, Field, filled, pretty_json
 from dashboard.core.pages.schemaforms.reading import Reader, value_when_empty
 from dashboard.core.pages.schemaforms.shapes import Shape, shape_of
+from dashboard.core.pages.schemaforms.wording import mistake_in
 from harnessweaver.contract.base import Json, JsonObject
 
 _ANY_TEXT: JsonObject = {"type": ["string", "null"]}
@@ -18,7 +19,7 @@ class SchemaForm:
     """Shows `initial`, or reads `data`. Untouched fields give their values back unchanged.
 
     It checks only that each field can be read. Pass what the schema's owner then finds wrong to
-    `add_errors`.
+    `add_errors`, also if the form has errors already, so that every mistake shows at once.
     """
 
     def __init__(
@@ -59,16 +60,34 @@ class SchemaForm:
         return self.is_bound and not self.has_errors
 
     def add_errors(self, errors: Iterable[Mapping[str, Json]]) -> None:
-        """Put each `{"path", "message"}` at the deepest field on its path."""
+        """Put each `{"path", "message"}` at the deepest field on its path.
+
+        A field that couldn't be read has its error already, and gets no other about its stand-in.
+        """
+        top = self.raw if self.is_raw else self.root
+        unread = {field.name for field in top.walk() if field.errors}
         for error in errors:
-            field, path = self.raw if self.is_raw else self.root, list(error["path"])
+            field, path = top, list(error["path"])
             while path and (child := next((c for c in field.children if c.key == path[0]), None)):
                 field, path = child, path[1:]
-            message = str(error["message"])
+            message = self._mistake_at(error["path"]) or str(error["message"])
             where = ".".join(map(str, path))
-            field.errors.append(
-                f"{where}: {message}" if where else message[:1].upper() + message[1:]
-            )
+            said = f"{where}: {message}" if where else message[:1].upper() + message[1:]
+            if field.name not in unread and said not in field.errors:
+                field.errors.append(said)
+
+    def _mistake_at(self, path: Iterable[str | int]) -> str | None:
+        shape, value = self.root.shape, self.value
+        for key in path:
+            inner = shape.item if isinstance(key, int) else shape.properties.get(key)
+            try:
+                value = value[key]
+            except (LookupError, TypeError):
+                return None
+            if inner is None:
+                return None
+            shape = inner
+        return mistake_in(value, shape)
 
     def __str__(self) -> str:
         return render_to_string("forms/form.html", {"form": self})

@@ -2,14 +2,16 @@
 
 import math
 import re
-from datetime import UTC, datetime, tzinfo
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Literal, cast
-from zoneinfo import ZoneInfo
 
 from django.http import QueryDict
 
 from dashboard.core.jsontext import UNSTORABLE_TEXT, is_storable, parse_json
-from dashboard.core.pages.schemaforms.fields import MISSING, Field
+from dashboard.core.pages.schemaforms.fields import MISSING, Field, is_blank, is_date
+from dashboard.core.pages.schemaforms.wording import expected
+from dashboard.core.pages.zones import zone_named
 from harnessweaver.contract.base import Json
 from harnessweaver.errors import ValidationFailed
 from harnessweaver.support.jsonsafe import as_text, clean_text
@@ -17,12 +19,13 @@ from harnessweaver.support.jsonsafe import as_text, clean_text
 _INTEGER = re.compile(r"[+-]?\d{1,300}", flags=re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", flags=re.ASCII)
 _BLANKS = ("null", '""', "[]", "{}")
+UNREADABLE = "~unreadable"
 
 
 class Reader:
     def __init__(self, data: QueryDict, zone: str) -> None:
         self.data = data
-        self.zone = _zone_named(zone)
+        self.zone = zone_named(zone) or UTC
 
     def read(self, node: Field) -> Json:
         """The field's value, or MISSING. Mistakes are left in the fields' `errors`."""
@@ -63,7 +66,13 @@ class Reader:
     def _leaf(self, node: Field) -> Json:
         text = str(self.data.get(node.name, "")).replace("\r\n", "\n")
         node.text = clean_text(text)
-        if not (text if node.kind == "text" else text.strip()):
+        # A browser sends a date that it can't read as empty, so the page's script marks it.
+        if node.name in self.data.getlist(UNREADABLE):
+            node.errors.append(expected(node.shape))
+            return None
+        if is_blank(text) and is_storable(text):
+            if text and node.required:
+                node.errors.append("This holds only spaces.")
             return MISSING
         try:
             return self._converted(node, text)
@@ -81,23 +90,28 @@ class Reader:
         if node.kind == "number":
             return _number(text.strip())
         if node.kind == "moment":
-            return self._moment(text)
+            return self._moment(node, text.strip())
+        if node.kind == "date":
+            if not is_date(text.strip()):
+                raise ValidationFailed(expected(node.shape))
+            return text.strip()
         for choice in (True, False) if node.kind == "boolean" else node.shape.choices:
             if as_text(choice) == text:
                 return choice
         raise ValidationFailed("Choose one of the options.")
 
-    def _moment(self, text: str) -> str:
-        try:
+    def _moment(self, node: Field, text: str) -> str:
+        with suppress(ValueError):
             moment = datetime.fromisoformat(text)
-        except ValueError:
-            raise ValidationFailed("Enter a date and a time.") from None
-        return moment.replace(tzinfo=moment.tzinfo or self.zone).isoformat()
+            # Python would take a date alone for its midnight.
+            if ":" in text:
+                return moment.replace(tzinfo=moment.tzinfo or self.zone).isoformat()
+        raise ValidationFailed(expected(node.shape))
 
 
 def value_when_empty(node: Field) -> Json:
     """What a field that was left empty gives, noting an error if it had to be filled in."""
-    if not node.required:
+    if node.errors or not node.required:
         return MISSING
     if node.shape.nullable:
         return None
@@ -116,10 +130,3 @@ def _number(text: str) -> int | float:
     if _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
         return float(text)
     raise ValidationFailed("Enter a number, such as 12 or 12.50.")
-
-
-def _zone_named(name: str) -> tzinfo:
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        return UTC

@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 
 from harnessweaver.contract.base import Json, JsonObject
 
-Kind: TypeAlias = Literal["object", "list", "choice", "boolean", "number", "text", "moment", "json"]
+Kind: TypeAlias = Literal[
+    "object", "list", "choice", "boolean", "number", "text", "date", "moment", "json"
+]
 
 _MAX_NESTING = 6
 _PLAIN_KINDS: dict[str, Kind] = {
@@ -50,8 +52,8 @@ def _shape(schema: Json, root: JsonObject, ancestors: tuple[int, ...]) -> Shape:
             return Shape("object", schema, nullable, properties=properties)
         if declared == "array" and "prefixItems" not in schema:
             return Shape("list", schema, nullable, item=_shape(inner, root, ancestors))
-    if declared == "string" and schema.get("format") == "date-time":
-        return Shape("moment", schema, nullable)
+    if declared == "string" and schema.get("format") in ("date", "date-time"):
+        return Shape("date" if schema["format"] == "date" else "moment", schema, nullable)
     return Shape(_PLAIN_KINDS.get(str(declared), "json"), schema, nullable)
 
 

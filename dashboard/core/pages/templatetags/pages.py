@@ -14,9 +14,11 @@ from dashboard.core.pages.icons import icon
 register = template.Library()
 
 register.filter("inert", text.inert)
+register.filter("exact", text.exact)
 register.filter("revealed", text.revealed)
 register.filter("label", text.label)
 register.filter("fields", values.fields)
+register.filter("exact_fields", values.exact_fields)
 register.filter("pretty_json", values.pretty_json)
 register.filter("duration", figures.duration)
 register.filter("usd", figures.usd)

@@ -126,6 +126,55 @@ def test_mistakes_show_at_their_fields_and_nothing_typed_is_lost():
     assert Browser(str(form)).data["input.amount"] == "12,5"
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("wanted_on", "02/30/2027"),
+        ("wanted_on", "2027-02-30"),
+        ("call_at", "2027-02-03"),
+        ("order_id", " \u200b\n"),
+    ],
+)
+def test_a_half_meant_value_is_refused_and_shown_again(name, text):
+    form = post(SchemaForm(SCHEMA), {".order_id": "A", ".amount": "1", f".{name}": text})
+    assert list(errors_of(form)) == [f"input.{name}"]
+    assert Browser(str(form)).data[f"input.{name}"].strip() == text.strip()
+    assert f'type="date" data-control id="input.{name}"' not in str(form)
+
+
+@pytest.mark.parametrize("schema", [None, {"type": "string"}])
+def test_a_message_of_only_spaces_is_refused(schema):
+    form = post(SchemaForm(schema), {"": "  \r\n"}, schema=schema)
+    assert errors_of(form) == {"input": ["This holds only spaces."]}
+
+
+def test_a_list_whose_rows_are_all_removed_is_empty_and_not_its_default():
+    tags = {"type": "array", "items": {"type": "string"}, "default": ["new"]}
+    schema = {"properties": {"tags": tags}}
+    for form in (SchemaForm(schema), SchemaForm(schema, initial={"tags": ["old"]})):
+        assert post(form, {".tags~item": []}, schema).value == {"tags": []}
+
+
+@pytest.mark.parametrize(
+    ("part", "text", "said"),
+    [
+        ({"type": "integer"}, "1.5", "Enter a whole number."),
+        ({"type": "number", "maximum": 9}, "10", "Enter 9 or less."),
+        ({"type": "string", "maxLength": 2}, "abc", "This is too long. Its greatest length is 2."),
+        ({"type": "string", "pattern": "^A{2}", "examples": ["AA1"]}, "b", "should look like AA1"),
+        ({"type": "string", "format": "email"}, "ana", "Enter an email address"),
+        ({"type": "string", "pattern": "(?<"}, "b", "Raw words"),
+        ({"type": "number", "minimum": 1}, "2", "Raw words"),
+    ],
+)
+def test_a_validators_words_are_replaced_where_the_schema_explains_the_mistake(part, text, said):
+    schema = {"properties": {"x": part}}
+    form = post(SchemaForm(schema), {".x": text}, schema)
+    form.add_errors([{"path": ["x"], "message": "raw words"}] * 2)
+    ((message,),) = errors_of(form).values()
+    assert said in message
+
+
 def test_the_schemas_own_errors_go_to_the_deepest_field():
     form = post(SchemaForm(SCHEMA, initial={"order_id": "A", "amount": 1, "tags": ["a", "b"]}))
     form.add_errors(

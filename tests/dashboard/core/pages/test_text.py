@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dashboard.core.pages.figures import duration, usd
-from dashboard.core.pages.text import has_unseen, inert, label, revealed
+from dashboard.core.pages.text import exact, has_unseen, inert, label, revealed
 from dashboard.core.pages.values import fields, pretty_json
 
 UNSEEN = "\u202e\u2066\u200b\u200d\u00ad\ufeff\u00a0\u3164\u2028\U000e0041\ufe01\x00\x1b\r\ud800"
@@ -23,9 +23,51 @@ def words(markup):
 @pytest.mark.parametrize("character", UNSEEN, ids=lambda character: f"{ord(character):x}")
 def test_a_character_that_cannot_be_seen_is_shown_by_its_code(character):
     text, code = f"pay{character}me", f"U+{ord(character):04X}"
-    assert words(inert(text)) == ["pay", code, "me"]
-    assert revealed(text) == f"pay[{code}]me"
+    assert words(exact(text)) == ["pay", code, "me"]
     assert has_unseen(text)
+    if character not in "\u00a0\u00ad":
+        assert inert(text) == exact(text)
+        assert revealed(text) == f"pay[{code}]me"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Votre remboursement\u00a0: 1\u202f250\u00a0€\u202f!",
+        "می\u200cخواهم کتاب\u200cها را\u200f",
+        "क्\u200dष",
+        "ภาษา\u200bไทย",
+        "Rück\u00aderstattung",
+        "注文\u3000番号 葛\U000e0100",
+        "👩\u200d💻 🏳\ufe0f\u200d🌈 👍🏽 1\ufe0f\u20e3 ‼\ufe0f ↔\ufe0f",
+        "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",
+    ],
+    ids=["French", "Persian", "Hindi", "Thai", "German", "Japanese", "emoji", "flag"],
+)
+def test_prose_reads_normally_except_where_it_is_being_approved(text):
+    assert inert(text) == f"<bdi>{text}</bdi>"
+    assert revealed(text) == text
+    assert "U+" in exact(text)
+
+
+def test_a_streamed_emoji_or_persian_word_reads_normally_wherever_it_is_cut():
+    text = "👩\u200d💻 می\u200cخواهم"
+    assert "".join(map(revealed, text)) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "שלום\u202e",
+        "é\u200b\u200b\u200bé",
+        "😀\ufe0f\ufe0f",
+        "😀\U000e0069\U000e0067",
+        "12\u200f34",
+    ],
+    ids=range(5),
+)
+def test_what_no_spelling_needs_is_marked_in_prose_too(text):
+    assert "U+" in inert(text)
 
 
 @pytest.mark.parametrize("text", ["Zoë", "שלום", "注文", "a\tb\r\nc\n", "❤\ufe0f", "e\u0301"])
@@ -37,7 +79,7 @@ def test_ordinary_text_is_left_alone(text):
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.text(st.sampled_from(f"<>&\"' a/={UNSEEN}")))
 def test_no_text_becomes_markup_or_keeps_a_hidden_character(text):
-    shown = inert(mark_safe(text))
+    shown = exact(mark_safe(text))
     assert set(re.findall(r"</?(\w*)", shown)) <= {"bdi", "span"}
     assert shown.count("<span") == shown.count('<span class="unseen"')
     assert not has_unseen(shown)
