@@ -46,12 +46,9 @@ def openai_tokens(usage: JsonObject, input_key: str, output_key: str) -> Tokens:
 
 def estimate_usage(request: ModelRequest, text: str, calls: Iterable[ToolCall]) -> Usage:
     """A rough count for an answer that came without one, so that budgets still apply."""
-    asked = sum(len(each.content) + _length_of(each.tool_calls) for each in request.messages)
+    asked = sum(len(message.content) for message in request.messages)
+    answered = len(text) + sum(len(call.name) + len(str(call.arguments)) for call in calls)
     return Usage(
         input_tokens=max(1, asked // _CHARACTERS_PER_TOKEN),
-        output_tokens=max(1, (len(text) + _length_of(calls)) // _CHARACTERS_PER_TOKEN),
+        output_tokens=max(1, answered // _CHARACTERS_PER_TOKEN),
     )
-
-
-def _length_of(calls: Iterable[ToolCall]) -> int:
-    return sum(len(call.name) + len(str(call.arguments)) for call in calls)
