@@ -103,7 +103,7 @@ class Banners:
 
     workers: str
     # By whether the reader is an administrator, who gets a link too.
-    pauses: dict[bool, str]
+    pauses: Mapping[bool, str]
 
     def hint_for(self, actor: Actor) -> JsonObject:
         return {"workers": self.workers, "pauses": self.pauses[actor.is_admin]}

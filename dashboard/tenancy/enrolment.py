@@ -76,7 +76,7 @@ def _get_or_add(row: Row, tenant: str, *identity: str) -> Row:
     if existing := type(row).objects.filter(**same).first():
         return existing
     row.save()
-    holder = {"principal": str(row.principal)} if isinstance(row, Grant) else {}
+    holder: dict[str, object] = {"principal": str(row.principal)} if isinstance(row, Grant) else {}
     details = holder | row_details(row)
     record(tenant, COMMAND_LINE, f"{row._meta.model_name}.created", str(row), details)
     return row

@@ -248,8 +248,9 @@ class ReadOnlyAdmin(TenantScopedAdmin):
         people = Principal.objects.filter(
             tenant__slug=actor_of(request).tenant, name=OuterRef(self.person_field)
         )
-        rows: QuerySet[Any] = super().get_queryset(request)
-        return rows.annotate(person_name=Subquery(people.values("display_name")))
+        name = Subquery(people.values("display_name"))
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(person_name=name)
+        return rows
 
     @admin.display(description="Principal")
     def person(self, row: Any) -> str:

@@ -89,7 +89,8 @@ def without_deleted_rows(data: QueryDict, prefix: str, stored_ids: Collection[st
     for key in data:
         if found := re.fullmatch(rf"{re.escape(prefix)}-([0-9]{{1,4}})-(.+)", key):
             rows[int(found[1])][found[2]] = result.pop(key)
-    kept, new = [], []
+    kept: list[dict[str, list[str]]] = []
+    new: list[dict[str, list[str]]] = []
     for _, row in sorted(rows.items()):
         row_id = "".join(row.get("id", ()))
         if row_id in stored_ids:
