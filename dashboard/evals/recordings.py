@@ -8,6 +8,7 @@ from pydantic import Field
 
 from dashboard.audit.trail import record
 from dashboard.core.database import in_database
+from dashboard.evals.downloads import case_file_name
 from dashboard.evals.replaying import Finding, StoredRunReplayer, loading, recording_of, runtime_of
 from dashboard.evals.summary import may_see
 from dashboard.evals.trials import find_trial, tried_version
@@ -87,7 +88,7 @@ async def as_test_case(actor: Actor, run_id: str) -> str:
     recording = await recording_of(run_id)
     runtime = runtime_of(recording)
     with loading(runtime):
-        text = await case_from(runtime, recording)
+        text = await case_from(runtime, recording, case_file_name(run_id))
     await in_database(_audit, actor, run, "run.saved_as_case")
     return text
 

@@ -74,7 +74,7 @@ async def _one(spec: EffectiveSpec, draft: Draft | None, run_id: str, given: Any
             raise NotFound(f"There is no run {run_id} in the store {store}. {where_else(store)}")
         recording = await read_recording(runtime.store, run_id)
         if path := given["save_case"]:
-            _save(path, await case_from(runtime, recording))
+            _save(path, await case_from(runtime, recording, str(path)))
             return True
         replayer = await _replayer(runtime, recording.run.record.tenant, draft)
         report = await replayer.replay(recording)

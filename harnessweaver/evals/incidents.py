@@ -2,6 +2,7 @@
 
 import io
 import re
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,13 +14,15 @@ from harnessweaver.engine.lifecycle.sampling import sample_of
 from harnessweaver.engine.state.recording import SEAL
 from harnessweaver.evals.comparison import decisions
 from harnessweaver.evals.replay import Recording
+from harnessweaver.spec import EffectiveSpec
 from harnessweaver.support.jsonsafe import to_json
+from harnessweaver.support.textfiles import display_path
 
 _HEADING = """\
 # Saved from a recorded run. Secrets and the personal data that the guards know are redacted;
 # names and other free text are not, so read it before you share it.
 #
-# List this file under `evals` in the spec, or run: harnessweaver eval run --dataset FILE
+# List this file under `evals` in the spec, or run: {command}
 # The case expects what happened. To expect something else, change its graders and `expect`,
 # and change or delete `decisions`.
 """
@@ -37,8 +40,8 @@ _UNUSED_KINDS = (
 _PLAIN = re.compile(r"[A-Za-z][ -~]*")
 
 
-async def case_from(runtime: Runtime, recording: Recording) -> str:
-    """A dataset of one case, as YAML."""
+async def case_from(runtime: Runtime, recording: Recording, file_name: str = "FILE") -> str:
+    """A dataset of one case, as YAML. Its heading says how to run it from `file_name`."""
     record, result = recording.run.record, recording.result
     env = record.envelope
     spec = await runtime.spec_for(record.tenant)
@@ -71,7 +74,17 @@ async def case_from(runtime: Runtime, recording: Recording) -> str:
         "decisions": clean["decisions"],
         "recording": lines,
     }
-    return _HEADING + _as_yaml({"suite": record.run_id, "task": record.task, "cases": [case]})
+    heading = _HEADING.format(command=_command(runtime.spec, file_name))
+    return heading + _as_yaml({"suite": record.run_id, "task": record.task, "cases": [case]})
+
+
+def _command(spec: EffectiveSpec, file_name: str) -> str:
+    """It names the spec, which need not be the harness.yaml of the current folder."""
+    path = [display_path(spec.path)] if spec.path else []
+    env = ["--env", spec.env] if spec.env else []
+    command = shlex.join(["harnessweaver", "eval", "run", *path, *env, "--dataset", file_name])
+    # A line break in a name would end the comment that this stands in.
+    return " ".join(command.splitlines())
 
 
 def _shareable(entry: JournalEntry) -> Json:

@@ -1,6 +1,7 @@
 """The demo's whole loop, as two people go through it and as one does."""
 
 import re
+import shlex
 
 import pytest
 from playwright.sync_api import expect
@@ -12,10 +13,15 @@ pytestmark = pytest.mark.browser
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
+def site(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("demo")) as site:
-        ready = r"(http://127\.0\.0\.1:(\d+))[\s\S]*Ctrl-C"
-        yield Server(site, ["demo", "--port", "0"], ready, {}).start()
+        yield site
+
+
+@pytest.fixture(scope="module")
+def demo(site):
+    ready = r"(http://127\.0\.0\.1:(\d+))[\s\S]*Ctrl-C"
+    return Server(site, ["demo", "--port", "0"], ready, {}).start()
 
 
 @pytest.fixture
@@ -93,3 +99,14 @@ def test_a_missing_key_gets_one_sentence(tmp_path):
         refused = site.run("demo", "--port", "0", "--env", "openai", check=False)
     assert refused.returncode == 2
     assert re.fullmatch(r"Error: .*OPENAI_API_KEY.*\n", refused.stderr)
+
+
+def test_the_command_in_a_saved_test_case_runs_as_it_is_written(site, visit):
+    page = visit("admin", "/runs/?task=refund&status=completed")
+    page.locator(".row-link").first.click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Save as test case").click()
+    saved = site.folder / download.value.suggested_filename
+    download.value.save_as(saved)
+    command = re.search("run: harnessweaver (.*)", saved.read_text())[1]
+    assert "1 of 1 passed" in site.run(*shlex.split(command)).stdout
