@@ -4,11 +4,11 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, get_args
 
 from pydantic import ValidationError
 
-from harnessweaver.contract.approvals import ANSWERS, ApprovalDecision
+from harnessweaver.contract.approvals import Answer, ApprovalDecision
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.enums import RunStatus
@@ -195,6 +195,7 @@ class Harness:
         """Save an answer, then resume the run.
 
         An unknown outcome is answered with `happened` and the tool's `result`, `retry` or `stop`.
+        A run that has diverged is answered with `retry`, `continue` or `stop`.
         """
         answer = _decision(
             approval_id=approval_id,
@@ -334,6 +335,6 @@ def _decision(**fields: Any) -> ApprovalDecision:
         return ApprovalDecision(**fields)
     except ValidationError as error:
         name = error.errors()[0]["loc"][0]
-        choices = ", ".join(answer for each in ANSWERS.values() for answer in each)
+        choices = ", ".join(get_args(Answer))
         wanted = {"decision": f"one of {choices}", "edited_args": "a mapping of the arguments"}
         raise ValidationFailed(f"{name} must be {wanted.get(str(name), 'text')}.") from None

@@ -16,7 +16,7 @@ def public_surface():
         module = importlib.import_module(f"harnessweaver{suffix}")
         yield from (f"{module.__name__}.{name}" for name in module.__all__)
     for owner in (hw.Harness, hw.Session, hw.RunContext):
-        for name, member in vars(owner).items():
+        for name, member in inspect.getmembers(owner):
             if not name.startswith("_"):
                 parameters = inspect.signature(member).parameters if callable(member) else None
                 arguments = "" if parameters is None else f"({', '.join(list(parameters)[1:])})"

@@ -11,9 +11,11 @@ from dashboard.core.database import in_database
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest
 from harnessweaver import ApprovalRequest, Labels
-from harnessweaver.contract.approvals import ANSWERS, Answer
+from harnessweaver.contract.approvals import Answer
 from harnessweaver.contract.base import Json, JsonObject
-from harnessweaver.contract.requests import Demand, RequestStatus, StoredRequest
+from harnessweaver.contract.requests import RequestStatus, Requirement, StoredRequest
+from harnessweaver.contract.tools import ToolCall
+from harnessweaver.engine import answers_to
 
 router = Router(tags=["Approvals"])
 
@@ -34,7 +36,10 @@ class RequestView(ApprovalRequest):
     task: str | None
     requested_by: str
     summary: str
-    demands: tuple[Demand, ...] = Field(description="The controls that asked for a person.")
+    earlier_calls: tuple[ToolCall, ...] = Field(
+        description="For the kind `diverged`: the writes that `call` may repeat, likeliest first."
+    )
+    demands: tuple[Requirement, ...] = Field(description="The controls that asked for a person.")
     votes: list[VoteView]
     labels: Labels
     input_schema: JsonObject | None = Field(description="What `edited_args` must fit.")
@@ -124,7 +129,9 @@ def _outcome(actor: Actor, answered: services.Answered) -> Outcome:
 
 
 def _view(actor: Actor, stored: StoredRequest) -> RequestView:
-    possible = ANSWERS[stored.request.kind] if stored.is_open else ()
+    possible = (
+        answers_to(stored.request.kind, run_has_ended=stored.outlives_run) if stored.is_open else ()
+    )
     return RequestView(
         **dict(stored.request),
         status=stored.status,
@@ -132,7 +139,7 @@ def _view(actor: Actor, stored: StoredRequest) -> RequestView:
         task=stored.task,
         requested_by=stored.requested_by,
         summary=sentence(stored),
-        demands=stored.demands,
+        demands=stored.requirements,
         votes=[VoteView(**dict(vote) | {"approver": vote.approver.id}) for vote in stored.votes],
         labels=stored.labels,
         input_schema=stored.input_schema,

@@ -12,7 +12,7 @@ from dashboard.runs.timeline.wording import DECISIONS, control_title
 from dashboard.tenancy.actors import display_names
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import HookPoint
-from harnessweaver.contract.requests import Demand, StoredRequest, Vote
+from harnessweaver.contract.requests import Requirement, StoredRequest, Vote
 from harnessweaver.support.jsonsafe import strings_in
 
 
@@ -25,7 +25,7 @@ class ShownVote:
 
 @dataclass(frozen=True, slots=True)
 class ShownRequirement:
-    requirement: Demand
+    requirement: Requirement
     title: str
     given: int
 
@@ -87,7 +87,7 @@ class ShownRequest:
                 control_title(requirement.source),
                 requirement.quorum - requirement.missing_votes(in_favour),
             )
-            for requirement in self.stored.demands
+            for requirement in self.stored.requirements
         ]
 
     @property

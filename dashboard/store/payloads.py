@@ -100,7 +100,7 @@ def read_run(*columns: Any) -> StoredRun:
 
 
 def write_entries(entries: Sequence[JournalEntry]) -> str:
-    rows = [(each.place, each.kind, each.digest, each.value) for each in entries]
+    rows = [(each.place, each.kind, each.digest, each.value, each.origin) for each in entries]
     return pack(*rows)
 
 

@@ -25,7 +25,8 @@ _FLAG_CANCEL = f"""
 _REOPEN = f"""
     UPDATE runs_run SET
         status = 'pending', queued_at = {{now}}, result = '', cause = NULL, cause_source = '',
-        ended_at = NULL, chunks_until = NULL, journal_kept = FALSE, recorded = FALSE
+        ended_at = NULL, chunks_until = NULL, journal_kept = FALSE, recorded = FALSE,
+        cancel_requested = FALSE
     WHERE run_id = :run_id AND status = 'failed' AND resumable AND journal_kept
     RETURNING {_READY}
 """

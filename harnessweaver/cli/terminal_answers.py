@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import harnessweaver as hw
-from harnessweaver.contract.approvals import ANSWERS
+from harnessweaver.engine import answers_to
 
 _LATER = "later"
 
@@ -59,7 +59,7 @@ def _describe(request: hw.ApprovalRequest) -> None:
 
 
 def _ask(request: hw.ApprovalRequest) -> dict[str, Any] | None:
-    choices = [choice for choice in ANSWERS[request.kind] if choice != "edit" or request.call]
+    choices = [choice for choice in answers_to(request.kind) if choice != "edit" or request.call]
     decision = click.prompt("Answer", type=click.Choice([*choices, _LATER]), err=True)
     answer: dict[str, Any] = {"decision": decision}
     if decision == "edit":

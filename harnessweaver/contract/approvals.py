@@ -2,22 +2,22 @@
 
 from typing import Literal, TypeAlias
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.envelope import Principal
 from harnessweaver.contract.tools import ToolCall, ToolInfo
 
-RequestKind: TypeAlias = Literal["approval", "unknown_outcome"]
-Answer: TypeAlias = Literal["approve", "reject", "edit", "happened", "retry", "stop"]
-
-ANSWERS: dict[RequestKind, tuple[Answer, ...]] = {
-    "approval": ("approve", "reject", "edit"),
-    "unknown_outcome": ("happened", "retry", "stop"),
-}
+RequestKind: TypeAlias = Literal["approval", "unknown_outcome", "diverged"]
+Answer: TypeAlias = Literal["approve", "reject", "edit", "happened", "retry", "continue", "stop"]
 
 
 class ApprovalRequest(Frozen):
+    """For the kind `diverged`, `earlier_calls` are the writes that `call` may repeat.
+
+    The most similar one comes first. A child run is shown as a call of its task, with its `input`.
+    """
+
     approval_id: str
     run_id: str
     reason: str
@@ -27,6 +27,7 @@ class ApprovalRequest(Frozen):
     requested_at: AwareDatetime
     expires_at: AwareDatetime | None = None
     kind: RequestKind = "approval"
+    earlier_calls: tuple[ToolCall, ...] = Field(default=(), exclude_if=lambda calls: not calls)
 
 
 class ApprovalDecision(Frozen):

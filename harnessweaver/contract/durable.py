@@ -19,7 +19,7 @@ from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent, RunRecord, RunResult, TraceEvent
 
 # Stored with every payload, so that a later release knows how to read it.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The fence of the lease that a creating commit takes.
 FIRST_FENCE = 1
 # How long a notice belongs to whoever wrote or claimed it, before someone else delivers it.
@@ -37,10 +37,14 @@ class DuplicateRun(InternalError):
 
 @dataclass(frozen=True, slots=True)
 class JournalEntry:
+    """One row of a run's journal. A store keeps every field as it is given."""
+
     place: str
     kind: str
     digest: str
     value: Json = None
+    # Where in the run's code the call was made. Only a call's first row has it, from format 2 on.
+    origin: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,7 +158,7 @@ Revision: TypeAlias = Callable[[StoredRequest], StoredRequest | None]
 
 @dataclass(frozen=True, slots=True)
 class RateLimit:
-    """At most `count` reservations under `key` in any stretch of `window`."""
+    """At most `count` reservations under `key` in any period of `window`."""
 
     key: str
     count: int

@@ -1,11 +1,11 @@
-"""An approval request as it is stored: what it demands, the votes on it, and how it ended."""
+"""A request as it is stored: whom it requires, the votes on it, and how it ended."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import Self
 
-from pydantic import AwareDatetime, Field
+from pydantic import AliasChoices, AwareDatetime, Field
 
 from harnessweaver.contract.approvals import Answer, ApprovalDecision, ApprovalRequest
 from harnessweaver.contract.base import Frozen, Json, JsonObject
@@ -18,7 +18,7 @@ class RequestStatus(StrEnum):
     APPROVED = auto()
     EDITED = auto()
     REJECTED = auto()
-    # An unknown outcome was answered; the last vote says how.
+    # A request that is not for approval was answered; the last vote says how.
     RESOLVED = auto()
     EXPIRED = auto()
     WITHDRAWN = auto()
@@ -47,8 +47,8 @@ class Vote(Frozen):
         )
 
 
-class Demand(Frozen):
-    """One control's wish for a person. `source` names it, as in `policy.rules[cap]`."""
+class Requirement(Frozen):
+    """Who must answer for one control. `source` names the control, as in `policy.rules[cap]`."""
 
     source: str
     reason: str
@@ -63,8 +63,8 @@ class Demand(Frozen):
         return max(self.quorum - len(voters), 0)
 
 
-def unmet(demands: Iterable[Demand], votes: Sequence[Vote]) -> list[Demand]:
-    return [demand for demand in demands if demand.missing_votes(votes)]
+def unmet(requirements: Iterable[Requirement], votes: Sequence[Vote]) -> list[Requirement]:
+    return [requirement for requirement in requirements if requirement.missing_votes(votes)]
 
 
 class StoredRequest(Frozen):
@@ -79,7 +79,10 @@ class StoredRequest(Frozen):
     # The call's place in the journal, and which of that place's requests this is.
     place: str
     round: int = 0
-    demands: tuple[Demand, ...]
+    requirements: tuple[Requirement, ...] = Field(
+        # Format 1 stored them as `demands`.
+        validation_alias=AliasChoices("requirements", "demands")
+    )
     votes: tuple[Vote, ...] = ()
     status: RequestStatus = RequestStatus.PENDING
     # Goes up by one with every vote, escalation and resolution.
@@ -88,6 +91,8 @@ class StoredRequest(Frozen):
     summary: str | None = None
     input_schema: JsonObject | None = None
     redacted_args: JsonObject | None = None
+    # The same for each of the request's `earlier_calls`.
+    redacted_earlier_args: tuple[JsonObject, ...] = ()
     # The answer that waits, when the hook is output.before.
     output: Json = None
     # For an unknown outcome: the key under which the tool was started.
@@ -100,6 +105,8 @@ class StoredRequest(Frozen):
     escalate_to: str | None = None
     escalated: bool = False
     resolved_at: AwareDatetime | None = None
+    # The request was still open when its run ended, and stays so until someone answers it.
+    outlives_run: bool = False
 
     @property
     def is_open(self) -> bool:
@@ -108,13 +115,13 @@ class StoredRequest(Frozen):
     @property
     def bars_requester(self) -> bool:
         """Whether, where duties are separated, whoever started the run can't answer."""
-        return not self.allow_self and any(d.role or d.quorum > 1 for d in self.demands)
+        return not self.allow_self and any(r.role or r.quorum > 1 for r in self.requirements)
 
-    def wanted_roles(self, demands: Sequence[Demand] | None = None) -> list[str | None]:
-        """The roles that can settle these demands, by default the unmet ones. None is anyone."""
+    def wanted_roles(self, of: Sequence[Requirement] | None = None) -> list[str | None]:
+        """The roles that can meet requirements, by default the unmet ones. None is anyone."""
         if self.escalated:
             return [self.escalate_to]
-        return list(dict.fromkeys(d.role for d in demands or unmet(self.demands, self.votes)))
+        return list(dict.fromkeys(r.role for r in of or unmet(self.requirements, self.votes)))
 
     @property
     def due_at(self) -> datetime | None:
@@ -124,28 +131,43 @@ class StoredRequest(Frozen):
         moments = (self.request.expires_at, None if self.escalated else self.escalate_at)
         return min((moment for moment in moments if moment), default=None)
 
+    def is_due(self, now: datetime) -> bool:
+        return self.due_at is not None and self.due_at <= now
+
     def closed(self, at: datetime, *, keep_content: bool) -> Self:
         """The request as it is kept once its run has ended: itself, if that changes nothing."""
-        changes: JsonObject = {}
-        if self.is_open:
-            changes.update(
-                status=RequestStatus.WITHDRAWN, resolved_at=at, revision=self.revision + 1
-            )
-        if not keep_content and self._holds_content():
-            changes["output"] = None
-            changes["votes"] = tuple(
-                vote.model_copy(update={"edited_args": vote.redacted_args, "result": None})
-                for vote in self.votes
-            )
-            if self.request.call is not None:
-                call = self.request.call.model_copy(update={"arguments": self.redacted_args or {}})
-                changes["request"] = self.request.model_copy(update={"call": call})
-        return self.model_copy(update=changes) if changes else self
+        kept = self if keep_content or not self._holds_content() else self.redacted()
+        if not self.is_open or self.outlives_run:
+            return kept
+        changes: JsonObject = {"revision": self.revision + 1}
+        if self.request.kind == "unknown_outcome":
+            # Money may have moved, and the end of the run doesn't settle whether it did.
+            request = kept.request.model_copy(update={"expires_at": None})
+            changes |= {"outlives_run": True, "request": request}
+        else:
+            changes |= {"status": RequestStatus.WITHDRAWN, "resolved_at": at}
+        return kept.model_copy(update=changes)
+
+    def redacted(self) -> Self:
+        """The request with nothing in it that the redacting guards would take out."""
+        call = self.request.call
+        earlier = zip(self.request.earlier_calls, self.redacted_earlier_args, strict=True)
+        calls = {
+            "call": call and call.model_copy(update={"arguments": self.redacted_args or {}}),
+            "earlier_calls": tuple(c.model_copy(update={"arguments": args}) for c, args in earlier),
+        }
+        votes = tuple(
+            vote.model_copy(update={"edited_args": vote.redacted_args, "result": None})
+            for vote in self.votes
+        )
+        request = self.request.model_copy(update=calls)
+        return self.model_copy(update={"output": None, "votes": votes, "request": request})
 
     def _holds_content(self) -> bool:
-        call = self.request.call
+        call, earlier = self.request.call, self.request.earlier_calls
         return (
             self.output is not None
             or (call is not None and call.arguments != (self.redacted_args or {}))
+            or tuple(each.arguments for each in earlier) != self.redacted_earlier_args
             or any(v.edited_args != v.redacted_args or v.result is not None for v in self.votes)
         )

@@ -1,6 +1,6 @@
 """What the runtime hands to runners and adapters."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -69,8 +69,13 @@ class RunContext(Protocol):
         self, call: ToolCall, *, backend: ToolBackend | None = None
     ) -> ToolResult: ...
 
-    async def call_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
-        """Run one turn's calls in order; those that need a person all become requests at once."""
+    async def call_tools(
+        self, calls: Sequence[ToolCall], *, allowed: Collection[str] | None = None
+    ) -> list[ToolResult]:
+        """Run one turn's calls in order; those that need a person all become requests at once.
+
+        With `allowed`, a call of any other tool is blocked unless the task lists that tool.
+        """
 
     async def ask_ahead(self, call: ToolCall, *, backend: ToolBackend | None = None) -> None:
         """In place of `call_tool`, once an earlier call waits: only open this one's request."""
@@ -97,13 +102,16 @@ class RunContext(Protocol):
     def tool_specs(self, names: Iterable[str] | None = None) -> tuple[ToolSpec, ...]: ...
 
     def step(self, name: str) -> "RunContext":
-        """A context with its own places in the journal, for work that runs beside other work."""
+        """A context for work that runs beside other work. If it waits, the others may go on."""
 
     def check_may_go_on(self) -> None:
         """Raise the halt or suspension of this context again, in case a handler swallowed it."""
 
-    def remember(self, make: Callable[[], Json]) -> Json:
-        """Call `make` once in the run's life; after a wait or a crash, return the same value."""
+    def remember(self, make: Callable[[], Json], name: str | None = None) -> Json:
+        """Call `make` once in the run's life; after a wait or a crash, return the same value.
+
+        A value with a `name` is found again even if it moves to another step.
+        """
 
     def prompt(self, ref: str, variables: JsonObject) -> str: ...
 

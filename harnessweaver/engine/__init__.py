@@ -1,12 +1,14 @@
 """Advances runs. These names are what a server needs of it; none of them is public."""
 
 from harnessweaver.engine.controls.components import Components, Overrides
+from harnessweaver.engine.lifecycle.answering import answer_request
 from harnessweaver.engine.lifecycle.cancel import cancel_run, end_without_app
 from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.engine.state.halts import describe, session_died
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.results import read_result, result_so_far
-from harnessweaver.engine.waits.answers import answer_request, sweep_requests, why_not
+from harnessweaver.engine.waits.answers import sweep_requests, why_not
+from harnessweaver.engine.waits.kinds import answers_to
 
 __all__ = [
     "Components",
@@ -14,6 +16,7 @@ __all__ = [
     "Progress",
     "Runtime",
     "answer_request",
+    "answers_to",
     "cancel_run",
     "describe",
     "end_without_app",

@@ -41,6 +41,7 @@ class RecordedEntry(Frozen):
     kind: str
     digest: str = ""
     value: Json = None
+    origin: str = ""
 
 
 class Case(Frozen):

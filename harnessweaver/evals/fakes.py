@@ -4,11 +4,10 @@ from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.contract.guards import GuardResult
 from harnessweaver.contract.ports import Memory, ModelProvider
-from harnessweaver.engine.controls.guarding import Guard
-from harnessweaver.engine.run.rehearsal import LIVE
-from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.run.slot import Slot
-from harnessweaver.engine.tools.invocation import Invocation
+from harnessweaver.contract.tools import ToolCall
+from harnessweaver.engine.state.matching import Call
+from harnessweaver.engine.state.records import CallRecord, Origin
+from harnessweaver.engine.state.rehearsal import LIVE, Rehearsed
 from harnessweaver.evals.datasets import Case
 from harnessweaver.evals.playback import Playback
 from harnessweaver.providers.builtin.knowledge.memory import ProcessMemory
@@ -27,27 +26,30 @@ class CaseRehearsal:
         self.playback = None if case.recording is None else Playback(entries)
         self.placeholders: list[str] = []
 
-    def model(self, run: Run, place: str | None) -> ModelProvider | None:
-        return self.playback.model(run, place) if self.playback else None
+    def place_for(self, call: Call, scope: str, origin: Origin) -> str | None:
+        return self.playback.place_for(call, scope, origin) if self.playback else None
 
-    def tool_output(self, invocation: Invocation) -> Json:
-        tool = invocation.tool
-        if tool.name in self._fakes:
-            return self._fakes[tool.name]
-        # Nothing says what a tool without a manifest does.
-        writes = tool.info.side_effect.writes or tool.name not in invocation.slot.run.plan.tools
-        if self.playback and (self.playback.has_result(invocation) or not writes):
-            return self.playback.tool_output(invocation)
-        if not writes or (self._live_tools and not self.playback):
+    def model(self, run: Rehearsed, record: CallRecord | None) -> ModelProvider | None:
+        return self.playback.model(run, record) if self.playback else None
+
+    def tool_output(
+        self, run: Rehearsed, record: CallRecord, call: ToolCall, *, may_write: bool, edited: bool
+    ) -> Json:
+        if call.name in self._fakes:
+            return self._fakes[call.name]
+        playback = self.playback
+        if playback and (playback.has_result(record, edited=edited) or not may_write):
+            return playback.tool_output(run, record, call, may_write=may_write, edited=edited)
+        if not may_write or (self._live_tools and not playback):
             return LIVE
-        self.placeholders.append(tool.name)
-        return {"placeholder": True, "tool": tool.name, "note": _NOTE}
+        self.placeholders.append(call.name)
+        return {"placeholder": True, "tool": call.name, "note": _NOTE}
 
-    def recall(self, slot: Slot, kind: str) -> Json:
-        return self.playback.recall(slot, kind) if self.playback else LIVE
+    def recall(self, run: Rehearsed, record: CallRecord) -> Json:
+        return self.playback.recall(run, record) if self.playback else LIVE
 
-    def memory(self, run: Run) -> Memory:
+    def memory(self, run: Rehearsed) -> Memory:
         return self._memory
 
-    def proposal(self, place: str, guard: Guard) -> GuardResult | None:
-        return self.playback.proposal(place, guard) if self.playback else None
+    def proposal(self, place: str, stage: str, fingerprint: str) -> GuardResult | None:
+        return self.playback.proposal(place, stage, fingerprint) if self.playback else None

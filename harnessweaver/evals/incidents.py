@@ -3,7 +3,8 @@
 import io
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject
@@ -35,7 +36,15 @@ _UNUSED_KINDS = (
     "intent",
     "unstarted",
     "child_started",
+    "child_ended",
     "submitted",
+    "failed",
+    "together",
+    "separate",
+    "retired",
+    "afresh",
+    "begun",
+    "reopened",
 )
 _PLAIN = re.compile(r"[A-Za-z][ -~]*")
 
@@ -46,7 +55,7 @@ async def case_from(runtime: Runtime, recording: Recording, file_name: str = "FI
     env = record.envelope
     spec = await runtime.spec_for(record.tenant)
     plan = await runtime.plan_for(record.tenant, record.task if record.task in spec.tasks else None)
-    entries = [entry for entry in recording.journal if entry.kind not in _UNUSED_KINDS]
+    entries = list(_needed_rows(recording.journal))
     content = to_json(
         {
             "principal": env.principal.model_dump(exclude_defaults=True),
@@ -87,6 +96,14 @@ def _command(spec: EffectiveSpec, file_name: str) -> str:
     return " ".join(command.splitlines())
 
 
+def _needed_rows(journal: Sequence[JournalEntry]) -> Iterator[JournalEntry]:
+    """A call's origin is on its first row, so it moves to the first one that is kept."""
+    origins = {row.place.partition(":")[0]: row.origin for row in journal if row.origin}
+    for row in journal:
+        if row.kind not in _UNUSED_KINDS:
+            yield replace(row, origin=origins.pop(row.place.partition(":")[0], ""))
+
+
 def _shareable(entry: JournalEntry) -> Json:
     if entry.kind in ("model", "aside"):
         # A vendor's own data, such as thinking blocks, is opaque to the redactors.
@@ -102,6 +119,7 @@ def _lines(
             "place": entry.place,
             "kind": entry.kind,
             **({"digest": entry.digest} if with_digests and entry.digest else {}),
+            **({"origin": entry.origin} if entry.origin else {}),
             # A guard's entry holds a fingerprint and no text.
             "value": to_json(entry.value) if entry.kind == "guard" else value,
         }

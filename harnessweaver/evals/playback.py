@@ -2,6 +2,8 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, count
 
 from harnessweaver.contract.approvals import ApprovalDecision
 from harnessweaver.contract.base import Json
@@ -13,129 +15,158 @@ from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import Memory, ModelProvider
 from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine.controls.guarding import Guard
+from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.lifecycle.runtime import Runtime
-from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.run.slot import Slot
 from harnessweaver.engine.state import recording
-from harnessweaver.engine.state.journal import enclosing_slot
-from harnessweaver.engine.tools.invocation import Invocation
-from harnessweaver.engine.waits.answers import CLOSES_AS
+from harnessweaver.engine.state.journal import Journal
+from harnessweaver.engine.state.matching import Call, Matching
+from harnessweaver.engine.state.records import CallRecord, Origin
+from harnessweaver.engine.state.rehearsal import LIVE, Rehearsed
+from harnessweaver.engine.waits.approval import Approval
 
 NOT_RECORDED = "not_recorded"
-_NAMES = {"context": "context fetch", "memory": "memory call", "child": "child run"}
+_NAMES = {
+    "context": "context fetch",
+    "memory": "memory call",
+    "child": "child run",
+    "step": "handler's own step",
+}
+# The kind of call in which a stage's guards work, where that is only one.
+_KIND_OF_STAGE = {"output": "output", "input": "input"}
 
 
 class Playback:
-    """A Rehearsal for one run. An entry with an empty digest answers whatever is at its place."""
+    """A Rehearsal for one run. Each call is given the place that it had in the recording.
 
-    def __init__(self, journal: Sequence[JournalEntry]) -> None:
-        self._entries = {entry.place: entry for entry in journal}
-        self._at: defaultdict[tuple[str, str], deque[JournalEntry]] = defaultdict(deque)
-        for entry in journal:
-            place = entry.value["place"] if entry.kind == "guard" else entry.place.partition(":")[0]
-            kind = "answer" if entry.kind in ("approval", "expired") else entry.kind
-            self._at[kind, place].append(entry)
+    An entry with an empty digest answers any call of its kind.
+    """
+
+    def __init__(self, rows: Sequence[JournalEntry]) -> None:
+        journal = Journal(_with_implied_calls(rows))
+        self._records = journal.records
+        self._matching = Matching(journal.records.values())
+        self._new_numbers = count(journal.first_free_number())
+        self._heard = {place: _answers_heard(record) for place, record in self._records.items()}
+        self._decisions = {
+            place: deque(filter(_is_about_an_approval, record.parts.values()))
+            for place, record in self._records.items()
+        }
         self._asides: defaultdict[str, deque[JournalEntry]] = defaultdict(deque)
-        for entry in journal:
-            if entry.kind == "aside":
-                self._asides[entry.digest].append(entry)
-        self._errors = {e.value["place"]: e.value["error"] for e in journal if e.kind == "failure"}
-        self._errors |= {entry.place: entry.value for entry in journal if entry.kind == "error"}
-        self._guard_entries = [entry.value for entry in journal if entry.kind == "guard"]
-        self._seal: Json = next(
-            (e.value for e in reversed(journal) if e.kind == recording.SEAL), {}
-        )
-        for (kind, place), answers in self._at.items():
-            # Where answers were heard apart, the call's result is what middleware made of them.
-            if kind == "model" and len(answers) > 1 and answers[-1].place == place:
-                answers.pop()
-        self.model_answers = sum(len(each) for key, each in self._at.items() if key[0] == "model")
+        self._proposals: defaultdict[str, list[Json]] = defaultdict(list)
+        for row in rows:
+            if row.kind == "aside":
+                self._asides[row.digest].append(row)
+            elif row.kind == "guard":
+                self._proposals[row.value["place"]].append(row.value)
+        self._seal: Json = next((r.value for r in reversed(rows) if r.kind == recording.SEAL), {})
+        self.model_answers = sum(map(len, self._heard.values()))
         self.model_answers_used = 0
         self.changed_requests = 0
         self.missing_tool_results = 0
         self.gaps: list[str] = []
 
-    def _gap(self, run: Run, what: str) -> HarnessError:
+    def place_for(self, call: Call, scope: str, origin: Origin) -> str:
+        def stands_for(record: CallRecord, scope: str, origin: Origin) -> bool:
+            # A model is shown a changed prompt on purpose, and still gets its recorded answer.
+            may_differ = call.kind in ("model", "output") or not record.digest
+            # Format 1 didn't say of what kind a call was that ended without a result.
+            is_of_kind = record.origin.kind == call.kind or (
+                not record.origin.kind and call.kind != "remembered"
+            )
+            is_unclaimed = bool(record.origin.kind) or call.kind == "model" or not record.digest
+            return may_differ and is_of_kind and is_unclaimed and record.scope == scope
+
+        record = self._matching.take(replace(call, stands_for=stands_for), scope, origin)
+        if record is None:
+            return f"{scope}#{next(self._new_numbers)}"
+        if record.digest == call.format_1_digest:
+            record.digest = call.digest
+        return record.place
+
+    def _result_of(self, call: CallRecord) -> JournalEntry | None:
+        """The recorded result, unless the call is now a different one."""
+        record = self._records.get(call.place)
+        return record.result if record and record.digest in ("", call.digest) else None
+
+    def _gap(self, run: Rehearsed, what: str) -> HarnessError:
         message = f"The recording has no {what}."
         self.gaps.append(message)
         return run.stop(InternalError(message, code=NOT_RECORDED))
 
-    def _failure_or_gap(self, run: Run, place: str, what: str) -> HarnessError:
+    def _failure_or_gap(self, run: Rehearsed, place: str, what: str) -> HarnessError:
         """A provider that failed fails again. What a control did is for the controls to decide."""
-        error = self._errors.get(place, {})
-        if error.get("code") == "provider_error":
-            details = error.get("details", {}) | {"retryable": False}
-            return ProviderError(error["message"], **details)
+        row = self._records[place].result if place in self._records else None
+        if row is not None and row.kind == "error" and row.value["code"] == "provider_error":
+            details = row.value.get("details", {}) | {"retryable": False}
+            return ProviderError(row.value["message"], **details)
         return self._gap(run, what)
 
-    def model(self, run: Run, place: str | None) -> ModelProvider:
-        return _RecordedModel(self, run, place)
+    def model(self, run: Rehearsed, record: CallRecord | None) -> ModelProvider:
+        return _RecordedModel(self, run, record)
 
-    def model_answer(self, run: Run, place: str | None, request: ModelRequest) -> ModelResponse:
-        if place is None:
+    def model_answer(
+        self, run: Rehearsed, call: CallRecord | None, request: ModelRequest
+    ) -> ModelResponse:
+        if call is None:
             answers = self._asides[recording.question_digest(request)] or self._asides[""]
             if not answers:
                 raise self._gap(run, "answer to what a guard or routing stage now asks the model")
             # A question that is asked more often than it was gets its last answer again.
-            entry = answers.popleft() if len(answers) > 1 or not answers[0].digest else answers[0]
-        elif answers := self._at["model", place]:
-            entry = answers.popleft()
+            row = answers.popleft() if len(answers) > 1 or not answers[0].digest else answers[0]
+        elif heard := self._heard.get(call.place):
+            row = heard.popleft()
             self.model_answers_used += 1
-            self.changed_requests += entry.digest not in ("", enclosing_slot.get().digest)
+            self.changed_requests += self._records[call.place].digest not in ("", call.digest)
         else:
-            raise self._failure_or_gap(run, place, f"model answer for step {place}")
-        return ModelResponse.model_validate(entry.value)
+            raise self._failure_or_gap(run, call.place, f"model answer for step {call.place}")
+        return ModelResponse.model_validate(row.value)
 
-    def tool_output(self, invocation: Invocation) -> Json:
-        slot, call = invocation.slot, invocation.call
-        if not self.has_result(invocation):
+    def tool_output(
+        self, run: Rehearsed, record: CallRecord, call: ToolCall, *, may_write: bool, edited: bool
+    ) -> Json:
+        row = self._result_of(record)
+        if row is None or not self.has_result(record, edited=edited):
             self.missing_tool_results += 1
-            raise self._gap(slot.run, f"result of {call.name} with these arguments")
-        result = self._entries[slot.place].value
-        if result.get("is_error"):
+            raise self._gap(run, f"result of {call.name} with these arguments")
+        if row.value.get("is_error"):
             # The run is told the exception's type, so this one goes by the same name.
-            told = result.get("output")
+            told = row.value.get("output")
             name = str(told.get("error")) if isinstance(told, dict) else "ToolError"
             raise type(name, (ToolError,), {})("The tool failed in the recorded run.")
-        return result.get("output")
+        return row.value.get("output")
 
-    def has_result(self, invocation: Invocation) -> bool:
-        slot = invocation.slot
-        entry = self._entries.get(slot.place)
-        if entry is None or entry.digest not in ("", slot.digest):
+    def has_result(self, record: CallRecord, *, edited: bool) -> bool:
+        if (row := self._result_of(record)) is None:
             return False
-        if entry.kind == "error":
+        if row.kind == "error":
             # A guard kept the result out of the journal, and will say so again.
-            return bool(self._at["guard", slot.place])
-        return entry.kind == "tool" and self._ran_with(entry.value, invocation)
+            return bool(self._proposals[record.place])
+        never_ran = row.value.get("is_error") and "reason" in (row.value.get("output") or {})
+        return row.kind == "tool" and not never_ran and ("edited_args" in row.value) == edited
 
-    @staticmethod
-    def _ran_with(result: Json, invocation: Invocation) -> bool:
-        never_ran = result.get("is_error") and "reason" in (result.get("output") or {})
-        return not never_ran and ("edited_args" in result) == invocation.edited
+    def recall(self, run: Rehearsed, record: CallRecord) -> Json:
+        row, kind = self._result_of(record), record.origin.kind
+        if row is not None and row.kind == kind:
+            return row.value
+        if kind == "drawn":
+            return LIVE
+        what = f"answer to the {_NAMES.get(kind, kind)} at step {record.place}"
+        raise self._failure_or_gap(run, record.place, what)
 
-    def recall(self, slot: Slot, kind: str) -> Json:
-        entry = self._entries.get(slot.place)
-        if entry is None or entry.kind != kind or entry.digest not in ("", slot.digest):
-            what = f"answer to the {_NAMES.get(kind, kind)} at step {slot.place}"
-            raise self._failure_or_gap(slot.run, slot.place, what)
-        return entry.value
-
-    def memory(self, run: Run) -> Memory:
+    def memory(self, run: Rehearsed) -> Memory:
         raise self._gap(run, "memory of its own")
 
-    def proposal(self, place: str, guard: Guard) -> GuardResult | None:
-        for entry in self._at["guard", place]:
-            if (entry.value["stage"], entry.value["guard"]) == (guard.stage, guard.fingerprint):
-                return GuardResult.model_validate(entry.value["proposal"])
+    def proposal(self, place: str, stage: str, fingerprint: str) -> GuardResult | None:
+        for fired in self._proposals[place]:
+            if (fired["stage"], fired["guard"]) == (stage, fingerprint):
+                return GuardResult.model_validate(fired["proposal"])
         return None
 
     def blind_spots(self, plan: Plan) -> Iterator[str]:
         """Guards that have changed at a stage where the recording holds altered text."""
         before = {tuple(each) for each in self._seal.get("guards", ())}
-        for fired in self._guard_entries:
+        for fired in chain.from_iterable(self._proposals.values()):
             now = [
                 guard for guard in plan.guards if guard.stage == fired["stage"] and guard.enforces
             ]
@@ -163,19 +194,14 @@ class Playback:
         return result
 
     def _answered(self, stored: StoredRequest) -> StoredRequest | None:
-        asked, answers = (
-            self._entries.get(f"{stored.place}:asked"),
-            self._at["answer", stored.place],
-        )
-        if asked is None or not answers:
+        record, answers = self._records.get(stored.place), self._decisions.get(stored.place)
+        if record is None or not answers or stored.request.kind != "approval":
             return None
         # A role or quorum that is new was never put to anyone.
+        asked = record.value_of("asked") or ()
         if stored.round == 0 and not all(
-            any(
-                demand.role in (None, role) and demand.quorum <= quorum
-                for role, quorum in asked.value
-            )
-            for demand in stored.demands
+            any(each.role in (None, role) and each.quorum <= quorum for role, quorum in asked)
+            for each in stored.requirements
         ):
             return None
         entry, now = answers.popleft(), stored.request.requested_at
@@ -183,24 +209,54 @@ class Playback:
         if entry.kind == "expired":
             return stored.model_copy(update={**changes, "status": RequestStatus.EXPIRED})
         decision = ApprovalDecision.model_validate(entry.value)
-        if decision.decision not in CLOSES_AS:
-            return None
-        roles = tuple(demand.role for demand in stored.demands if demand.role)
+        roles = tuple(each.role for each in stored.requirements if each.role)
         fields = decision.model_dump(include={"approver", "decision", "edited_args", "reason"})
         last = Vote.model_validate({**fields, "at": now, "counts_as": roles})
         others = (
-            max(each.quorum for each in stored.demands) - 1 if last.decision == "approve" else 0
+            max(each.quorum for each in stored.requirements) - 1
+            if last.decision == "approve"
+            else 0
         )
         votes = [last.model_copy(update={"approver": Principal(id=f"#{n}")}) for n in range(others)]
-        changes |= {"status": CLOSES_AS[decision.decision], "votes": (*votes, last)}
+        changes |= {"status": Approval.answers[decision.decision], "votes": (*votes, last)}
         return stored.model_copy(update=changes)
+
+
+def _with_implied_calls(rows: Sequence[JournalEntry]) -> Iterator[JournalEntry]:
+    """Adds rows for the calls that a recording only mentions."""
+    known = {row.place.partition(":")[0] for row in rows}
+    for row in rows:
+        yield row
+        if row.kind == "failure":
+            # Format 1 kept the error that ended a run apart from its call.
+            yield JournalEntry(row.value["place"], "error", "", row.value["error"])
+        elif row.kind == "guard" and (place := row.value["place"]) and place not in known:
+            # A saved case leaves out the results that only serve to resume a run.
+            known.add(place)
+            yield JournalEntry(
+                f"{place}:begun", "begun", "", None, _KIND_OF_STAGE.get(row.value["stage"], "")
+            )
+
+
+def _is_about_an_approval(row: JournalEntry) -> bool:
+    """A replay has no crashes and no deploys, so the other kinds of request don't come up."""
+    is_decision = row.kind == "approval" and row.value["decision"] in Approval.answers
+    return is_decision or row.kind == "expired"
+
+
+def _answers_heard(record: CallRecord) -> deque[JournalEntry]:
+    """Where answers were kept apart, the call's result is only what middleware made of them."""
+    heard = deque(row for row in record.parts.values() if row.kind == "model")
+    if not heard and record.result is not None and record.result.kind == "model":
+        heard.append(record.result)
+    return heard
 
 
 class _RecordedModel:
     name = "recording"
 
-    def __init__(self, playback: Playback, run: Run, place: str | None) -> None:
-        self._playback, self._run, self._place = playback, run, place
+    def __init__(self, playback: Playback, run: Rehearsed, call: CallRecord | None) -> None:
+        self._playback, self._run, self._call = playback, run, call
 
     async def generate(self, request: ModelRequest, env: Envelope) -> ModelResponse:
-        return self._playback.model_answer(self._run, self._place, request)
+        return self._playback.model_answer(self._run, self._call, request)

@@ -104,7 +104,7 @@ class Replayer:
         except (NotFound, ValidationFailed) as error:
             playback.gaps.append(error.message)
             return RunResult(run_id=record.run_id, status=RunStatus.FAILED, error=error.to_info())
-        run.env = run.env.model_copy(update={"labels": env.labels})
+        run.state.env = run.env.model_copy(update={"labels": env.labels})
         playback.gaps += playback.blind_spots(run.plan)
         return await playback.answer_requests(runtime, await runtime.run_new(run))
 

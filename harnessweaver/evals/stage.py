@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harnessweaver.contract.clock import Clock
-from harnessweaver.engine.lifecycle.context import current_context
 from harnessweaver.engine.lifecycle.runtime import Runtime
-from harnessweaver.engine.run.rehearsal import Rehearsal, current_rehearsal
+from harnessweaver.engine.run.step import current_scope
+from harnessweaver.engine.state.rehearsal import Rehearsal, current_rehearsal
 from harnessweaver.engine.state.variables import setting
 from harnessweaver.providers.builtin.stores.memory import MemoryStore
 from harnessweaver.spec import EffectiveSpec
@@ -22,7 +22,7 @@ class Stage:
     @contextmanager
     def rehearsing(self, rehearsal: Rehearsal) -> Iterator[Runtime]:
         try:
-            with setting({current_rehearsal: rehearsal, current_context: None}):
+            with setting({current_rehearsal: rehearsal, current_scope: None}):
                 yield self._runtime
         finally:
             # Or one run would use up the next one's rate limits.

@@ -229,7 +229,7 @@ class InMemoryRuns:
         due = [
             request
             for request in list(self._open_requests.values())
-            if request.due_at is not None and request.due_at <= now and app in (None, request.app)
+            if request.is_due(now) and app in (None, request.app)
         ]
         return sorted(due, key=lambda request: request.due_at or now)
 
@@ -246,7 +246,7 @@ class InMemoryRuns:
         row = self._rows.get(run_id)
         if row is None or not row.can_reopen:
             return False
-        row.can_reopen = False
+        row.can_reopen = row.cancel_requested = False
         row.update_record(status=RunStatus.PENDING, result=None)
         return True
 

@@ -131,7 +131,7 @@ class PortStore(InMemoryRuns):
         if checkpoint is None or record.status.is_terminal:
             return Row(run)
         state = checkpoint.resume
-        if state.get("format") != FORMAT_VERSION:
+        if state.get("format") not in range(1, FORMAT_VERSION + 1):
             message = f"Run {run_id} was stored in a format that this release doesn't know."
             raise InternalError(f"{message} Upgrade HarnessWeaver to resume it.")
         requests = map(StoredRequest.model_validate, state["requests"])

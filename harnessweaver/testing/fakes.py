@@ -42,7 +42,9 @@ class FakeTool:
 
     def manifest(self, own: ToolManifest | None = None) -> ToolManifest:
         own = own or ToolManifest(metadata=ManifestMetadata(name=self.name), spec=ManifestSpec())
-        fields = {**dict(own.spec), **self._fields}
+        # Only what is stated, since leaving `side_effect` out means something else than `none`.
+        fields = {name: getattr(own.spec, name) for name in own.spec.model_fields_set}
+        fields |= self._fields
         if self._fields.keys() & {"description", "input_schema"}:
             fields["definition_digest"] = self._fields.get("definition_digest")
         return ToolManifest(

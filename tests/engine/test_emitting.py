@@ -26,7 +26,7 @@ def tool_call(name, arguments=None, **info):
     ]
 
 
-async def emitting(events, **sections):
+async def emitting(events, require_manifest=False, **sections):
     """The result, and the events that got through."""
     passed = []
 
@@ -39,6 +39,7 @@ async def emitting(events, **sections):
                 passed.append(result.event)
 
     desk = Desk(items={"runners": [Own]}, tasks={"refund": {"runner": "desk.own"}}, **sections)
+    desk.restart(tools={"require_manifest": require_manifest})
     return await desk.run(), passed
 
 
@@ -79,6 +80,11 @@ async def test_the_governor_judges_its_tool_calls(events, status, code):
     policy = {"rules": [{"when": "tool.risk == 'critical'", "effect": "deny"}]}
     result, _ = await emitting(events, policy=policy)
     assert (result.status, cause(result)) == (status, code)
+
+
+async def test_a_tool_of_its_own_needs_a_manifest_like_any_other():
+    result, passed = await emitting(tool_call("own"), require_manifest=True)
+    assert (cause(result), passed) == ("manifest_required", [])
 
 
 async def test_context_that_the_principal_may_not_see_is_dropped():

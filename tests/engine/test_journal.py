@@ -12,17 +12,18 @@ from harnessweaver.contract.durable import LeaseLost
 from harnessweaver.engine import cancel_run
 from harnessweaver.errors import ProviderError, RunBlocked, RunSuspended
 from harnessweaver.testing import FakeTool
-from tests.support.desk import Desk, cause, handled_by, notes, refund_tool
+from tests.support.desk import Desk, handled_by, notes, refund_tool
 
 
-async def test_a_handler_that_makes_another_call_on_resuming_is_stopped():
+async def test_an_approval_does_not_cover_another_call_that_the_handler_makes_on_resuming():
     amounts = itertools.count(500)
 
     async def handler(s, input):
         await s.tool("refund", usd=next(amounts))
 
     desk = Desk(tasks=handled_by(handler))
-    assert (cause(await desk.answer(await desk.run())), desk.paid) == ("journal_mismatch", [])
+    again = await desk.answer(await desk.run())
+    assert (again.approval.call.arguments, desk.paid) == ({"usd": 501}, [])
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)

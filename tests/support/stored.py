@@ -6,7 +6,7 @@ from harnessweaver.contract.approvals import ApprovalRequest
 from harnessweaver.contract.durable import FIRST_FENCE, RunCommit, StoredRun
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Envelope, Principal
-from harnessweaver.contract.requests import Demand, RequestStatus, StoredRequest, Vote
+from harnessweaver.contract.requests import RequestStatus, Requirement, StoredRequest, Vote
 from harnessweaver.contract.runs import RunEvent, RunRecord, TraceEvent
 from harnessweaver.contract.tools import ToolCall, ToolInfo
 
@@ -57,14 +57,16 @@ def a_request(approval_id="apr_1", run_id="run_1", *, expires_at=None, quorum=1,
         requested_at=NOW,
         expires_at=expires_at,
     )
-    demand = Demand(source="policy.rules[cap]", reason="Over", role="finance", quorum=quorum)
+    requirement = Requirement(
+        source="policy.rules[cap]", reason="Over", role="finance", quorum=quorum
+    )
     usual = {
         "app": "desk",
         "tenant": "acme",
         "task": "refund",
         "requested_by": "ana",
         "place": "#1",
-        "demands": (demand,),
+        "requirements": (requirement,),
         "redacted_args": {"card": "[CARD]", "amount": 500},
     }
     return StoredRequest(request=request, **{**usual, **fields})

@@ -8,7 +8,7 @@ from dashboard.core.pages.figures import duration
 from dashboard.runs.models import Run
 from dashboard.runs.timeline.wording import control_named, hold_named
 from harnessweaver import ApprovalRequest, ErrorInfo, RunResult, RunStatus
-from harnessweaver.contract.requests import Demand
+from harnessweaver.contract.requests import Requirement
 
 _LAYERS = {
     "baseline": "the company's baseline",
@@ -40,7 +40,7 @@ def story_of(
     result: RunResult,
     *,
     waits_for_app: bool,
-    requirement: Demand | None = None,
+    requirement: Requirement | None = None,
     name_of: Callable[[str], str] = str,
 ) -> Story:
     """`requirement` is the control behind the open request, where the caller has read it."""
@@ -74,7 +74,7 @@ def _stopped(status: RunStatus, error: ErrorInfo, name_of: Callable[[str], str])
     return Story(f"{_VERBS[status]}{by}: {message}", source, origin)
 
 
-def _waiting(requests: Sequence[ApprovalRequest], requirement: Demand | None) -> Story:
+def _waiting(requests: Sequence[ApprovalRequest], requirement: Requirement | None) -> Story:
     who = " and ".join(sorted({request.approver_role or "a person" for request in requests}))
     if len(requests) != 1:
         many = f"Waiting for {who} to answer {len(requests)} requests."

@@ -55,7 +55,7 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     actions = services.actions_for(actor, run)
     waits_for_app = bool(unserved_apps([run]))
     requests = _open_requests(run, result)
-    outstanding = [one for each in requests for one in unmet(each.demands, each.votes)]
+    outstanding = [one for each in requests for one in unmet(each.requirements, each.votes)]
     requirement = outstanding[0] if outstanding else None
     is_stuck = run.hold or (waits_for_app and not result.approvals)
     context = {

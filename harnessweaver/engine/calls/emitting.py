@@ -5,7 +5,7 @@ runtime's own controls apply here too, and not only the hook's middleware.
 """
 
 import secrets
-from dataclasses import replace
+from contextlib import AsyncExitStack
 
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.hooks import (
@@ -20,11 +20,11 @@ from harnessweaver.contract.hooks import (
     ToolResultEvent,
 )
 from harnessweaver.engine.calls import retrieval, stages
-from harnessweaver.engine.controls.bus import Fired, halt_on
-from harnessweaver.engine.controls.catalogue import Tool
+from harnessweaver.engine.controls.bus import Fired
 from harnessweaver.engine.controls.pricing import cost_of
 from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.tools import governor
+from harnessweaver.engine.state.meter import Use
+from harnessweaver.engine.tools import gate
 
 
 async def emit(run: Run, hook: HookPoint, event: HookEvent) -> Fired:
@@ -42,65 +42,63 @@ async def emit(run: Run, hook: HookPoint, event: HookEvent) -> Fired:
             return await _after_context(run, event)
         case OutputEvent():
             return await stages.emit_output(run, event)
-    return await run.fire(hook, event)
+    return await run.controls.fire(hook, event)
 
 
 async def _before_model(run: Run, event: ModelRequestEvent) -> Fired:
     await run.admit()
-    if run.controls.has_spend_limits:
+    if run.controls.tenant.has_spend_limits:
         reason = (
             "Spend limits can't hold a runner that calls a model itself. "
             "It must use ctx.generate(request, provider=...)."
         )
-        raise run.blocked("spend_limits", "budget_exceeded", reason)
-    fired = await run.fire(HookPoint.MODEL_BEFORE, event)
+        raise run.controls.blocked("spend_limits", "budget_exceeded", reason)
+    fired = await run.controls.fire(HookPoint.MODEL_BEFORE, event)
     if isinstance(fired.outcome, Continue):
-        run.check_budget("model_calls")
-        run.progress.model_calls += 1
+        run.controls.check_budget("model_calls")
+        run.state.meter.charge(Use(model_calls=1))
     return fired
 
 
 async def _after_model(run: Run, event: ModelResponseEvent) -> Fired:
     cost = cost_of(event.request, event.response, run.plan.spec.models.prices)
-    run.meter.charge_model(event.response.usage, cost, calls=0)
-    fired = await run.fire(HookPoint.MODEL_AFTER, event)
-    if limit := run.meter.limit_passed(run.env.budget):
-        raise run.over_budget(limit)
+    run.state.meter.charge_model(event.response.usage, cost, calls=0)
+    fired = await run.controls.fire(HookPoint.MODEL_AFTER, event)
+    run.controls.check_not_overspent()
     return fired
 
 
 async def _before_tool(run: Run, event: ToolCallEvent) -> Fired:
     await run.admit(event.call.name)
-    fired = await run.fire(HookPoint.TOOL_BEFORE, event)
+    fired = await run.controls.fire(HookPoint.TOOL_BEFORE, event)
     if not isinstance(fired.outcome, Continue):
         return fired
-    call, token = fired.event.call, secrets.token_hex(12)
-    own = None
-    if call.name not in run.plan.tools:
-        info = event.tool.model_copy(update={"name": call.name})
-        own = replace(Tool.without_manifest(call.name), info=info)
-    assessment = await governor.assess(run, call, token, has_backend=True, tool=own)
-    try:
+    call, place = fired.event.call, secrets.token_hex(12)
+    async with AsyncExitStack() as reserved:
+        assessment = await gate.assess(
+            run, call, reserved, place, has_backend=True, described_as=event.tool
+        )
         # Nothing could resume the runner's own call, so what needs a person escalates.
-        for wish in assessment.demands:
-            halt_on(run, Fired(event, Suspend(wish.reason, wish.role), wish.source, wish.band))
-        run.check_budget("tool_calls")
-    except BaseException:
-        await governor.give_back(run, assessment, token)
-        raise
-    run.progress.tool_calls += 1
+        for each in assessment.requirements:
+            suspend = Suspend(each.reason, each.role)
+            run.controls.halt_on(Fired(event, suspend, each.source, each.band))
+        run.controls.check_budget("tool_calls")
+        assessment.rate.keep()
+    run.state.meter.charge(Use(tool_calls=1))
     return fired
 
 
 def _label_result(run: Run, event: ToolResultEvent) -> None:
     known = run.plan.tools.get(event.call.name)
     untrusted = known.rules.output.label == "untrusted" if known else event.result.untrusted
-    run.label_result_of(known.info if known else event.tool, untrusted=untrusted)
+    run.state.label_result_of(known.info if known else event.tool, untrusted=untrusted)
 
 
 async def _after_context(run: Run, event: ContextEvent) -> Fired:
     source = run.plan.spec.context.get(event.source)
     items = tuple(i for i in event.items if retrieval.may_see(run, event.source, source, i))
-    fired = await run.fire(HookPoint.CONTEXT_AFTER, event.model_copy(update={"items": items}))
+    fired = await run.controls.fire(
+        HookPoint.CONTEXT_AFTER, event.model_copy(update={"items": items})
+    )
     retrieval.take_in(run, event.source, fired.event.items)
     return fired

@@ -1,40 +1,41 @@
 """A session's memory, in the namespace and on the clock of its run."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject, parse_duration
 from harnessweaver.contract.ports import Memory, MemoryNamespace
-from harnessweaver.engine.run.rehearsal import LIVE
+from harnessweaver.engine.run.step import Scope, Step, call_of
 from harnessweaver.engine.state.faults import fault_point
+from harnessweaver.engine.state.rehearsal import LIVE
 from harnessweaver.support.jsonsafe import clean_text, to_json
 
-if TYPE_CHECKING:
-    from harnessweaver.engine.lifecycle.context import Context
+_Access = Callable[[Memory], Awaitable[Any]]
 
 
 class SessionMemory:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        env = context.envelope
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._clock = scope.run.host.clock
+        env = scope.run.env
         self._namespace: MemoryNamespace = (env.tenant, env.principal.id, env.task or "")
 
     async def put(
         self, key: str, value: Any, *, ttl: timedelta | str | float | None = None
     ) -> None:
-        default = self._context.run.plan.spec.memory.default_ttl
-        lifetime = default if ttl is None else parse_duration(ttl)
-        expires_at = None if lifetime is None else self._context.clock.now() + lifetime
+        given = None if ttl is None else parse_duration(ttl)
+        lifetime = self._scope.run.plan.spec.memory.default_ttl if given is None else given
+        expires_at = None if lifetime is None else self._clock.now() + lifetime
         key, value = clean_text(key), to_json(value)
-        await self._once(
-            "put", key, lambda m: m.put(self._namespace, key, value, expires_at=expires_at)
-        )
+
+        def put(memory: Memory) -> Awaitable[None]:
+            return memory.put(self._namespace, key, value, expires_at=expires_at)
+
+        await self._once("put", key, put, value, given)
 
     async def get(self, key: str, default: Any = None) -> Json:
-        key, now = clean_text(key), self._context.clock.now()
+        key, now = clean_text(key), self._clock.now()
         value = await self._once("get", key, lambda m: m.get(self._namespace, key, now=now))
         return default if value is None else value
 
@@ -43,27 +44,27 @@ class SessionMemory:
         await self._once("delete", key, lambda m: m.delete(self._namespace, key))
 
     async def entries(self) -> JsonObject:
-        now = self._context.clock.now()
+        now = self._clock.now()
         return dict(await self._once("entries", "", lambda m: m.entries(self._namespace, now=now)))
 
-    async def _once(self, verb: str, key: str, call: Callable[[Memory], Awaitable[Any]]) -> Json:
-        slot = self._context.slot("memory", verb, key)
-        if not slot.done:
-            with slot:
-                value = slot.rehearsed("memory")
-                slot.record("memory", to_json(await self._ask(call) if value is LIVE else value))
-        return to_json(slot.replay())
+    async def _once(self, verb: str, key: str, access: _Access, *passed: Any) -> Json:
+        async def make(step: Step) -> Json:
+            recorded = step.rehearsed()
+            return to_json(await self._ask(access) if recorded is LIVE else recorded)
 
-    async def _ask(self, call: Callable[[Memory], Awaitable[Any]]) -> Any:
-        run = self._context.run
+        named = ("memory", verb, key)
+        return await self._scope.once(call_of("memory", *named, *passed, format_1=named), make)
+
+    async def _ask(self, access: _Access) -> Any:
+        run = self._scope.run
         await run.admit()
         # What was read before a write must be stored before it, or a run that starts again after
         # a crash would read its own write.
-        await run.flush_results()
-        if run.rehearsal is not None:
-            return await call(run.rehearsal.memory(run))
+        await run.writer.flush_results()
+        if run.state.rehearsal is not None:
+            return await access(run.state.rehearsal.memory(run.state))
         fault_point("memory.before")
         memory = run.plan.components.get(run.plan.spec, "Memory", run.plan.spec.memory)
-        value = await run.patiently(lambda: call(memory))
+        value = await run.writer.retrying(lambda: access(memory))
         fault_point("memory.after")
         return value

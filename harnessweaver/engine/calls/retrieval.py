@@ -2,64 +2,74 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
+from harnessweaver.contract.base import Json
 from harnessweaver.contract.context import ContextItem
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.errors import HarnessError, NotFound, ProviderError
 from harnessweaver.contract.hooks import ContextEvent
-from harnessweaver.engine.run.rehearsal import LIVE
 from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.run.slot import Slot
+from harnessweaver.engine.run.step import Scope, Step, call_of
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import describe
+from harnessweaver.engine.state.rehearsal import LIVE
 from harnessweaver.spec.model.sections import ContextSource
 from harnessweaver.support.jsonsafe import to_json
 
 _CHARACTERS_PER_TOKEN = 4
 
 
-async def retrieve(
-    slot: Slot,
+async def fetch(scope: Scope, name: str, query: str, limit: int | None) -> list[ContextItem]:
+    """The items kept of what a source finds for a query."""
+    call = call_of("context", "context", name, query, limit)
+    kept = await scope.once(call, partial(_retrieve, name=name, query=query, limit=limit))
+    return [ContextItem.model_validate(item) for item in kept]
+
+
+async def check(scope: Scope, name: str, given: Sequence[ContextItem]) -> list[ContextItem]:
+    """The items kept of those that the app retrieved itself."""
+    ids = [item.id for item in given]
+    call = call_of("context", "context", name, given, format_1=("context", name, ids))
+    kept = await scope.once(call, partial(_retrieve, name=name, given=given))
+    return [ContextItem.model_validate(item) for item in kept]
+
+
+async def _retrieve(
+    step: Step,
     name: str,
-    *,
     query: str | None = None,
     limit: int | None = None,
     given: Sequence[ContextItem] = (),
-) -> list[ContextItem]:
-    """The items kept of what the source finds for `query`, or without one, of those `given`."""
-    run = slot.run
-    if not slot.done:
-        with slot:
-            await run.admit()
-            source = run.plan.spec.context.get(name)
-            if source is None:
-                known = ", ".join(run.plan.spec.context) or "none"
-                raise NotFound(f"The spec has no context source named {name!r}. It has: {known}.")
-            limit = min((n for n in (limit, source.max_items) if n is not None), default=None)
-            started = time.perf_counter()
-            found = given if query is None else await _fetch(slot, name, source, query, limit)
-            details = {"place": slot.place, "source": name}
-            duration = round((time.perf_counter() - started) * 1000, 1)
-            traced = run.timeline.hook(
-                HookPoint.CONTEXT_AFTER, {**details, "duration_ms": duration}
-            )
-            kept = await _screen(run, name, source, query, found, limit)
-            traced.details["ids"] = to_json([item.id for item in kept])
-            slot.record("context", to_json([i.model_dump(exclude_defaults=True) for i in kept]))
-    return [ContextItem.model_validate(item) for item in slot.replay()]
+) -> Json:
+    run = step.run
+    await run.admit()
+    source = run.plan.spec.context.get(name)
+    if source is None:
+        known = ", ".join(run.plan.spec.context) or "none"
+        raise NotFound(f"The spec has no context source named {name!r}. It has: {known}.")
+    limit = min((n for n in (limit, source.max_items) if n is not None), default=None)
+    started = time.perf_counter()
+    found = given if query is None else await _fetch(step, name, source, query, limit)
+    duration = round((time.perf_counter() - started) * 1000, 1)
+    details = {"place": step.place, "source": name, "duration_ms": duration}
+    traced = run.timeline.hook(HookPoint.CONTEXT_AFTER, details)
+    kept = await _screen(run, name, source, query, found, limit)
+    traced.details["ids"] = to_json([item.id for item in kept])
+    return to_json([item.model_dump(exclude_defaults=True) for item in kept])
 
 
 async def _fetch(
-    slot: Slot, name: str, source: ContextSource, query: str, limit: int | None
+    step: Step, name: str, source: ContextSource, query: str, limit: int | None
 ) -> list[ContextItem]:
-    run = slot.run
-    if (recorded := slot.rehearsed("context")) is not LIVE:
+    run = step.run
+    if (recorded := step.rehearsed()) is not LIVE:
         return [ContextItem.model_validate(item) for item in recorded]
     provider = run.plan.components.get(run.plan.spec, "ContextProvider", source, scope=name)
-    await run.flush_results()
+    await run.writer.flush_results()
     fault_point("context.before")
     try:
-        found = await run.patiently(lambda: provider.fetch(query, run.env, limit=limit))
+        found = await run.writer.retrying(lambda: provider.fetch(query, run.env, limit=limit))
         items = [ContextItem.model_validate(item) for item in found]
     except HarnessError:
         raise
@@ -84,7 +94,7 @@ async def _screen(
         if may_see(run, name, source, item)
     ]
     event = ContextEvent(source=name, query=query, items=tuple(allowed))
-    guarded = (await run.through(HookPoint.CONTEXT_AFTER, event)).items
+    guarded = (await run.controls.through(HookPoint.CONTEXT_AFTER, event)).items
     kept = _within_tokens([i for i in guarded if may_see(run, name, source, i)][:limit], source)
     take_in(run, name, kept)
     return kept
@@ -93,9 +103,9 @@ async def _screen(
 def take_in(run: Run, name: str, kept: Sequence[ContextItem]) -> None:
     """Note that these items have entered the run."""
     if any(item.untrusted for item in kept):
-        run.label(untrusted=True, source=f"context:{name}")
-    ids = [*run.progress.context_ids, *to_json([item.id for item in kept])]
-    run.progress.context_ids = tuple(dict.fromkeys(ids))
+        run.state.label(untrusted=True, source=f"context:{name}")
+    ids = [*run.state.progress.context_ids, *to_json([item.id for item in kept])]
+    run.state.progress.context_ids = tuple(dict.fromkeys(ids))
 
 
 def may_see(run: Run, name: str, source: ContextSource | None, item: ContextItem) -> bool:

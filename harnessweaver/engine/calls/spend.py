@@ -4,12 +4,14 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
 from decimal import Decimal
+from functools import cached_property
 
 from harnessweaver.contract.errors import BudgetExceeded, ProviderError
 from harnessweaver.contract.governance import SpendHold
 from harnessweaver.contract.models import ModelRequest, ModelResponse, Usage
 from harnessweaver.engine.controls.pricing import cost_of
 from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.state.meter import Use
 
 # Room for what a chat template adds around each message, and around the tools.
 _TOKENS_PER_MESSAGE = 16
@@ -26,21 +28,61 @@ def input_bound(request: ModelRequest) -> int:
 
 
 async def paid_for(
-    run: Run, request: ModelRequest, send: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    run: Run,
+    request: ModelRequest,
+    send: Callable[[ModelRequest], Awaitable[ModelResponse]],
+    *,
+    may_wait: bool,
 ) -> ModelResponse:
     """Send the request, charge the run for it, and return the response with its cost."""
-    run.check_budget("model_calls")
-    with run.meter.under_way["model_calls"]:
-        if run.controls.has_spend_limits:
-            return await _within_limits(run, request, send)
-        return _charged(run, request, await send(request))[0]
+    meter, worst_case = run.state.meter, _WorstCase(run, request)
+    run.controls.check_budget("model_calls")
+    # Any run of the family may be the one that makes room.
+    *_, top = meter.lineage()
+    topic = f"budget of {top.run_id}"
+    if may_wait and meter.is_crowded(worst_case):
+        with run.host.watchers.watch(topic) as changed:
+            while meter.is_crowded(worst_case):
+                await changed()
+                run.state.check_not_halted()
+        run.controls.check_budget("model_calls")
+    try:
+        with meter.under_way("model_calls", worst_case):
+            if run.controls.tenant.has_spend_limits:
+                return await _within_limits(run, request, send)
+            return _charged(run, request, await send(request))[0]
+    finally:
+        run.host.watchers.notify(topic)
+
+
+class _WorstCase:
+    """The most that a request can use, worked out when it is first needed."""
+
+    def __init__(self, run: Run, request: ModelRequest) -> None:
+        self._run, self._request = run, request
+
+    @cached_property
+    def usage(self) -> Usage:
+        cap = self._request.max_tokens or self._run.plan.spec.models.default_max_tokens
+        return Usage(input_tokens=input_bound(self._request), output_tokens=cap)
+
+    @cached_property
+    def usd(self) -> Decimal | None:
+        # Writing to the cache is the dearest way in which input can be billed.
+        dearest = ModelResponse(usage=self.usage, cache_write_tokens=self.usage.input_tokens)
+        return cost_of(self._request, dearest, self._run.plan.spec.models.prices)
+
+    def __call__(self) -> Use:
+        # With no price to go by, the provider may yet report any cost.
+        usd = Decimal("Infinity") if self.usd is None else self.usd
+        return Use(1, 0, self.usage.input_tokens, self.usage.output_tokens, usd)
 
 
 def _charged(
     run: Run, request: ModelRequest, response: ModelResponse
 ) -> tuple[ModelResponse, Decimal | None]:
     cost = cost_of(request, response, run.plan.spec.models.prices)
-    run.meter.charge_model(response.usage, cost)
+    run.state.meter.charge_model(response.usage, cost)
     if cost is not None and response.cost_usd is None:
         response = response.model_copy(update={"cost_usd": float(cost)})
     return response, cost
@@ -49,27 +91,23 @@ def _charged(
 async def _within_limits(
     run: Run, request: ModelRequest, send: Callable[[ModelRequest], Awaitable[ModelResponse]]
 ) -> ModelResponse:
-    ledger, models = run.runtime.governed, run.plan.spec.models
+    ledger, worst = run.host.governed, _WorstCase(run, request)
     assert ledger is not None
-    cap = request.max_tokens or models.default_max_tokens
-    request = request.model_copy(update={"max_tokens": cap})
-    worst = Usage(input_tokens=input_bound(request), output_tokens=cap)
-    # Writing to the cache is the dearest way in which input can be billed.
-    dearest = ModelResponse(usage=worst, cache_write_tokens=worst.input_tokens)
+    request = request.model_copy(update={"max_tokens": worst.usage.output_tokens})
     hold = SpendHold(
         hold_id=f"hold_{secrets.token_hex(12)}",
         run_id=run.id,
         tenant=run.env.tenant,
         principal=run.env.principal.id,
         model=request.model,
-        usd=cost_of(request, dearest, models.prices),
-        tokens=worst.total_tokens,
-        at=run.runtime.clock.now(),
+        usd=worst.usd,
+        tokens=worst.usage.total_tokens,
+        at=run.host.clock.now(),
     )
     try:
-        await run.patiently(lambda: ledger.reserve_spend(hold))
+        await run.writer.retrying(lambda: ledger.reserve_spend(hold))
     except BudgetExceeded as error:
-        raise run.blocked("spend_limits", "budget_exceeded", error.message) from None
+        raise run.controls.blocked("spend_limits", "budget_exceeded", error.message) from None
     # A call that is cut short may still be billed in full, so that is what it counts as.
     usd, tokens = hold.usd, hold.tokens
     try:
@@ -82,5 +120,5 @@ async def _within_limits(
         raise
     finally:
         await asyncio.shield(
-            run.patiently(lambda: ledger.settle_spend(hold, usd=usd, tokens=tokens))
+            run.writer.retrying(lambda: ledger.settle_spend(hold, usd=usd, tokens=tokens))
         )

@@ -1,7 +1,7 @@
 """The input and output stages."""
 
-import json
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from harnessweaver.contract.base import Json
@@ -21,127 +21,142 @@ from harnessweaver.contract.hooks import (
     RunStartEvent,
 )
 from harnessweaver.contract.requests import unmet
-from harnessweaver.engine.calls.streaming import publish
-from harnessweaver.engine.controls.bus import Fired, fire, halt_on
+from harnessweaver.engine.controls.bus import Fired, fire
 from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.run.slot import Slot
-from harnessweaver.engine.waits import asking
-from harnessweaver.support.jsonsafe import as_text, digest_of, to_json
+from harnessweaver.engine.run.step import Scope, Step, call_of, in_hook
+from harnessweaver.engine.state.matching import likeness
+from harnessweaver.engine.state.records import CallRecord, Origin
+from harnessweaver.engine.waits.approval import Approval
+from harnessweaver.engine.waits.requirements import required_by
+from harnessweaver.engine.waits.wait import decision_on
+from harnessweaver.support.jsonsafe import to_json
 
 
 async def admit_input(run: Run, *, has_input: bool = True) -> None:
     """Fire run.start and the input stage, once in a run's life."""
-    if run.progress.admitted:
+    state = run.state
+    if state.progress.admitted:
         return
-    value = run.input
+    value = state.input
     try:
-        run.timeline.hook(HookPoint.RUN_START)
-        if run.plan.chains[HookPoint.RUN_START]:
-            event = RunStartEvent(task=run.env.task, input=to_json(value))
-            value = to_json((await run.through(HookPoint.RUN_START, event)).input)
-        if has_input:
-            value = await guard_input(run, value)
+        with in_hook(run, "admission"):
+            run.timeline.hook(HookPoint.RUN_START)
+            if run.plan.chains[HookPoint.RUN_START]:
+                event = RunStartEvent(task=run.env.task, input=to_json(value))
+                value = to_json((await run.controls.through(HookPoint.RUN_START, event)).input)
+            if has_input:
+                value = await _guard_input(run, value)
     except RunInterrupted:
-        run.unsaved["input"] = (await run.redacted(value),)
+        run.writer.unsaved["input"] = (await run.controls.redacted(value),)
         raise
-    if value != run.input:
-        run.input = value
-        run.unsaved["input"] = (value,)
-    run.progress.admitted = True
+    if value != state.input:
+        state.input = value
+        run.writer.unsaved["input"] = (value,)
+    state.progress.admitted = True
 
 
-async def guard_input(run: Run, value: Json) -> Json:
+def is_admitted(run: Run, value: Json) -> bool:
+    """Whether this is the task's input, which passed its stage before the runner began."""
+    return run.state.stored.resumable and value == run.state.input
+
+
+async def check_input(scope: Scope, value: Any) -> Json:
+    value = to_json(value)
+    if is_admitted(scope.run, value):
+        return value
+    call = call_of("input", "input", value)
+    return await scope.once(call, lambda step: _guard_input(step.run, value))
+
+
+async def _guard_input(run: Run, value: Json) -> Json:
     run.timeline.hook(HookPoint.INPUT_BEFORE)
     if not run.plan.chains[HookPoint.INPUT_BEFORE]:
         return value
-    return to_json((await run.through(HookPoint.INPUT_BEFORE, InputEvent(input=value))).input)
+    event = await run.controls.through(HookPoint.INPUT_BEFORE, InputEvent(input=value))
+    return to_json(event.input)
 
 
-async def guard_only(run: Run, stage: str, value: Json) -> Json:
+async def guard_only(scope: Scope, stage: str, content: Any) -> Json:
     """Apply a stage's guards to a value that has no event of that stage, so no middleware runs."""
-    links = [
-        replace(guard, stage="input").link() for guard in run.plan.guards if guard.stage == stage
-    ]
-    run.timeline.hook(STAGE_HOOKS[stage])
-    fired = await fire(run, STAGE_HOOKS[stage], InputEvent(input=value), links)
-    halt_on(run, fired)
-    return fired.event.input
+    run, hook = scope.run, STAGE_HOOKS[stage]
+
+    async def guard(step: Step) -> Json:
+        links = [replace(g, stage="input").link() for g in run.plan.guards if g.stage == stage]
+        run.timeline.hook(hook)
+        fired = await fire(run.state, hook, InputEvent(input=to_json(content)), links)
+        run.controls.halt_on(fired)
+        return fired.event.input
+
+    return await scope.once(call_of("guarded", "guard", stage, content), guard)
 
 
-def output_digest(attempt: int) -> str:
-    # Not of the content: what a person approved is released, even if a handler that runs again
-    # from its top words it differently.
-    return digest_of(["output", attempt])
+async def check_output(
+    scope: Scope, output: Any, attempt: int = 0, *, may_repair: bool = True, is_final: bool = True
+) -> Json:
+    """The output as its stage leaves it. Raises ValidationFailed while a repair is allowed."""
+    output, state = to_json(output), scope.run.state
 
+    async def judge(step: Step) -> Json:
+        with state.output.checking():
+            verdict = await _judge_output(step, output, attempt, may_repair=may_repair)
+        if "output" in verdict:
+            state.output.publish_buffered(verdict["output"])
+        return verdict
 
-async def check_output(slot: Slot, output: Any, attempt: int, *, may_repair: bool) -> Json:
-    run = slot.run
-    if not slot.done:
-        with slot:
-            run.autosave.outputs_in_check += 1
-            try:
-                verdict = await _judge_output(slot, to_json(output), attempt, may_repair=may_repair)
-            finally:
-                run.autosave.outputs_in_check -= 1
-            slot.record("output", verdict)
-            if "output" in verdict and run.owes_buffered_stream:
-                publish(run, as_text(verdict["output"]), finish_reason="stop")
-    verdict = slot.replay()
+    call = call_of("output", "output", attempt, output, format_1=("output", attempt))
+    verdict = await scope.once(replace(call, stands_for=partial(_was_asked_about, is_final)), judge)
     if "repair" in verdict:
         raise ValidationFailed(verdict["repair"])
-    run.output, run.owes_buffered_stream = verdict["output"], False
-    return to_json(run.output)
+    state.output.release(verdict["output"])
+    return to_json(verdict["output"])
+
+
+def _was_asked_about(is_final: bool, record: CallRecord, scope: str, origin: Origin) -> bool:
+    """What a person approved is released, even if a later pass words the output differently."""
+    is_asked_output = record.origin.kind == "output" and "asked" in record.parts
+    return is_asked_output and (is_final or all(likeness(record, scope, origin)))
 
 
 async def emit_output(run: Run, event: OutputEvent) -> Fired:
     """The output stage for a runner that fires it itself. What passes isn't checked again."""
-    run.autosave.outputs_in_check += 1
-    try:
-        fired = await run.fire(HookPoint.OUTPUT_BEFORE, event)
-    finally:
-        run.autosave.outputs_in_check -= 1
+    output = run.state.output
+    with output.checking():
+        fired = await run.controls.fire(HookPoint.OUTPUT_BEFORE, event)
     if isinstance(fired.outcome, Continue):
-        output = to_json(fired.event.output)
-        if run.owes_buffered_stream:
-            publish(run, as_text(output), finish_reason="stop")
-        run.output, run.owes_buffered_stream = output, False
+        value = to_json(fired.event.output)
+        output.publish_buffered(value)
+        output.release(value)
     return fired
 
 
-async def _judge_output(slot: Slot, output: Json, attempt: int, *, may_repair: bool) -> Json:
-    run = slot.run
-    asked = asking.requests_at(slot)
+async def _judge_output(step: Step, output: Json, attempt: int, *, may_repair: bool) -> Json:
+    run = step.run
+    asked = run.requests.of(step.place, "approval")
     last = asked[-1] if asked else None
     approval = None
     if last is not None:
-        decision = await asking.take_answer(slot, last)
-        if decision is None or decision.decision == "reject":
-            raise run.stop(asking.refusal(run, last, decision))
+        decision = decision_on(run, last)
+        if (halt := Approval.verdict(run, last, decision)) is not None:
+            raise run.state.stop(halt)
         output = last.output
-        approval = None if unmet(last.demands, last.votes) else decision
+        approval = None if unmet(last.requirements, last.votes) else decision
     run.timeline.hook(HookPoint.OUTPUT_BEFORE)
     if not run.plan.chains[HookPoint.OUTPUT_BEFORE]:
         return {"output": output}
     schema_name = run.plan.output_type.name if run.plan.output_type else None
     event = OutputEvent(output=output, attempt=attempt, schema_name=schema_name, approval=approval)
-    fired = await run.fire(HookPoint.OUTPUT_BEFORE, event)
+    fired = await run.controls.fire(HookPoint.OUTPUT_BEFORE, event)
     output = to_json(fired.event.output)
-    demands, votes = asking.demands_of(run, fired), last.votes if last else ()
-    if unmet(demands, votes):
-        raise await asking.ask(
-            slot,
-            demands,
-            votes=votes,
-            hook=HookPoint.OUTPUT_BEFORE,
-            output=output,
-            round=len(asked),
-        )
+    requirements, votes = required_by(run.plan, fired), last.votes if last else ()
+    if unmet(requirements, votes):
+        wait = Approval(requirements=requirements, votes=votes, output=output, round=len(asked))
+        raise await wait.begin(step)
     objection = fired.once_approved
     if isinstance(objection.outcome, Retry):
         reason = str(objection.outcome.reason)
         request_repair(run, reason, attempt if may_repair else None, objection.source)
         return {"repair": reason}
-    halt_on(run, objection)
+    run.controls.halt_on(objection)
     return {"output": output}
 
 
@@ -154,27 +169,3 @@ def request_repair(run: Run, reason: str, attempt: int | None, source: str | Non
     halt = RunEscalated if validation.on_failure == "escalate" else RunBlocked
     message = f"The answer was not accepted: {reason}"
     raise halt(message, code="validation_failed", **run.plan.about(source))
-
-
-def withhold_from_journal(run: Run) -> None:
-    """What an output guard kept from the reader isn't stored as the model's answer either."""
-    if not run.withheld:
-        return
-
-    def scrubbed(value: Json) -> Json:
-        if isinstance(value, dict):
-            return {key: scrubbed(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [scrubbed(item) for item in value]
-        if isinstance(value, str):
-            for raw, cleaned in run.withheld.items():
-                value = value.replace(raw, cleaned)
-                for ascii_only in (True, False):
-                    quoted = (json.dumps(text, ensure_ascii=ascii_only) for text in (raw, cleaned))
-                    value = value.replace(*quoted)
-        return value
-
-    for index, entry in enumerate(run.journal.pending):
-        if entry.kind == "model":
-            answer = {k: scrubbed(entry.value[k]) for k in ("text", "output") if k in entry.value}
-            run.journal.pending[index] = replace(entry, value=entry.value | answer)

@@ -17,12 +17,6 @@ from harnessweaver.support.timeouts import within
 _PUBLISH_SECONDS = 0.04
 
 
-def publish(run: Run, text: str, finish_reason: str | None = None) -> None:
-    chunk = StreamChunk(index=run.progress.chunks, delta=text, finish_reason=finish_reason)
-    run.progress.chunks += 1
-    run.timeline.event("chunk", chunk)
-
-
 class StreamGate:
     def __init__(self, run: Run, request: ModelRequest) -> None:
         self._run = run
@@ -59,7 +53,7 @@ class StreamGate:
         unsent = whole.removeprefix(received) if whole.startswith(received) else ""
         await self._pass(clean_text(self._half_a_pair + unsent), is_last=True)
         await self._through(self._shadows, received + unsent)
-        self._run.owes_buffered_stream = self._run.plan.buffers_streams
+        self._run.state.output.is_buffered = self._run.plan.buffers_streams
         return self.text
 
     def close(self) -> None:
@@ -80,9 +74,10 @@ class StreamGate:
         text = await self._through(self._run.plan.middleware[HookPoint.STREAM_CHUNK], text)
         self.text += text
         if text and not self._run.plan.buffers_streams:
-            publish(self._run, text)
-            if self._run.reader is not None:
-                self._run.reader(text)
+            output = self._run.state.output
+            output.publish(text)
+            if output.reader is not None:
+                output.reader(text)
             self._publisher = self._publisher or asyncio.create_task(self._keep_publishing())
 
     async def _through(self, links: list[bus.Link], text: str) -> str:
@@ -90,8 +85,8 @@ class StreamGate:
             return text
         chunk = StreamChunk(index=self._pieces - 1, delta=text)
         event = StreamChunkEvent(request=self._request, chunk=chunk, text_so_far=self.text + text)
-        fired = await bus.fire(self._run, HookPoint.STREAM_CHUNK, event, links)
-        bus.halt_on(self._run, fired)
+        fired = await bus.fire(self._run.state, HookPoint.STREAM_CHUNK, event, links)
+        self._run.controls.halt_on(fired)
         return clean_text(fired.event.chunk.delta)
 
     async def _safe_length(self, guard: Guard, waiting: str) -> int:
@@ -120,7 +115,7 @@ class StreamGate:
         try:
             while True:
                 if self._run.timeline.pending:
-                    await self._run.flush()
+                    await self._run.writer.flush()
                 await asyncio.sleep(_PUBLISH_SECONDS)
         except HarnessError as halt:
             self._run.interrupt(halt)

@@ -6,10 +6,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
-from harnessweaver.contract.errors import RunBlocked, RunEscalated, RunInterrupted
 from harnessweaver.contract.hooks import (
     Block,
     Continue,
@@ -21,10 +20,8 @@ from harnessweaver.contract.hooks import (
 )
 from harnessweaver.contract.running import HookResult
 from harnessweaver.engine.state.halts import describe
+from harnessweaver.engine.state.runstate import RunState
 from harnessweaver.support.timeouts import TookTooLong, within
-
-if TYPE_CHECKING:
-    from harnessweaver.engine.run.run import Run
 
 DEFAULT_TIMEOUT_SECONDS = 10.0
 
@@ -38,7 +35,7 @@ class Link:
 
     source: str
     band: Band
-    handler: Callable[[Any, Run], Awaitable[object]]
+    handler: Callable[[Any, RunState], Awaitable[object]]
     fails_open: bool = False
     timeout: float = DEFAULT_TIMEOUT_SECONDS
     parallel: bool = False
@@ -54,27 +51,27 @@ class Fired(HookResult):
     @property
     def once_approved(self) -> Fired:
         """What is left when a person has agreed: an approval settles no other objection."""
-        return (self.besides or SILENCE) if self.suspensions else self
+        return (self.besides or NO_OBJECTION) if self.suspensions else self
 
 
-SILENCE = Fired(None, _CONTINUE)
+NO_OBJECTION = Fired(None, _CONTINUE)
 
 
-async def fire(run: Run, hook: HookPoint, event: HookEvent, links: Sequence[Link]) -> Fired:
+async def fire(state: RunState, hook: HookPoint, event: HookEvent, links: Sequence[Link]) -> Fired:
     said: list[tuple[Link, Outcome]] = []
     early: dict[str, Outcome] = {}
     shared = event
     for position, link in enumerate(links):
         if link.parallel and link.source not in early:
             together = list(takewhile(lambda each: each.parallel, links[position:]))
-            shared, early = event, await _ask_together(run, hook, together, event)
+            shared, early = event, await _ask_together(state, hook, together, event)
         outcome = early.get(link.source)
         # Two changes to the same content don't combine, so the later is made afresh.
         if outcome is None or (event is not shared and _modified(outcome)):
-            outcome = await _ask(run, hook, link, event)
+            outcome = await _ask(state, hook, link, event)
         if outcome is _CONTINUE:
             continue
-        _trace(run, hook, link, outcome)
+        _trace(state, hook, link, outcome)
         if isinstance(outcome, Continue):
             event = outcome.modified or event
         elif isinstance(outcome, Block):
@@ -99,31 +96,31 @@ def _modified(outcome: Outcome) -> bool:
 
 
 async def _ask_together(
-    run: Run, hook: HookPoint, links: list[Link], event: HookEvent
+    state: RunState, hook: HookPoint, links: list[Link], event: HookEvent
 ) -> dict[str, Outcome]:
-    outcomes = await asyncio.gather(*(_ask(run, hook, link, event) for link in links))
+    outcomes = await asyncio.gather(*(_ask(state, hook, link, event) for link in links))
     return {link.source: outcome for link, outcome in zip(links, outcomes, strict=True)}
 
 
-async def _ask(run: Run, hook: HookPoint, link: Link, event: HookEvent) -> Outcome:
+async def _ask(state: RunState, hook: HookPoint, link: Link, event: HookEvent) -> Outcome:
     try:
-        return _checked(await within(link.timeout, link.handler(event, run)), event)
-    except Exception as error:
+        return _checked(await within(link.timeout, link.handler(event, state)), event)
+    except (Exception, SystemExit) as error:
         if isinstance(error, TookTooLong):
             code, reason = "middleware_timeout", f"gave no answer within {link.timeout:g} s"
-        elif isinstance(error, Nonsense):
+        elif isinstance(error, InvalidReturn):
             code, reason = "middleware_error", str(error)
         else:
             code, reason = "middleware_error", f"raised {describe(error)}"
     reason = f"{link.source} {reason}"
     details = {"fail_mode": "open" if link.fails_open else "closed"}
-    run.timeline.add(
+    state.timeline.add(
         TraceKind.FAILURE, link.source, details, hook=hook, band=link.band, code=code, reason=reason
     )
     return _CONTINUE if link.fails_open else Block(reason, code)
 
 
-class Nonsense(Exception):
+class InvalidReturn(Exception):
     """A control returned something that its port doesn't allow."""
 
 
@@ -131,20 +128,20 @@ def _checked(outcome: Any, event: HookEvent) -> Outcome:
     if outcome is None:
         return _CONTINUE
     if type(outcome) not in _STRENGTH:
-        raise Nonsense(f"returned a {type(outcome).__name__}, which is not an outcome")
+        raise InvalidReturn(f"returned a {type(outcome).__name__}, which is not an outcome")
     if not isinstance(outcome, Continue):
         objection: Outcome = outcome
         return objection
     if outcome.modified is None:
         return _CONTINUE
     if type(outcome.modified) is not type(event):
-        raise Nonsense(f"replaced a {type(event).__name__} with something else")
+        raise InvalidReturn(f"replaced a {type(event).__name__} with something else")
     # `model_copy`, the usual way to modify an event, checks nothing.
     return Continue(event.model_validate(dict(outcome.modified)))
 
 
-def _trace(run: Run, hook: HookPoint, link: Link, outcome: Outcome) -> None:
-    run.timeline.add(
+def _trace(state: RunState, hook: HookPoint, link: Link, outcome: Outcome) -> None:
+    state.timeline.add(
         TraceKind.OUTCOME,
         link.source,
         hook=hook,
@@ -154,23 +151,3 @@ def _trace(run: Run, hook: HookPoint, link: Link, outcome: Outcome) -> None:
         reason=getattr(outcome, "reason", None),
         code=getattr(outcome, "code", None),
     )
-
-
-def halt_for(run: Run, result: HookResult) -> RunInterrupted | None:
-    """What an outcome means where it can be neither retried nor waited for."""
-    about = run.plan.about(result.source, result.band if isinstance(result, Fired) else None)
-    match result.outcome:
-        case Block(reason, code):
-            return RunBlocked(str(reason), code=code, **about)
-        case Retry(reason):
-            return RunBlocked(str(reason), code="retry_not_supported", **about)
-        case Escalate(reason, to):
-            return RunEscalated(str(reason), code="escalated", to=to, **about)
-        case Suspend(reason, role):
-            return RunEscalated(str(reason), code="approval_required", to=role, **about)
-    return None
-
-
-def halt_on(run: Run, result: HookResult) -> None:
-    if not isinstance(result.outcome, Continue) and (halt := halt_for(run, result)) is not None:
-        raise halt

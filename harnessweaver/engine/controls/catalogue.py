@@ -44,5 +44,9 @@ class Tool:
     def without_manifest(cls, name: str) -> Self:
         return cls.of(ToolManifest(metadata=ManifestMetadata(name=name), spec=ManifestSpec()))
 
+    def writes(self, *, needs_approval: bool) -> bool:
+        """A call that needs approval counts as a write unless the manifest says what it does."""
+        return self.manifest.writes or (needs_approval and not self.manifest.states_side_effect)
+
     def serves(self, tenant: str) -> bool:
         return not self.rules.tenants or tenant in self.rules.tenants

@@ -1,12 +1,10 @@
 """The runtime's own links: output validation, and policy at the start of a run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import HookPoint, PolicyEffect
+from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import ValidationFailed
 from harnessweaver.contract.hooks import (
     Block,
@@ -18,14 +16,13 @@ from harnessweaver.contract.hooks import (
     Suspend,
 )
 from harnessweaver.contract.policy import PolicyDecision, PolicyRequest
+from harnessweaver.contract.ports import PolicyEngine
 from harnessweaver.contract.tools import ToolInfo
-from harnessweaver.engine.controls.bus import Nonsense
+from harnessweaver.engine.controls.bus import InvalidReturn
+from harnessweaver.engine.state.runstate import RunState
 from harnessweaver.spec.model.sections import Validation
 from harnessweaver.support.datatypes import DataType
 from harnessweaver.support.expressions import VALIDATION_VARIABLES, Expression
-
-if TYPE_CHECKING:
-    from harnessweaver.engine.run.run import Run
 
 
 class OutputValidation:
@@ -50,7 +47,7 @@ class OutputValidation:
             and not in_baseline(f"validation.rules[{rule.id}]")
         }
 
-    async def __call__(self, event: OutputEvent, run: Run) -> Outcome | None:
+    async def __call__(self, event: OutputEvent, state: RunState) -> Outcome | None:
         output = event.output
         if self._type is not None:
             is_answer = isinstance(output, str) and not self._type.is_text
@@ -58,8 +55,8 @@ class OutputValidation:
                 output = self._type.from_answer(output) if is_answer else self._type.check(output)
             except ValidationFailed as error:
                 return Retry(error.message)
-        task = {"name": run.env.task, "version": run.env.task_version}
-        variables = {"output": output, "input": run.input, "task": task}
+        task = {"name": state.env.task, "version": state.env.task_version}
+        variables = {"output": output, "input": state.input, "task": task}
         broken = []
         for rule, violated in self._rules:
             verdict = violated.evaluate(variables)
@@ -76,17 +73,23 @@ class OutputValidation:
 
 
 async def ask_policy(
-    run: Run, hook: HookPoint, tool: ToolInfo | None = None, args: JsonObject | None = None
+    policy: PolicyEngine,
+    env: Envelope,
+    hook: HookPoint,
+    tool: ToolInfo | None = None,
+    args: JsonObject | None = None,
 ) -> PolicyDecision:
-    request = PolicyRequest.of(run.env, hook, tool, args)
-    decision: object = await run.plan.policy.decide(request)
+    request = PolicyRequest.of(env, hook, tool, args)
+    decision: object = await policy.decide(request)
     if not isinstance(decision, PolicyDecision):
-        raise Nonsense(f"returned a {type(decision).__name__}, which is not a PolicyDecision")
+        raise InvalidReturn(f"returned a {type(decision).__name__}, which is not a PolicyDecision")
     return decision
 
 
-async def policy_at_start(event: RunStartEvent, run: Run) -> Outcome | None:
-    decision = await ask_policy(run, HookPoint.RUN_START)
+async def policy_at_start(
+    policy: PolicyEngine, event: RunStartEvent, state: RunState
+) -> Outcome | None:
+    decision = await ask_policy(policy, state.env, HookPoint.RUN_START)
     if decision.effect == PolicyEffect.DENY:
         return Block(decision.reason or "Policy denies this run", "policy_denied")
     if decision.effect == PolicyEffect.REQUIRE_APPROVAL:

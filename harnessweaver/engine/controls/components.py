@@ -3,16 +3,16 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.ports import ModelProvider
 from harnessweaver.engine.state.halts import describe
-from harnessweaver.engine.tools.transports import Transport, build_transport
 from harnessweaver.spec import EffectiveSpec
-from harnessweaver.spec.model.manifest import ToolManifest
 from harnessweaver.spec.model.sections import Selection
 from harnessweaver.support.jsonsafe import digest_of, to_json
+
+_Component = TypeVar("_Component")
 
 # The scope of what the server adds by itself, which an app's `plugins.allow` doesn't limit.
 FOR_HOST = "<host>"
@@ -51,12 +51,12 @@ class Components:
         provider: ModelProvider = self.get(spec, "ModelProvider", selection)
         return provider
 
-    def transport(self, spec: EffectiveSpec, manifest: ToolManifest) -> Transport:
-        key = ("tool", manifest.name)
+    def for_tool(self, name: str, build: Callable[[], _Component]) -> _Component:
+        """A tool's transport, built on first use."""
+        key = ("tool", name)
         if key not in self._built:
-            handler = self.overrides.tools.get(manifest.name)
-            self._built[key] = build_transport(manifest, spec, handler=handler)
-        transport: Transport = self._built[key]
+            self._built[key] = build()
+        transport: _Component = self._built[key]
         return transport
 
     async def aclose(self) -> None:

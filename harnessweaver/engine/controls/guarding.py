@@ -1,11 +1,9 @@
 """Puts a guard on its stage's hook: which strings it sees, and what its proposal leads to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import GuardAction
@@ -22,14 +20,12 @@ from harnessweaver.contract.hooks import (
     Suspend,
 )
 from harnessweaver.contract.ports import Guardrail
-from harnessweaver.engine.controls.bus import DEFAULT_TIMEOUT_SECONDS, Link, Nonsense
+from harnessweaver.engine.controls.bus import DEFAULT_TIMEOUT_SECONDS, InvalidReturn, Link
 from harnessweaver.engine.state import recording
-from harnessweaver.engine.state.journal import enclosing_slot
+from harnessweaver.engine.state.branches import current_place
+from harnessweaver.engine.state.runstate import RunState
 from harnessweaver.spec.model.sections import GuardItem
 from harnessweaver.support.jsonsafe import clean_text, digest_of, replace_strings, to_json
-
-if TYPE_CHECKING:
-    from harnessweaver.engine.run.run import Run
 
 _SLOW_TIMEOUT_SECONDS = 60.0
 _SEVERITY = (
@@ -122,7 +118,7 @@ class Guard:
             labelled(self.provider, text, keys) if labelled else self.provider.check(text, env)
         )
         if not isinstance(result, GuardResult):
-            raise Nonsense(f"returned a {type(result).__name__}, which is not a GuardResult")
+            raise InvalidReturn(f"returned a {type(result).__name__}, which is not a GuardResult")
         return result
 
     def action_on(self, result: GuardResult) -> GuardAction:
@@ -134,18 +130,17 @@ class Guard:
             return GuardAction.BLOCK
         return action
 
-    async def judge(self, value: Json, run: Run) -> Verdict | None:
+    async def judge(self, value: Json, state: RunState) -> Verdict | None:
         """Check every string of a value. None means that it may pass as it is."""
-        slot = enclosing_slot.get()
-        place = slot.place if slot else ""
-        fired = await self._proposals(value, run, place)
+        place = current_place()
+        fired = await self._proposals(value, state, place)
         if not fired:
             return None
         worst = max(fired.values(), key=lambda result: _SEVERITY.index(self.action_on(result)))
         action = self.action_on(worst)
         reason = worst.reason or f"{self.source} fired"
         kinds = sorted({found.type for result in fired.values() for found in result.findings})
-        run.timeline.note(
+        state.timeline.note(
             "guard_fired" if self.item.mode == "enforce" else "guard_shadow",
             {"guard": self.source, "action": action.value, "findings": kinds},
             source=self.source,
@@ -160,8 +155,8 @@ class Guard:
             for text, result in fired.items()
         }
         if self.stage == "output" and action in (GuardAction.REDACT, GuardAction.BLOCK):
-            run.withheld.update((text, instead) for text, instead in cleaned.items() if text)
-        if action in (GuardAction.REDACT, GuardAction.BLOCK) and recording.is_on(run):
+            state.output.withhold(cleaned)
+        if action in (GuardAction.REDACT, GuardAction.BLOCK) and state.is_recorded:
             found = [each.model_dump(include={"type", "private"}) for each in worst.findings[:1]]
             content = None if worst.content is None else ""
             proposal = {
@@ -171,16 +166,17 @@ class Guard:
                 "content": content,
             }
             about = {"place": place, "stage": self.stage, "guard": self.fingerprint}
-            recording.keep(run, "guard", {**about, "source": self.source, "proposal": proposal})
+            recording.keep(state, "guard", {**about, "source": self.source, "proposal": proposal})
         return Verdict(action, reason, replace_strings(value, cleaned))
 
-    async def _proposals(self, value: Json, run: Run, place: str) -> dict[str, GuardResult]:
+    async def _proposals(self, value: Json, state: RunState, place: str) -> dict[str, GuardResult]:
         """For each string that the guard objects to."""
-        recorded = run.rehearsal.proposal(place, self) if run.rehearsal else None
+        rehearsal = state.rehearsal
+        recorded = rehearsal.proposal(place, self.stage, self.fingerprint) if rehearsal else None
         results = {}
         if recorded is None or self.stage == "context":
             for text, keys in checked_strings(value).items():
-                results[text] = await self.check(text, run.env, keys)
+                results[text] = await self.check(text, state.env, keys)
         else:
             # The text is already as the guard left it, so the proposal applies to no string.
             results[""] = recorded
@@ -188,13 +184,13 @@ class Guard:
             f for result in (*results.values(), *filter(None, [recorded])) for f in result.findings
         )
         if self.item.mode == "enforce" and any(found.private for found in findings):
-            run.label(private=True)
+            state.label(private=True)
         return {text: r for text, r in results.items() if self.action_on(r) != GuardAction.ALLOW}
 
-    async def _on_content(self, event: Any, run: Run) -> Outcome | None:
+    async def _on_content(self, event: Any, state: RunState) -> Outcome | None:
         path = _CONTENT_PATHS[self.stage]
         holder = getattr(event, path[0]) if len(path) > 1 else event
-        verdict = await self.judge(getattr(holder, path[-1]), run)
+        verdict = await self.judge(getattr(holder, path[-1]), state)
         if verdict is None:
             return None
         if verdict.action != GuardAction.REDACT:
@@ -202,17 +198,17 @@ class Guard:
         modified = holder.model_copy(update={path[-1]: verdict.redacted})
         return Continue(event.model_copy(update={path[0]: modified}) if path[1:] else modified)
 
-    async def _on_context(self, event: ContextEvent, run: Run) -> Outcome | None:
+    async def _on_context(self, event: ContextEvent, state: RunState) -> Outcome | None:
         kept = []
         for item in event.items:
-            verdict = await self.judge([item.content, item.metadata], run)
+            verdict = await self.judge([item.content, item.metadata], state)
             if verdict is None:
                 kept.append(item)
             elif verdict.action == GuardAction.REDACT:
                 content, metadata = verdict.redacted
                 kept.append(item.model_copy(update={"content": content, "metadata": metadata}))
             elif verdict.action == GuardAction.BLOCK:
-                run.timeline.note(
+                state.timeline.note(
                     "context_dropped", {"id": item.id}, source=self.source, reason=verdict.reason
                 )
             else:

@@ -1,7 +1,7 @@
 """Everything that governs one task under one effective spec, worked out once."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from harnessweaver.contract.enums import Band, HookPoint, PolicyEffect
@@ -159,7 +159,7 @@ class Plan:
             validation = OutputValidation(self.output_type, self.spec.validation, self.in_baseline)
             chain.insert(0, Link("validation", Band.PLATFORM, validation))
         if hook == HookPoint.RUN_START and self._policy_speaks_at(hook):
-            chain.append(Link("policy", Band.PLATFORM, policy_at_start))
+            chain.append(Link("policy", Band.PLATFORM, partial(policy_at_start, self.policy)))
         return tuple(chain)
 
     def _policy_speaks_at(self, hook: HookPoint) -> bool:
@@ -176,4 +176,4 @@ def _by_band(links: Sequence[Link], *, reverse: bool = False) -> list[Link]:
 
 
 def _given_the_envelope(target: Any) -> Any:
-    return lambda event, run: target(event, run.env)
+    return lambda event, state: target(event, state.env)

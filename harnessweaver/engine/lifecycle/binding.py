@@ -34,7 +34,7 @@ class Binding:
         on_text: Callable[[str], None] | None = None,
     ) -> ModelResponse:
         async with self._inline() as context:
-            context.run.reader = on_text
+            context.show_stream_to(on_text)
             messages = tuple([await _guarded(context, message) for message in request.messages])
             guarded = request.model_copy(update={"messages": messages})
             response = await context.generate(guarded, provider=provider)

@@ -10,23 +10,29 @@ from harnessweaver.contract.durable import Claim, DurableStore, RunCommit
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.engine.run import outbox
 from harnessweaver.engine.state.halts import Cancelled, status_after
+from harnessweaver.engine.state.journal import Journal
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.results import result_so_far
 from harnessweaver.engine.state.timeline import Timeline
-from harnessweaver.engine.state.unsettled import note_unsettled
+from harnessweaver.engine.state.writes import note_cut_short
 
 if TYPE_CHECKING:
     from harnessweaver.engine.lifecycle.runtime import Runtime
 
 
 async def cancel_run(
-    store: DurableStore, run_id: str, *, now: datetime, runtime: Runtime | None = None
+    store: DurableStore,
+    run_id: str,
+    *,
+    now: datetime,
+    runtime: Runtime | None = None,
+    spare_writes: bool = False,
 ) -> bool:
     """False if it had ended already. A run that another process holds ends at its next beat."""
     is_local = runtime is not None and runtime.leases.task_of(run_id) is not None
     was_unfinished = await store.request_cancel(run_id)
     if runtime is not None and is_local:
-        runtime.leases.interrupt(run_id, Cancelled())
+        runtime.leases.interrupt(run_id, Cancelled(), spare_writes=spare_writes)
         return True
     if was_unfinished and (claim := await store.acquire(run_id)) is not None:
         if runtime is not None and claim.run.app == runtime.app:
@@ -46,7 +52,9 @@ async def end_without_app(
         await cancel_run(store, child, now=now)
     progress.resume_point = None
     timeline = Timeline(record.run_id, FakeClock(now), claim.trace, claim.last_seq)
-    note_unsettled(record.run_id, {entry.place: entry for entry in claim.journal}, timeline)
+    journal = Journal(claim.journal)
+    note_cut_short(journal, timeline)
+    progress.wrote = journal.has_writes
     timeline.event("status", status)
     result = result_so_far(claim.run, progress, status)
     await store.commit(

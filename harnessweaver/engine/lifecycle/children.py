@@ -1,138 +1,193 @@
-"""Runs that are started from inside another run."""
+"""Runs that are started from inside another run. Starting one is held as a write is."""
 
-from __future__ import annotations
+import asyncio
+from functools import partial
 
-from typing import TYPE_CHECKING
-
-from harnessweaver.contract.durable import DuplicateRun
+from harnessweaver.contract.base import Json
+from harnessweaver.contract.durable import DuplicateRun, StoredRun
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.envelope import Labels
 from harnessweaver.contract.errors import RunBlocked
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine.lifecycle.context import Context, current_context
+from harnessweaver.contract.tools import ToolCall
+from harnessweaver.engine.lifecycle import family
 from harnessweaver.engine.lifecycle.starting import Start, create, new_run
-from harnessweaver.engine.run.rehearsal import LIVE
+from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.run.slot import Slot
+from harnessweaver.engine.run.step import Scope, Step, call_of, current_scope
 from harnessweaver.engine.state.halts import Released
-from harnessweaver.engine.state.journal import enclosing_slot
+from harnessweaver.engine.state.matching import Call
 from harnessweaver.engine.state.progress import Progress
+from harnessweaver.engine.state.rehearsal import LIVE
 from harnessweaver.engine.state.results import read_result, require_run
-from harnessweaver.engine.waits.asking import wait_for
-from harnessweaver.support.jsonsafe import digest_of
-
-if TYPE_CHECKING:
-    from harnessweaver.engine.lifecycle.runtime import Runtime
-
-_ASKS_FOR_A_PERSON = ("approval_required", "outcome_unknown")
+from harnessweaver.engine.state.writes import child_id
+from harnessweaver.engine.waits import backstop
+from harnessweaver.engine.waits.kinds import KINDS
+from harnessweaver.support.jsonsafe import digest_of, to_json
 
 
-def calling_context() -> Context | None:
-    """The context of the run that the caller's code is part of, if it is still going."""
-    context = current_context.get()
-    return None if context is None or context.run.closed else context
+def calling_scope() -> Scope | None:
+    """The scope of the run that the caller's code is part of, if that run is still held."""
+    scope = current_scope.get()
+    return None if scope is None or scope.run.calls.is_over else scope
 
 
-def host_of_child(asked: Runtime, parent: Run) -> Runtime:
+def host_of_child(asked: Host, parent: Run) -> Host:
     """A rehearsed run's children are rehearsed too, or an eval could have side effects."""
-    if parent.rehearsal is None or asked is parent.runtime:
+    if parent.state.rehearsal is None or asked is parent.host:
         return asked
-    if asked is not parent.runtime.rehearses_for:
+    if asked is not parent.host.rehearses_for:
         raise RunBlocked("An eval or a replay can't start a run of another app.", code="rehearsal")
-    return parent.runtime
+    return parent.host
 
 
-async def run_child(runtime: Runtime, context: Context, start: Start) -> RunResult:
-    outer, runtime = enclosing_slot.get(), host_of_child(runtime, context.run)
-    slot = context.slot("child", start.task, start.input)
-    if slot.done:
-        return await slot.run.patiently(lambda: _recall(runtime, slot))
-    with slot:
-        if (recorded := slot.rehearsed("child")) is not LIVE:
-            _note(slot, recorded["run_id"], start)
-            slot.record("child", recorded)
-            return RunResult.model_validate(recorded)
-        parent = slot.run
-        result = await parent.patiently(lambda: _advance_child(runtime, slot, start))
-        others = [each for each in parent.progress.waiting_children if each != result.run_id]
-        parent.progress.waiting_children = tuple(others)
-        if not result.status.is_terminal:
-            parent.progress.waiting_children = (*others, result.run_id)
-        if result.status == RunStatus.AWAITING_APPROVAL:
-            raise wait_for(parent, result.approvals)
-        child = await parent.patiently(lambda: require_run(runtime.store, result.run_id))
-        if not result.status.is_terminal:
-            raise parent.stop(Released(child.hold))
-        absorb(parent, Progress.load(child.progress))
-        slot.record("child", result.model_dump(mode="json", exclude={"trace"}))
-    cause = result.error.details.get("code") if result.error else None
-    if outer is not None and cause in _ASKS_FOR_A_PERSON and not outer.part("child_escalated"):
-        outer.record_part("child_escalated", "child_escalated")
+async def run_child(host: Host, scope: Scope, start: Start) -> RunResult:
+    parent, host = scope.run, host_of_child(host, scope.run)
+    step, fresh = Step(scope, _call_of("child", start)), None
+
+    async def make(step: Step) -> None:
+        nonlocal fresh
+        if (recorded := step.rehearsed()) is not LIVE:
+            _note(step, recorded["run_id"], start)
+            step.finish(recorded)
+            return
+        await _clear_to_start(step, start)
+        # Shielded, so that a caller who is cancelled and asks again finds the same child at work.
+        fresh, hold = await step.shielded(partial(_advance, host, step, start))
+        if fresh.status == RunStatus.AWAITING_APPROVAL:
+            raise parent.requests.wait_for(fresh.approvals)
+        if not step.record.is_finished:
+            parent.state.check_not_halted()
+            raise parent.state.stop(Released(hold))
+
+    journaled = await step.complete(make)
+    try:
+        result = fresh or await parent.writer.retrying(partial(_with_trace, host, journaled))
+    except asyncio.CancelledError:
+        step.give_back()
+        raise
+    outer = step.branch.inside
+    if outer is not None and _needed_a_person(result) and "child_escalated" not in outer.parts:
+        parent.state.journal.add_part(outer, "child_escalated", "child_escalated")
     return result
 
 
-async def submit_child(runtime: Runtime, context: Context, start: Start) -> str:
+async def submit_child(host: Host, scope: Scope, start: Start) -> str:
     """The parent doesn't wait for it, but starts it only once."""
-    slot = context.slot("submitted", start.task, start.input)
-    if not slot.done:
-        with slot:
-            await slot.run.flush()
-            host = host_of_child(runtime, slot.run)
-            run_id = await slot.run.patiently(lambda: _queue_child(host, slot, start))
-            _note(slot, run_id, start)
-            slot.record("submitted", run_id)
-    return str(slot.replay())
+    parent, host = scope.run, host_of_child(host, scope.run)
+
+    async def queue(step: Step) -> None:
+        child = await new_run(host, start, parent=parent, run_id=_id_for(step))
+        await _commit_start(step, child.id, start)
+        step.finish(await create(child, RunStatus.PENDING))
+
+    async def make(step: Step) -> None:
+        await _clear_to_start(step, start)
+        await step.shielded(lambda: parent.writer.retrying(partial(queue, step)))
+
+    return str(await Step(scope, _call_of("submitted", start)).complete(make))
 
 
-async def _queue_child(runtime: Runtime, slot: Slot, start: Start) -> str:
-    child = await new_run(runtime, start, parent=slot.run, run_id=_child_id(slot))
-    return await create(child, RunStatus.PENDING)
+def _call_of(kind: str, start: Start) -> Call:
+    named = (kind, start.task, start.input)
+    options = [start.idempotency_key, start.budget, start.attributes]
+    return call_of(kind, *named, *(options if any(options) else ()), format_1=named)
 
 
-def absorb(parent: Run, child: Progress) -> None:
-    """What a child spent and saw, its parent has spent and seen."""
-    parent.meter.charge(child)
-    labels = Labels.model_validate(child.labels or {})
-    for source in labels.sources or ("",):
-        parent.label(untrusted=labels.untrusted_seen, private=labels.private_seen, source=source)
+def _shown(step: Step, start: Start) -> ToolCall:
+    """A child as a request shows it."""
+    return ToolCall(id=step.place, name=start.task or "", arguments={"input": to_json(start.input)})
 
 
-def _child_id(slot: Slot) -> str:
-    # From its place, so a parent that starts again after a crash finds the same child.
-    return f"run_{digest_of([slot.run.id, slot.place])}"
+def _id_for(step: Step) -> str:
+    record = step.record
+    return child_id(record) or f"run_{digest_of([step.run.id, record.place, record.digest])}"
 
 
-def _note(slot: Slot, child_id: str, start: Start) -> None:
-    details = {"place": slot.place, "child_run_id": child_id, "task": start.task}
-    slot.run.timeline.note("child_run", details)
+async def _clear_to_start(step: Step, start: Start) -> None:
+    await step.run.admit()
+    if (run_id := child_id(step.record)) is None:
+        await backstop.hold_if_in_doubt(step, _shown(step, start))
+        await backstop.check_still_wanted(step)
+    elif run_id in step.run.state.progress.barred_children:
+        await family.unbar(step.run, [run_id])
 
 
-async def _advance_child(runtime: Runtime, slot: Slot, start: Start) -> RunResult:
-    parent = slot.run
-    await parent.admit()
-    if (started := slot.part("started")) and await runtime.store.load_run(started.value):
-        return await runtime.settle(started.value)
+async def _commit_start(step: Step, run_id: str, start: Start) -> None:
+    """Before the child exists, so that a parent which crashes now finds the same child again."""
+    if child_id(step.record) is None:
+        call = _shown(step, start).model_dump(include={"name", "arguments"})
+        step.add_part("started", "child_started", {"run_id": run_id, "call": call})
+        step.run.state.progress.repeats = 0
+        _note(step, run_id, start)
+    await step.run.writer.flush()
+
+
+def _note(step: Step, run_id: str, start: Start) -> None:
+    details = {"place": step.place, "child_run_id": run_id, "task": start.task}
+    step.run.timeline.note("child_run", details)
+
+
+async def _advance(host: Host, step: Step, start: Start) -> tuple[RunResult, str | None]:
+    """Take the child as far as it goes now. Returns its result, and what holds it if anything."""
+    parent, progress = step.run, step.run.state.progress
+    parent.host.parent_meters[parent.id] = parent.state.meter
+    result = await parent.writer.retrying(partial(_start_or_resume, host, step, start))
+    child = await parent.writer.retrying(partial(require_run, host.store, result.run_id))
+    used, has_ended = Progress.load(child.progress), result.status.is_terminal
+    # A failed child may be retried, and must not be charged for again then.
+    is_final = has_ended and result.status != RunStatus.FAILED
+    family.absorb(parent, result.run_id, used, is_final=is_final)
+    others = tuple(each for each in progress.waiting_children if each != result.run_id)
+    progress.waiting_children = others if has_ended else (*others, result.run_id)
+    if has_ended and not (parent.calls.is_closed and _failed_with_parent(child)):
+        step.add_part("ended", "child_ended", {"wrote": used.wrote is not False})
+        step.finish(result.model_dump(mode="json", exclude={"trace"}))
+    return result, child.hold
+
+
+async def _start_or_resume(host: Host, step: Step, start: Start) -> RunResult:
+    parent, progress, run_id = step.run, step.run.state.progress, _id_for(step)
+    if child_id(step.record) and (stored := await host.store.load_run(run_id)):
+        retries, reopenings = map(len, map(step.record.values_of_kind, ("retry", "reopened")))
+        if retries > reopenings or _failed_with_parent(stored):
+            await _commit_waiting_for(parent, run_id)
+            await host.store.reopen(run_id)
+        if retries > reopenings:
+            parent.state.journal.add_numbered_part(step.record, "reopened")
+        return await host.settle(run_id)
     # Only a parent that can wait, in the same store, can wait with its child.
-    can_wait = slot.can_wait and runtime is parent.runtime
-    child = await new_run(runtime, start, parent=parent, run_id=_child_id(slot), resumable=can_wait)
-    child.is_driven_by_parent, child.outlives_caller = True, can_wait
-    if started is None:
-        slot.record_part("started", "child_started", child.id)
-        _note(slot, child.id, start)
-    if child.id not in parent.progress.waiting_children:
-        parent.progress.waiting_children = (*parent.progress.waiting_children, child.id)
-    await parent.flush()
+    can_wait = step.can_wait and host is parent.host
+    child = await new_run(host, start, parent=parent, run_id=run_id, resumable=can_wait)
+    progress.waiting_children = tuple(dict.fromkeys((*progress.waiting_children, run_id)))
+    await _commit_start(step, run_id, start)
     try:
-        return await runtime.run_new(child)
+        return await host.run_new(child, outlives_caller=can_wait)
     except DuplicateRun:
         # The parent's previous holder woke from a freeze, and started the child first.
-        return await runtime.settle(child.id)
+        return await host.settle(run_id)
 
 
-async def _recall(runtime: Runtime, slot: Slot) -> RunResult:
-    result = RunResult.model_validate(slot.replay())
-    if await runtime.store.load_run(result.run_id) is None:
+async def _commit_waiting_for(parent: Run, run_id: str) -> None:
+    progress = parent.state.progress
+    progress.waiting_children = tuple(dict.fromkeys((*progress.waiting_children, run_id)))
+    await parent.writer.flush()
+
+
+def _failed_with_parent(child: StoredRun) -> bool:
+    result = child.record.result if child.record.status == RunStatus.FAILED else None
+    return _cause_of(result) == family.PARENT_FAILED
+
+
+def _needed_a_person(result: RunResult) -> bool:
+    return any(_cause_of(result) == wait.code for wait in KINDS.values())
+
+
+def _cause_of(result: RunResult | None) -> str | None:
+    return result.error.details.get("code") if result and result.error else None
+
+
+async def _with_trace(host: Host, journaled: Json) -> RunResult:
+    result = RunResult.model_validate(journaled)
+    if await host.store.load_run(result.run_id) is None:
         return result
-    return result.model_copy(
-        update={"trace": (await read_result(runtime.store, result.run_id)).trace}
-    )
+    return result.model_copy(update={"trace": (await read_result(host.store, result.run_id)).trace})

@@ -1,45 +1,43 @@
 """What the governor would say to a call, without making it or storing anything."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from contextlib import AsyncExitStack
+from typing import Any
 
 from harnessweaver.contract.envelope import Labels
 from harnessweaver.contract.errors import RunBlocked
 from harnessweaver.contract.tools import ToolCall, ToolVerdict
-from harnessweaver.engine.lifecycle.lifecycle import serving
+from harnessweaver.engine.lifecycle.services import serving
 from harnessweaver.engine.lifecycle.starting import Start, new_run
-from harnessweaver.engine.tools import governor
+from harnessweaver.engine.run.host import Host
+from harnessweaver.engine.tools import gate
 from harnessweaver.support.jsonsafe import to_json
-
-if TYPE_CHECKING:
-    from harnessweaver.engine.lifecycle.runtime import Runtime
 
 _APPROVAL_STEP = 7
 
 
 async def authorize(
-    runtime: Runtime, start: Start, tool: str, args: Mapping[str, Any], labels: Labels
+    host: Host, start: Start, tool: str, args: Mapping[str, Any], labels: Labels
 ) -> ToolVerdict:
-    run = await new_run(runtime, start, checks_input=False)
-    run.env = run.env.model_copy(update={"labels": labels})
-    call, token = ToolCall(id="dry_run", name=tool, arguments=to_json(args)), secrets.token_hex(12)
+    run = await new_run(host, start, checks_input=False)
+    run.state.env = run.env.model_copy(update={"labels": labels})
+    call, place = ToolCall(id="dry_run", name=tool, arguments=to_json(args)), secrets.token_hex(12)
+    # As if the caller held the tool, so that no server of it is contacted.
+    has_backend = tool in run.plan.tools
     with serving(run):
         try:
-            # As if the caller held the tool, so that no server of it is contacted.
-            assessment = await governor.assess(run, call, token, has_backend=tool in run.plan.tools)
+            async with AsyncExitStack() as reserved:
+                assessment = await gate.assess(run, call, reserved, place, has_backend=has_backend)
         except RunBlocked as block:
             step, code = block.details.get("step", 6), block.details.get("code")
             return ToolVerdict(decision="block", step=step, code=code, reason=block.message)
-        await governor.give_back(run, assessment, token)
-    if not assessment.demands:
+    if not (requirements := assessment.requirements):
         return ToolVerdict(decision="allow", step=_APPROVAL_STEP, reason="No step objects")
     return ToolVerdict(
         decision="require_approval",
         step=_APPROVAL_STEP,
         code="approval_required",
-        reason="; ".join(each.reason for each in assessment.demands),
-        approver_role=next((each.role for each in assessment.demands if each.role), None),
+        reason="; ".join(each.reason for each in requirements),
+        approver_role=next((each.role for each in requirements if each.role), None),
     )

@@ -1,63 +1,115 @@
-"""The last commit of a stretch of work: the run ends, waits for a person, or is set aside."""
+"""The last commit of a pass: the run ends, waits, or is set aside."""
 
+import asyncio
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from harnessweaver.contract.enums import HookPoint, RunStatus
+from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import (
     DeadlineExceeded,
     HarnessError,
     RunInterrupted,
     RunSuspended,
 )
-from harnessweaver.contract.hooks import Continue, RunEndEvent, RunErrorEvent
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine.calls.stages import withhold_from_journal
-from harnessweaver.engine.controls.bus import halt_for
-from harnessweaver.engine.lifecycle.cancel import cancel_run
-from harnessweaver.engine.lifecycle.sampling import online_sample
+from harnessweaver.engine.lifecycle import family
+from harnessweaver.engine.lifecycle.finishing import can_be_retried, finish
+from harnessweaver.engine.lifecycle.holding import resolve_held_writes
 from harnessweaver.engine.run import outbox
-from harnessweaver.engine.run.run import NOT_CHECKED, Run
-from harnessweaver.engine.state import recording
-from harnessweaver.engine.state.halts import (
-    Cancelled,
-    Released,
-    as_harness_error,
-    info_of,
-    status_after,
-)
+from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.state.halts import Cancelled, Released, as_harness_error
 from harnessweaver.engine.state.results import result_so_far
-from harnessweaver.engine.state.unsettled import note_unsettled
+from harnessweaver.engine.state.writes import child_id
+from harnessweaver.engine.waits.backstop import note_asked_together
 
 
-async def conclude(run: Run, raised: BaseException | None) -> RunResult:
+class Ending(NamedTuple):
+    result: RunResult
+    # The run is pending, and has more to do right away.
+    goes_again: bool = False
+
+
+async def conclude(run: Run, raised: BaseException | None) -> Ending:
     """Raises the store's error if nothing can be written; the lease then lapses."""
-    in_a_hurry = run.writer.failure or isinstance(run.halt, Cancelled | DeadlineExceeded)
+    try:
+        await _let_calls_finish(run, raised)
+        error = run.state.halt or _cause(run, raised)
+        ending = await _commit_last(run, error, raised)
+        run.state.stop(
+            error or RunInterrupted("This run has ended or is waiting.", code="run_closed")
+        )
+    finally:
+        run.calls.is_over = True
+    result = ending.result.model_copy(update={"trace": tuple(run.timeline.trace)})
+    return Ending(result, ending.goes_again)
+
+
+async def _let_calls_finish(run: Run, raised: BaseException | None) -> None:
+    run.calls.is_closed = True
+    run.writer.stop_autosaving()
+    if abandoned := list(filter(None, map(child_id, run.calls.abandoned()))):
+        error = run.state.halt or _cause(run, raised)
+        if not isinstance(error, Released) and (error or not run.is_suspended):
+            error = await family.real_cause(run, error)
+            await family.end_children(run, abandoned, may_be_retried=can_be_retried(run, error))
     left = run.env.remaining()
-    patience = None if left is None else left.total_seconds()
-    await run.close(patience=0 if in_a_hurry else patience)
+    if run.writer.failure or isinstance(run.state.halt, Cancelled | DeadlineExceeded):
+        await run.calls.finish(0)
+    else:
+        await run.calls.finish(None if left is None else left.total_seconds())
     if run.writer.failure is not None:
         raise run.writer.failure
-    error = run.halt or _cause(run, raised)
+
+
+async def _commit_last(
+    run: Run, error: HarnessError | None, raised: BaseException | None
+) -> Ending:
+    goes_again = error is None and run.is_holding and await resolve_held_writes(run)
+    error = error or run.state.halt
+    note_asked_together(run)
+    if goes_again and error is None:
+        return Ending(await _set_aside(run, None), goes_again=True)
+    run.state.progress.replay_order = "free"
     # Whatever else went wrong, a payment that may have been made needs a person first.
-    unknown = any(request.kind == "unknown_outcome" for request in run.awaited.values())
-    if run.awaited and (error is None or (unknown and not isinstance(error, Cancelled))):
-        result = await _wait(run)
-    elif isinstance(error, Released):
-        result = await _set_aside(run, error.hold)
-    else:
-        result = await _end(run, error)
-    run.stop(error or RunInterrupted("This run has ended or is waiting.", code="run_closed"))
-    return result.model_copy(update={"trace": tuple(run.timeline.trace)})
+    requests = [*run.requests.awaited.values(), *run.requests.open()]
+    unknown = [request for request in requests if request.kind == "unknown_outcome"]
+    if isinstance(error, Released) and not any(r.request in unknown for r in run.requests.new):
+        return Ending(await _set_aside(run, error.hold))
+    if unknown and not isinstance(error, Cancelled):
+        run.requests.wait_for(unknown)
+        return await _wait(run)
+    if run.requests.awaited and error is None:
+        return await _wait(run)
+    run.state.progress.fatal_calls = _calls_that_raised(run, raised)
+    return Ending(await finish(run, error))
 
 
 def _cause(run: Run, raised: BaseException | None) -> HarnessError | None:
     """The error that ends the run. A suspension isn't one, however a handler has wrapped it."""
     for leaf in _leaves(raised):
-        if not (run.awaited and _stems_from_suspension(leaf)):
+        if not (run.is_suspended and _stems_from_suspension(run, leaf)):
             return as_harness_error(leaf, "The task's code")
     return None
+
+
+def _stems_from_suspension(run: Run, error: BaseException) -> bool:
+    causes = list(_causes(error))
+    if (
+        interruption := next((e for e in causes if isinstance(e, RunInterrupted)), None)
+    ) is not None:
+        return isinstance(interruption, RunSuspended)
+    if isinstance(error, HarnessError) or not run.is_holding:
+        return False
+    # A write that steps aside leaves its task cancelled, and the handler's code may stumble over
+    # that in any way. One that was cancelled while it was held gave its caller a timeout at most.
+    stepped_aside = any(held.has_stepped_aside for held in run.calls.held.values())
+    return stepped_aside or any(isinstance(e, asyncio.CancelledError) for e in causes)
+
+
+def _calls_that_raised(run: Run, raised: BaseException | None) -> tuple[str, ...]:
+    fatal = [cause for leaf in _leaves(raised) for cause in _causes(leaf)]
+    return tuple(record.place for error, record in run.calls.errors if error in fatal)
 
 
 def _leaves(raised: BaseException | None) -> Iterator[BaseException]:
@@ -68,56 +120,55 @@ def _leaves(raised: BaseException | None) -> Iterator[BaseException]:
         yield raised
 
 
-def _stems_from_suspension(error: BaseException | None) -> bool:
-    while error is not None and not isinstance(error, RunInterrupted):
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, the one that it was raised from or while handling, and so on."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
         error = error.__cause__ or error.__context__
-    return isinstance(error, RunSuspended)
-
-
-def _parent_to_wake(run: Run) -> str | None:
-    return None if run.is_driven_by_parent else run.env.parent_run_id
 
 
 async def _set_aside(run: Run, hold: str | None) -> RunResult:
-    run.journal.keep_failures()
-    run.save_time_left()
+    run.state.save_time_left()
     if hold is not None:
         run.timeline.note("paused", {"hold": hold})
     run.timeline.event("status", RunStatus.PENDING)
-    run.hold = hold
-    await run.commit(RunStatus.PENDING, release=True, hold=hold)
-    return result_so_far(run.stored, run.progress, RunStatus.PENDING)
+    await run.writer.commit(RunStatus.PENDING, release=True, hold=hold)
+    return result_so_far(run.state.stored, run.state.progress, RunStatus.PENDING)
 
 
-async def _wait(run: Run) -> RunResult:
-    waiting = RunStatus.AWAITING_APPROVAL
-    run.journal.keep_failures()
-    run.save_time_left()
-    withhold_from_journal(run)
-    for stored in run.new_requests:
+async def _wait(run: Run) -> Ending:
+    state, requests, waiting = run.state, run.requests, RunStatus.AWAITING_APPROVAL
+    state.save_time_left()
+    state.output.scrub(state.journal)
+    for stored in requests.new:
         _announce(run, stored)
     run.timeline.event("status", waiting)
-    approvals = tuple(run.awaited.values())
-    result = result_so_far(run.stored, run.progress, waiting).model_copy(
+    # Only a pass that ends the run withdraws requests, so others may be open besides.
+    others = [each for each in requests.open() if each.approval_id not in requests.awaited]
+    approvals = (*requests.awaited.values(), *others)
+    result = result_so_far(state.stored, state.progress, waiting).model_copy(
         update={"approval": approvals[0], "approvals": approvals}
     )
-    notices = outbox.notices_of(run.new_requests)
-    first: dict[str, Any] = {"requests": run.new_requests, "wake": _parent_to_wake(run)}
+    notices = outbox.notices_of(requests.new)
+    first: dict[str, Any] = {"requests": requests.new, "wake": state.parent_to_wake}
     delivered = []
     if notices:
         # The lease is kept while channels are told, so that a failure can go on the timeline.
-        await run.commit(waiting, result=result, notices=notices, **first)
+        await run.writer.commit(waiting, result=result, notices=notices, **first)
         first = {}
     for notice in notices:
-        request = run.awaited[notice.approval_id or ""]
-        if failure := await run.runtime.outbox.deliver(notice, request, run.env):
+        request = requests.awaited[notice.approval_id or ""]
+        if failure := await run.host.outbox.deliver(notice, request, run.env):
             details = {"approval_id": notice.approval_id}
             run.timeline.note("approval_notify_failed", details, notice.channel, reason=failure)
         else:
             delivered.append(notice.notice_id)
-    ack = await run.commit(waiting, result=result, delivered=delivered, release=True, **first)
-    run.was_woken = ack.woken
-    return result
+    ack = await run.writer.commit(
+        waiting, result=result, delivered=delivered, release=True, **first
+    )
+    return Ending(result, goes_again=ack.woken)
 
 
 def _announce(run: Run, stored: StoredRequest) -> None:
@@ -130,79 +181,4 @@ def _announce(run: Run, stored: StoredRequest) -> None:
         "kind": request.kind,
     }
     run.timeline.note("approval_requested", details, hook=stored.hook, reason=request.reason)
-    kept = stored.closed(request.requested_at, keep_content=False)
-    run.timeline.event("approval", kept.request)
-
-
-async def _end(run: Run, error: HarnessError | None) -> RunResult:
-    runtime, spec = run.runtime, run.plan.spec
-    # Before our own commit: after it, nothing would come back for them if the process died.
-    for child in run.progress.waiting_children:
-        await cancel_run(runtime.store, child, now=runtime.clock.now(), runtime=runtime)
-    if not run.is_new:
-        note_unsettled(run.id, run.journal.entries, run.timeline)
-    result = await _fire_last_hooks(run, error)
-    run.timeline.event("status", result.status)
-    can_retry = result.status == RunStatus.FAILED and run.stored.resumable
-    if can_retry:
-        deadline = run.env.budget.deadline
-        run.progress.seconds_left = None if deadline is None else deadline.total_seconds()
-    else:
-        run.progress.resume_point = None
-        withhold_from_journal(run)
-    recording.seal(run)
-    if not (can_retry or spec.state.record):
-        run.journal.pending.clear()
-    if not run.progress.admitted and not can_retry:
-        run.unsaved["input"] = (await run.redacted(run.input),)
-    ends = runtime.outbox.announces_ends
-    notices = [outbox.notice(run.id, run.stored.app, outbox.RUN_ENDED)] if ends else []
-    await run.commit(
-        result.status,
-        result=result,
-        notices=notices,
-        release=True,
-        keep_journal=can_retry or spec.state.record,
-        keep_content=can_retry or spec.state.record,
-        requests_are_closed=_requests_are_closed(run),
-        recorded=spec.state.record and run.stored.resumable,
-        sample=await online_sample(run, result),
-        wake=_parent_to_wake(run),
-    )
-    for notice in notices:
-        if await runtime.outbox.deliver(notice, result, run.env) is None:
-            await runtime.store.finish_notices([notice.notice_id])
-    return result
-
-
-def _requests_are_closed(run: Run) -> bool:
-    """Only an open request can have changed since the run was claimed."""
-    now, known = run.runtime.clock.now(), (*run.requests.values(), *run.new_requests)
-    return all(stored.closed(now, keep_content=False) is stored for stored in known)
-
-
-async def _fire_last_hooks(run: Run, error: HarnessError | None) -> RunResult:
-    result = _final_result(run, error)
-    if result.status == RunStatus.FAILED and result.error is not None:
-        run.timeline.hook(HookPoint.RUN_ERROR, code=result.error.code, reason=result.error.message)
-        await run.fire(HookPoint.RUN_ERROR, RunErrorEvent(error=result.error))
-    traced = run.timeline.hook(HookPoint.RUN_END)
-    if run.plan.chains[HookPoint.RUN_END]:
-        shared = result.model_dump(include=set(RunEndEvent.model_fields))
-        fired = await run.fire(HookPoint.RUN_END, RunEndEvent.model_validate(shared))
-        # Only a completed run has anything left to withhold.
-        if result.ok and not isinstance(fired.outcome, Continue):
-            result = _final_result(run, run.stop(halt_for(run, fired) or RunInterrupted()))
-    traced.details["status"] = result.status.value
-    return result
-
-
-def _final_result(run: Run, error: HarnessError | None) -> RunResult:
-    status = RunStatus.COMPLETED if error is None else status_after(error)
-    return result_so_far(run.stored, run.progress, status).model_copy(
-        update={
-            "output": None if error or run.output is NOT_CHECKED else run.output,
-            "error": None if error is None else info_of(error),
-            "ended_at": run.runtime.clock.now(),
-        }
-    )
+    run.timeline.event("approval", stored.redacted().request)

@@ -4,41 +4,40 @@ import asyncio
 import contextvars
 from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 from harnessweaver.contract.approvals import ApprovalDecision
-from harnessweaver.contract.clock import Clock, SystemClock
-from harnessweaver.contract.durable import Claim, DurableStore, LeaseLost, RunCommit
+from harnessweaver.contract.clock import Clock
+from harnessweaver.contract.durable import Claim, LeaseLost, RunCommit
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Principal
 from harnessweaver.contract.errors import HarnessError, NotFound, SpecError
-from harnessweaver.contract.governance import GovernedStore, StoredProfiles
 from harnessweaver.contract.ports import StateStore, offline
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine.controls.components import Components, Overrides
-from harnessweaver.engine.controls.plan import Plan
-from harnessweaver.engine.controls.plans import NO_PROFILES, Plans
-from harnessweaver.engine.lifecycle import children, lifecycle
+from harnessweaver.engine.controls.components import Overrides
+from harnessweaver.engine.controls.plans import NO_PROFILES
+from harnessweaver.engine.lifecycle import children, family
+from harnessweaver.engine.lifecycle.answering import checked_edit
+from harnessweaver.engine.lifecycle.cancel import cancel_run
 from harnessweaver.engine.lifecycle.context import Context
-from harnessweaver.engine.lifecycle.leases import Leases
+from harnessweaver.engine.lifecycle.passes import Pass
 from harnessweaver.engine.lifecycle.starting import Start, create, new_run
-from harnessweaver.engine.run.outbox import Outbox
+from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.run.telemetry import Telemetry
+from harnessweaver.engine.run.step import current_scope
 from harnessweaver.engine.state.halts import Released, describe, session_died
 from harnessweaver.engine.state.results import read_result, require_run
-from harnessweaver.engine.state.watchers import Watchers
 from harnessweaver.engine.waits import answers
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import Selection
-from harnessweaver.stores.port import PortStore
 
 _DRAIN_POLL_SECONDS = 0.02
 # After the grace of a drain, how long interrupted runs get to store that they were.
 _LAST_COMMIT_SECONDS = 5.0
 
 
-class Runtime:
+class Runtime(Host):
     def __init__(
         self,
         spec: EffectiveSpec,
@@ -47,27 +46,16 @@ class Runtime:
         store: StateStore | None = None,
         channels: Sequence[Selection] = (),
         overrides: Overrides | None = None,
-        rehearses_for: "Runtime | None" = None,
+        rehearses_for: Host | None = None,
     ) -> None:
-        self.rehearses_for = rehearses_for
-        self.spec = spec
-        self.app = spec.name
-        self.clock = clock or SystemClock()
-        self.components: Components = (
-            rehearses_for.components if rehearses_for else Components(overrides or Overrides())
+        super().__init__(
+            spec,
+            clock=clock,
+            store=store,
+            channels=channels,
+            overrides=overrides,
+            rehearses_for=rehearses_for,
         )
-        self.state: StateStore = store or self.components.get(spec, "StateStore", spec.state)
-        self.store: DurableStore = (
-            self.state if isinstance(self.state, DurableStore) else PortStore(self.state, self.app)
-        )
-        self.has_port_only_store = isinstance(self.store, PortStore)
-        self.governed = self.state if isinstance(self.state, GovernedStore) else None
-        self.plans = Plans(spec, self.components)
-        self.outbox = Outbox(spec, self.components, channels, silent=rehearses_for is not None)
-        self.leases = Leases(self.store)
-        self.watchers = Watchers()
-        self.telemetry = Telemetry(self.app, spec.observability, silent=rehearses_for is not None)
-        self.draining = False
         self.background: set[asyncio.Task[Any]] = set()
         if (observability := spec.observability).configure_sdk and rehearses_for is None:
             self.components.get(spec, "Telemetry", observability).configure(
@@ -79,31 +67,19 @@ class Runtime:
         for task in (None, *spec.tasks):
             self.plans.get(NO_PROFILES, task)
 
-    async def profiles_of(self, tenant: str) -> StoredProfiles:
-        return (await self.governed.controls(tenant)).profiles if self.governed else NO_PROFILES
-
-    async def spec_for(self, tenant: str) -> EffectiveSpec:
-        return self.plans.spec(await self.profiles_of(tenant))
-
-    async def plan_for(self, tenant: str, task: str | None) -> Plan:
-        return self.plans.get(await self.profiles_of(tenant), task)
-
     async def run(self, start: Start) -> RunResult:
-        if (context := children.calling_context()) is not None:
-            return await children.run_child(self, context, start)
+        if (scope := children.calling_scope()) is not None:
+            return await children.run_child(self, scope, start)
         return await self.run_new(await new_run(self, start))
 
-    async def run_child(self, context: Context, task: str, input: Any) -> RunResult:
-        return await children.run_child(self, context, Start(task, input))
-
-    async def run_new(self, run: Run) -> RunResult:
+    async def run_new(self, run: Run, *, outlives_caller: bool = False) -> RunResult:
         # With a key the run is stored before it does anything, so that only one of them does.
         if run.env.idempotency_key is not None:
             owner = await create(run, RunStatus.RUNNING)
             if owner != run.id:
                 return await self.settle(owner)
-            run.outlives_caller = run.stored.resumable
-        return await self._drive(run) or await self.settle(run.id)
+            outlives_caller = run.state.stored.resumable
+        return await self._drive(run, outlives_caller=outlives_caller) or await self.settle(run.id)
 
     async def enqueue(
         self,
@@ -118,23 +94,22 @@ class Runtime:
     ) -> str:
         """Store a pending run. It is durable when this returns, and nothing has started."""
         start = Start(task, input, principal, tenant, idempotency_key, budget, attributes)
-        if (context := children.calling_context()) is not None:
-            return await children.submit_child(self, context, start)
+        if (scope := children.calling_scope()) is not None:
+            return await children.submit_child(self, scope, start)
         return await create(await new_run(self, start), RunStatus.PENDING)
 
     @asynccontextmanager
     async def inline(self, start: Start, *, has_input: bool = False) -> AsyncIterator[Context]:
-        outer = children.calling_context()
+        outer = children.calling_scope()
         parent = outer.run if outer else None
         host = children.host_of_child(self, parent) if parent else self
         run = await new_run(host, start, parent=parent, resumable=False, checks_input=False)
-        run.is_driven_by_parent = True
         try:
-            async with lifecycle.inline(run, has_input=has_input) as context:
+            async with Pass(run).inline(has_input=has_input) as context:
                 yield context
         finally:
             if parent is not None:
-                children.absorb(parent, run.progress)
+                family.absorb(parent, run.id, run.state.progress, is_final=True)
 
     async def advance(self, run_id: str) -> RunResult | None:
         """Advance a run until it ends or waits. None if it isn't this process's to advance."""
@@ -157,24 +132,25 @@ class Runtime:
         if not claim.run.resumable:
             problem = session_died()
         run = Run(self, plan, claim)
-        run.halt = run.halt or problem
-        return await self._drive(run)
+        run.state.halt = run.state.halt or problem
+        return await self._drive(run, outlives_caller=True)
 
-    async def _drive(self, run: Run) -> RunResult | None:
+    async def _drive(self, run: Run, *, outlives_caller: bool) -> RunResult | None:
         try:
-            result = await lifecycle.drive(run)
+            ending = await Pass(run, outlives_caller=outlives_caller).drive()
         except LeaseLost:
             return None
-        if run.was_woken:
-            return await self.advance(run.id)
-        return result
+        return await self.advance(run.id) if ending.goes_again else ending.result
+
+    async def cancel_child(self, run_id: str) -> None:
+        await cancel_run(self.store, run_id, now=self.clock.now(), runtime=self, spare_writes=True)
 
     async def settle(self, run_id: str) -> RunResult:
-        """Wait until a run ends, waits or is held, advancing it here if nobody else does."""
         with self.watchers.watch(run_id) as changed:
             while True:
-                holder = self.leases.task_of(run_id)
-                if holder is asyncio.current_task():
+                holder, caller = self.leases.task_of(run_id), current_scope.get()
+                # A run's own code would wait for itself for ever.
+                if holder is not None and caller is not None and caller.run.id == run_id:
                     return await read_result(self.store, run_id)
                 if holder is None:
                     stored = await require_run(self.store, run_id)
@@ -192,16 +168,20 @@ class Runtime:
         """Bring a waiting run's requests up to the present. True if that woke it."""
         now, woken = self.clock.now(), False
         for stored in await self.store.requests(run_id):
-            if stored.due_at is not None and stored.due_at <= now:
+            if stored.is_due(now):
                 updated = await answers.pass_time(self.store, stored, now)
                 woken |= updated is None or not updated.is_open
         return woken
 
     async def answer(self, run_id: str, decision: ApprovalDecision) -> RunResult:
         """Save an answer, then advance its run here, and the parents that waited with it."""
-        now = self.clock.now()
         _, claim = await answers.save_answer(
-            self.store, run_id, decision, now=now, runtime=self, acquire=not self.draining
+            self.store,
+            run_id,
+            decision,
+            now=self.clock.now(),
+            check_edit=partial(checked_edit, self),
+            acquire_for=None if self.draining else self.app,
         )
         result = (claim and await self.go_on(claim)) or await self.settle(run_id)
         await self.advance_upwards(claim.run.record.envelope.parent_run_id if claim else None)
@@ -242,7 +222,7 @@ class Runtime:
         self.draining = True
         await self._until_idle(grace_seconds)
         for run in list(self.leases.active):
-            if run.stored.resumable:
+            if run.state.stored.resumable:
                 self.leases.interrupt(run.id, Released())
         await self._until_idle(_LAST_COMMIT_SECONDS)
 

@@ -1,24 +1,19 @@
 """Graders, and the stable share of real runs that they grade online."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.evals import EvalSample, Grade, GuardFiring, OnlineSample
 from harnessweaver.contract.ports import Evaluator
 from harnessweaver.contract.runs import RunResult, TraceEvent
 from harnessweaver.engine.controls.components import Components
+from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.halts import describe
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.checks.graders import grader_selections
 from harnessweaver.support.jsonsafe import to_json
-
-if TYPE_CHECKING:
-    from harnessweaver.engine.run.run import Run
 
 _ONLINE_SECONDS = 2.0
 _FNV_OFFSET = 0x811C9DC5
@@ -85,11 +80,15 @@ async def online_sample(run: Run, result: RunResult) -> OnlineSample | None:
     """Never raises. Reasons are left out, since a grader's may quote the output."""
     spec = run.plan.spec
     online = spec.evals.online
-    if online is None or run.rehearsal is not None or not is_sampled(run.id, online.sample_rate):
+    if (
+        online is None
+        or run.state.rehearsal is not None
+        or not is_sampled(run.id, online.sample_rate)
+    ):
         return None
     try:
         traced = result.model_copy(update={"trace": tuple(run.timeline.trace)})
-        sample, grades = sample_of(spec, traced, run.input), {}
+        sample, grades = sample_of(spec, traced, run.state.input), {}
         for name, grader in build_graders(spec, run.plan.components, online.graders).items():
             verdict = await grade(grader, sample, _ONLINE_SECONDS)
             grades[name] = Grade(passed=verdict.passed, score=to_json(verdict.score) or 0)
@@ -100,7 +99,7 @@ async def online_sample(run: Run, result: RunResult) -> OnlineSample | None:
         run_id=run.id,
         task=result.task,
         tenant=run.env.tenant,
-        at=run.runtime.clock.now(),
+        at=run.host.clock.now(),
         status=result.status,
         grades=grades,
         guards=sample.guards,

@@ -1,10 +1,11 @@
 """The Session that a handler, or code inside `harness.session()`, works with."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping, Sequence
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from uuid import UUID, uuid4
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.clock import Clock
@@ -16,39 +17,48 @@ from harnessweaver.contract.models import Message, ModelRequest
 from harnessweaver.contract.routing import Decision, DecisionRequest
 from harnessweaver.contract.runs import RunResult, TraceEvent
 from harnessweaver.contract.tools import ToolCall
-from harnessweaver.engine.calls import retrieval, stages
+from harnessweaver.engine.calls import models, retrieval, routing, stages, values
 from harnessweaver.engine.calls.memories import SessionMemory
+from harnessweaver.engine.lifecycle.children import run_child
+from harnessweaver.engine.lifecycle.starting import Start
+from harnessweaver.engine.run.step import Scope
+from harnessweaver.engine.tools.turns import call_tools
 from harnessweaver.support.datatypes import DataType
 from harnessweaver.support.jsonsafe import to_json
-
-if TYPE_CHECKING:
-    from harnessweaver.engine.lifecycle.context import Context
 
 _data_type_of_class = lru_cache(maxsize=256)(DataType.of)
 
 
-class Session:
-    """Every call is governed and journaled. One that a control stops raises a RunInterrupted."""
+class RunView:
+    """What both a Session and a RunContext tell of their run."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self.memory = SessionMemory(context)
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._run = scope.run
 
     @property
     def run_id(self) -> str:
-        return self._context.run_id
+        return self._run.id
 
     @property
     def envelope(self) -> Envelope:
-        return self._context.envelope
+        return self._run.env
 
     @property
     def clock(self) -> Clock:
-        return self._context.clock
+        return self._run.host.clock
 
     @property
     def trace(self) -> Sequence[TraceEvent]:
-        return self._context.trace
+        return tuple(self._run.timeline.trace)
+
+
+class Session(RunView):
+    """Every call is governed and journaled. One that a control stops raises a RunInterrupted."""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scope)
+        self.memory = SessionMemory(scope)
 
     async def generate(
         self,
@@ -64,11 +74,12 @@ class Session:
     ) -> Any:
         """The answer's text, or with `output`, the parsed value, repaired if need be."""
         turns = [Message.model_validate(message) for message in messages or ()]
-        if prompt := prompt or (None if turns else self._context.definition.prompt):
+        if prompt := prompt or (None if turns else self._run.plan.definition.prompt):
             turns.append(Message.user(self.prompt(prompt, **variables)))
         if not turns:
             raise ValidationFailed("generate() needs a prompt reference or messages.")
         wanted = None if output in (None, str) else _data_type(output)
+        settings = {"temperature": temperature, "max_tokens": max_tokens}
         attempt = 0
         while True:
             request = ModelRequest(
@@ -79,25 +90,27 @@ class Session:
                 temperature=temperature,
                 max_tokens=max_tokens,
             )
-            response = await self._context.generate(request)
+            response = await models.generate(self._scope, request, settings=settings)
             answer = response.as_message().content
             if wanted is None:
                 return answer
             try:
                 return wanted.parse(wanted.from_answer(answer))
             except ValidationFailed as error:
-                run, why = self._context.run, error.message
-            self._context.remember(partial(stages.request_repair, run, why, attempt, "validation"))
+                why = error.message
+            # Remembered, so that a later pass doesn't put the repair on the timeline again.
+            repair = partial(stages.request_repair, self._run, why, attempt, "validation")
+            values.remember(self._scope, repair)
             turns += response.repair_turn(why)
             attempt += 1
 
     def prompt(self, ref: str, /, **variables: Any) -> str:
-        return self._context.prompt(ref, variables)
+        return self._run.plan.spec.prompt(ref).render(variables)
 
     async def tool(self, name: str, /, **arguments: Any) -> Json:
         """The tool's output. Raises ToolError if it failed, or was rejected under `continue`."""
-        call = ToolCall(id=f"call_{self._context.lane.counter}", name=name, arguments=arguments)
-        result = await self._context.call_tool(call)
+        call = ToolCall(id=f"call_{self._run.state.progress.calls}", name=name, arguments=arguments)
+        [result] = await call_tools(self._scope, [call])
         if result.is_error:
             said = result.output if isinstance(result.output, dict) else {}
             kind = str(said.get("error", "an error"))
@@ -116,57 +129,70 @@ class Session:
         request = DecisionRequest(
             router=router, text=text, options=tuple(options or ()), state=to_json(state or {})
         )
-        return await self._context.decide(request, default=default)
+        return await routing.decide(self._scope, request, default)
 
     async def guard(self, stage: str, content: Any) -> Json:
         """The content as that stage's guards leave it."""
         if stage not in STAGE_HOOKS:
             raise ValueError(f"{stage!r} is not a stage. Use one of: {', '.join(STAGE_HOOKS)}.")
         if stage == "input":
-            return await self._context.check_input(content)
-        slot = self._context.slot("guard", stage, content)
-        if not slot.done:
-            with slot:
-                slot.record("guarded", await stages.guard_only(slot.run, stage, to_json(content)))
-        return to_json(slot.replay())
+            return await stages.check_input(self._scope, content)
+        return await stages.guard_only(self._scope, stage, content)
 
     async def validate(self, stage: str, value: Any) -> Any:
         """Put a value through the task's type and the whole stage: `input` or `output`."""
-        plan = self._context.run.plan
+        scope, plan = self._scope, self._run.plan
         if stage == "output":
-            kind, checked = (
-                plan.output_type,
-                await self._context.check_output(value, may_repair=False),
-            )
+            kind = plan.output_type
+            checked = await stages.check_output(scope, value, may_repair=False, is_final=False)
         elif stage == "input":
             kind = plan.input_type
-            checked = await self._context.check_input(kind.check(value) if kind else value)
+            checked = await stages.check_input(scope, kind.check(value) if kind else value)
         else:
             raise ValueError(f"{stage!r} can't be validated. Use 'input' or 'output'.")
         is_instance = kind is not None and type(value) is kind.python
         return kind.parse(checked) if kind and is_instance else checked
 
-    def context(self, name: str) -> ContextSource:
-        return ContextSource(self._context, name)
+    def context(self, name: str) -> "ContextSource":
+        return ContextSource(self._scope, name)
 
     async def run(self, task: str, input: Any = None) -> RunResult:
         """Run a task as a child: same tenant, principal and baseline, on what budget is left."""
-        return await self._context.run.runtime.run_child(self._context, task, input)
+        return await run_child(self._run.host, self._scope, Start(task, input))
+
+    async def now(self, name: str | None = None) -> datetime:
+        """The time at which this call was first made. `name` tells parallel tasks' calls apart."""
+        moment = await values.draw(self._scope, "now", name, lambda: self.clock.now().isoformat())
+        return datetime.fromisoformat(moment)
+
+    async def random(self, name: str | None = None) -> float:
+        """A number from 0 up to 1, the same on every pass."""
+        return float(await values.draw(self._scope, "random", name, secrets.SystemRandom().random))
+
+    async def uuid(self, name: str | None = None) -> UUID:
+        """A random UUID, the same on every pass."""
+        return UUID(await values.draw(self._scope, "uuid", name, lambda: str(uuid4())))
+
+    async def step(self, name: str, function: Callable[..., Any], /, *args: Any) -> Json:
+        """What `function(*args)` returned, as JSON. Later passes get that without calling it.
+
+        It is for the handler's own reads. A crash may repeat it, so a write belongs in a tool.
+        """
+        return await values.own_step(self._scope, name, function, *args)
 
 
 class ContextSource:
-    def __init__(self, context: Context, name: str) -> None:
-        self._context = context
+    def __init__(self, scope: Scope, name: str) -> None:
+        self._scope = scope
         self._name = name
 
     async def fetch(self, query: str, *, limit: int | None = None) -> list[ContextItem]:
-        return await self._context.fetch_context(self._name, query, limit=limit)
+        return await retrieval.fetch(self._scope, self._name, query, limit)
 
     async def check(self, items: Iterable[ContextItem | Mapping[str, Any]]) -> list[ContextItem]:
         """Put items that the app retrieved itself through the source's ACL check and guards."""
         given = [ContextItem.model_validate(item) for item in items]
-        slot = self._context.slot("context", self._name, [item.id for item in given])
-        return await retrieval.retrieve(slot, self._name, given=given)
+        return await retrieval.check(self._scope, self._name, given)
 
 
 def _data_type(output: Any) -> DataType:

@@ -1,11 +1,9 @@
 """A new run: its input, its envelope and budget, and what it inherits from a parent."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import FIRST_FENCE, Claim, DuplicateRun, StoredRun
@@ -14,13 +12,11 @@ from harnessweaver.contract.envelope import Budget, Envelope, Principal, as_prin
 from harnessweaver.contract.errors import IdempotencyConflict, RunBlocked, ValidationFailed
 from harnessweaver.contract.runs import RunRecord
 from harnessweaver.engine.controls.plan import Plan
+from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.meter import tighter
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.support.jsonsafe import MAX_DEPTH, digest_of, to_json, too_deep
-
-if TYPE_CHECKING:
-    from harnessweaver.engine.lifecycle.runtime import Runtime
 
 MAX_NESTED_RUNS = 16
 
@@ -39,7 +35,7 @@ class Start:
 
 
 async def new_run(
-    runtime: Runtime,
+    host: Host,
     start: Start,
     *,
     parent: Run | None = None,
@@ -49,14 +45,14 @@ async def new_run(
 ) -> Run:
     """Nothing is stored yet: the run is created by its first commit."""
     tenant = parent.env.tenant if parent else start.tenant
-    plan = await runtime.plan_for(tenant, start.task)
+    plan = await host.plan_for(tenant, start.task)
     value = _checked_input(plan, start.input) if checks_input else to_json(start.input)
     budget = plan.budget if start.budget is None else plan.spec.run_budget(start.task, start.budget)
     inherited: dict[str, Any] = {"principal": as_principal(start.principal)}
     progress = Progress()
     if parent is not None:
         budget, inherited = tighter(budget, _left_of(parent)), _inherited_from(parent)
-        progress.depth = parent.progress.depth + 1
+        progress.depth = parent.state.progress.depth + 1
     if budget.deadline is not None:
         progress.seconds_left = budget.deadline.total_seconds()
     inherited["attributes"] = inherited.get("attributes", {}) | to_json(start.attributes or {})
@@ -69,7 +65,7 @@ async def new_run(
         idempotency_key=start.idempotency_key,
         **inherited,
     )
-    now = runtime.clock.now()
+    now = host.clock.now()
     record = RunRecord(
         run_id=envelope.run_id,
         tenant=tenant,
@@ -82,14 +78,17 @@ async def new_run(
     )
     stored = StoredRun(
         record,
-        app=runtime.app,
+        app=host.app,
         spec_digest=plan.spec.digest,
         resumable=resumable,
-        input_digest="" if start.idempotency_key is None else digest_of([runtime.app, value]),
+        input_digest="" if start.idempotency_key is None else digest_of([host.app, value]),
         progress=progress.dump(),
         profiles=plan.spec.profile_versions,
     )
-    return Run(runtime, plan, Claim(stored, FIRST_FENCE), is_new=True)
+    run = Run(host, plan, Claim(stored, FIRST_FENCE), is_new=True)
+    if parent is not None:
+        run.state.is_driven_by_parent, run.state.meter.parent = True, parent.state.meter
+    return run
 
 
 async def create(run: Run, status: RunStatus) -> str:
@@ -98,17 +97,23 @@ async def create(run: Run, status: RunStatus) -> str:
     if queued:
         run.timeline.event("status", status)
     try:
-        await run.commit(status, release=queued)
+        await run.writer.commit(status, release=queued)
     except DuplicateRun as duplicate:
         owner_id = str(duplicate.details["run_id"])
-        owner = await run.runtime.store.load_run(owner_id)
-        if owner is not None and owner.input_digest not in ("", run.stored.input_digest):
+        owner = await run.host.store.load_run(owner_id)
+        if owner is not None and not _is_the_same_request(owner, run.state.stored):
+            # One message for both causes, so that it reveals nothing of another's run.
             raise IdempotencyConflict(
-                "This idempotency key was already used with a different input. Use a new key "
-                "for a new request."
+                "This idempotency key was already used with a different input or principal. Use "
+                "a new key for a new request."
             ) from None
         return owner_id
     return run.id
+
+
+def _is_the_same_request(first: StoredRun, again: StoredRun) -> bool:
+    same_caller = first.record.envelope.principal.id == again.record.envelope.principal.id
+    return same_caller and first.input_digest in ("", again.input_digest)
 
 
 def _checked_input(plan: Plan, value: Any) -> Json:
@@ -121,11 +126,11 @@ def _checked_input(plan: Plan, value: Any) -> Json:
 
 def _left_of(parent: Run) -> Budget:
     deadline: timedelta | None = parent.env.remaining()
-    return parent.meter.remaining(parent.env.budget).model_copy(update={"deadline": deadline})
+    return parent.state.meter.remaining().model_copy(update={"deadline": deadline})
 
 
 def _inherited_from(parent: Run) -> dict[str, Any]:
-    if parent.progress.depth >= MAX_NESTED_RUNS:
+    if parent.state.progress.depth >= MAX_NESTED_RUNS:
         message = f"Runs are nested more than {MAX_NESTED_RUNS} deep. Does a task start itself?"
         raise RunBlocked(message, code="max_depth")
     env = parent.env

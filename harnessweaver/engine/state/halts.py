@@ -1,5 +1,6 @@
 """The ways in which a run stops short, and how any exception becomes one of them."""
 
+import asyncio
 import logging
 import traceback
 from pathlib import Path
@@ -23,6 +24,30 @@ class Released(errors.RunInterrupted):
     def __init__(self, hold: str | None = None) -> None:
         super().__init__("The run is set aside and will go on later.", code="released")
         self.hold = hold
+
+
+class CodeExited(InternalError):
+    """The app's code called `sys.exit()`, or let a CancelledError of its own escape."""
+
+    def __init__(self, error: BaseException, who: str) -> None:
+        super().__init__(f"{who} raised {describe(error)}.", exception=type(error).__name__)
+
+
+class SteppedAside(errors.RunSuspended, asyncio.CancelledError):
+    """A write that the backstop holds gives way to the handler's other tasks.
+
+    It is a CancelledError too, because that is the one exception with which a task can leave a
+    TaskGroup without the group cancelling its other tasks.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("This call waits until the run's earlier writes are found.", code="held")
+
+
+def is_leaked_cancellation(error: BaseException) -> bool:
+    """Whether code raised CancelledError although nobody has cancelled the task that ran it."""
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and not (task and task.cancelling())
 
 
 def session_died() -> InternalError:

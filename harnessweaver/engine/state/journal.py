@@ -1,90 +1,98 @@
-"""What came from outside, by place, so that a run that starts again from its top repeats nothing.
+"""All that came to a run from outside, so that a pass from its top repeats none of it."""
 
-A place is `<path>#<counter>`. What happened on the way to a place's result (a request, the start
-of a side effect) is kept under `<place>:<part>`.
-"""
-
-import asyncio
-from collections.abc import Iterable
-from contextvars import ContextVar
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
+from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import JournalEntry
-from harnessweaver.contract.errors import RunSuspended
-
-# The Slot of the call whose tool, provider or middleware is executing now.
-enclosing_slot: ContextVar[Any] = ContextVar("enclosing_slot", default=None)
+from harnessweaver.engine.state.records import OUTCOME_ROWS, CallRecord, Outcome
 
 
 class Journal:
-    def __init__(self, entries: Iterable[JournalEntry] = ()) -> None:
-        self.entries = {entry.place: entry for entry in entries}
-        self.digests = {place.partition(":")[0]: e.digest for place, e in self.entries.items()}
+    """Append-only. It groups its rows by call, and holds the new ones until the next commit."""
+
+    def __init__(self, rows: Iterable[JournalEntry] = ()) -> None:
+        # By place, in the order of their first rows.
+        self.records: dict[str, CallRecord] = {}
         self.pending: list[JournalEntry] = []
-        # Failed calls, by path. One is kept only once the run has gone on past it: if it ends the
-        # run instead, a retry makes the call again.
-        self.failures: dict[str, JournalEntry] = {}
+        self.row_count = 0
+        for row in rows:
+            place = row.place.partition(":")[0]
+            # The other rows are those that only a recording has.
+            if "#" in place:
+                self._apply(self.records.get(place) or CallRecord.first_seen_in(row), row)
+            self.row_count += 1
 
-    def append(self, entry: JournalEntry) -> None:
-        self.entries[entry.place] = entry
-        self.pending.append(entry)
+    def finish(self, record: CallRecord, kind: str, value: Json) -> None:
+        self._append(record, record.place, kind, value)
 
-    def keep_failure(self, path: str) -> None:
-        if (failure := self.failures.pop(path, None)) is not None:
-            self.append(failure)
+    def add_part(self, record: CallRecord, part: str, kind: str, value: Json = None) -> None:
+        self._append(record, f"{record.place}:{part}", kind, value)
 
-    def keep_failures(self) -> None:
-        for path in list(self.failures):
-            self.keep_failure(path)
+    def add_numbered_part(self, record: CallRecord, kind: str, value: Json = None) -> None:
+        """For a kind of part of which a call may have any number."""
+        self.add_part(record, f"{kind}{self.row_count}", kind, value)
 
+    def add_loose_row(self, kind: str, value: Json, digest: str = "") -> None:
+        """A row that belongs to no call."""
+        self.pending.append(JournalEntry(f"{kind}:{self.row_count}", kind, digest, value))
+        self.row_count += 1
 
-@dataclass(slots=True, eq=False)
-class Lane:
-    """One sequence of places. Tasks that run side by side never share one."""
+    def start_attempt(self, record: CallRecord, intent: Json) -> None:
+        self.add_part(record, f"start{len(record.attempts)}", "intent", intent)
 
-    path: str
-    task: object
-    parent: "Lane | None" = None
-    counter: int = 0
-    forks: int = 0
-    # Set once a call waits. A handler that swallows the exception still can't go on.
-    suspension: RunSuspended | None = None
-    suspended_at: int = 0
-    # After a runner's own resume point, it may leave out calls that it made the first time.
-    may_skip: bool = False
+    def settle_attempt(self, record: CallRecord, outcome: Outcome, why: str | None = None) -> None:
+        attempt = record.attempts[-1]
+        if (kind := OUTCOME_ROWS.get(outcome)) is not None:
+            self.add_part(record, f"{kind}{attempt.number}", kind, why)
+        attempt.outcome = outcome
 
-    def take(self, digest: str, journal: Journal) -> int:
-        number = self.counter
-        if self.may_skip and journal.digests.get(f"{self.path}#{number}", digest) != digest:
-            later = range(number, number + len(journal.digests) + 1)
-            matching = (n for n in later if journal.digests.get(f"{self.path}#{n}") == digest)
-            number = next(matching, number)
-        self.counter = number + 1
-        return number
+    @property
+    def has_writes(self) -> bool:
+        return any(record.may_have_written for record in self.records.values())
 
-    def suspend(self, suspension: RunSuspended, number: int) -> None:
-        if self.suspension is None:
-            self.suspended_at = number
-        lane: Lane | None = self
-        while lane is not None and lane.suspension is None:
-            lane.suspension = suspension
-            lane = lane.parent
+    def first_free_number(self) -> int:
+        """A number above that of every place."""
+        numbers = (place.partition("#")[2] for place in self.records)
+        return 1 + max((int(number) for number in numbers if number.isdecimal()), default=-1)
 
+    def _append(self, record: CallRecord, place: str, kind: str, value: Json) -> None:
+        origin = record.origin.stored() if record.index is None else ""
+        row = JournalEntry(place, kind, record.digest, value, origin)
+        self._apply(record, row)
+        self.pending.append(row)
+        self.row_count += 1
 
-_forked: ContextVar[tuple[Lane, Lane] | None] = ContextVar("forked_lane", default=None)
+    def _apply(self, record: CallRecord, row: JournalEntry) -> None:
+        if record.index is None:
+            record.index = len(self.records)
+            self.records[record.place] = record
+        record.apply(row, self.row_count)
 
 
-def lane_of_this_task(root: Lane) -> Lane:
-    """The root itself, or for a task that was started under it, that task's own fork."""
-    task = asyncio.current_task()
-    if root.task is task:
-        return root
-    inherited = _forked.get()
-    parent = inherited[1] if inherited and inherited[0] is root else root
-    if parent.task is task:
-        return parent
-    parent.forks += 1
-    lane = Lane(f"{parent.path}~{parent.forks}", task, parent)
-    _forked.set((root, lane))
-    return lane
+@dataclass(frozen=True, slots=True)
+class CallSet:
+    """A set of a journal's records: its first `count`, except those at the places `missing`.
+
+    The sets that a run stores hold nearly all records, so this form stays small as the run grows.
+    """
+
+    count: int
+    missing: frozenset[str]
+
+    @classmethod
+    def of(cls, journal: Journal, members: Container[CallRecord]) -> Self:
+        missing = (place for place, record in journal.records.items() if record not in members)
+        return cls(len(journal.records), frozenset(missing))
+
+    @classmethod
+    def load(cls, stored: Json) -> Self:
+        return cls(stored["count"], frozenset(stored["missing"]))
+
+    def dump(self) -> Json:
+        return {"count": self.count, "missing": sorted(self.missing)}
+
+    def __contains__(self, record: CallRecord) -> bool:
+        is_early_enough = record.index is not None and record.index < self.count
+        return is_early_enough and record.place not in self.missing

@@ -1,8 +1,12 @@
-"""What a run has used, against its budget."""
+"""What a run has used, against its own budget and those of the runs above it."""
 
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
+from harnessweaver.contract.base import Json
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.models import Usage
 from harnessweaver.engine.state.progress import Progress
@@ -11,7 +15,7 @@ Counted: TypeAlias = Literal["model_calls", "tool_calls"]
 
 
 def tighter(first: Budget, second: Budget) -> Budget:
-    if vars(first) == vars(second):
+    if first == second:
         return first
     limits = {}
     for name in Budget.model_fields:
@@ -22,71 +26,148 @@ def tighter(first: Budget, second: Budget) -> Budget:
     return Budget(**limits)
 
 
-class _UnderWay:
-    """Counts the calls inside its `with`, so that calls side by side can't overshoot."""
+class Use(NamedTuple):
+    model_calls: int = 0
+    tool_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: Decimal = Decimal(0)
 
-    count = 0
+    @classmethod
+    def of(cls, used: Progress) -> Self:
+        counts = (used.model_calls, used.tool_calls, used.input_tokens, used.output_tokens)
+        return cls(*counts, Decimal(used.cost_usd))
 
-    def __enter__(self) -> None:
-        self.count += 1
+    @classmethod
+    def load(cls, stored: Json) -> Self:
+        return cls._make([*stored[:-1], Decimal(stored[-1])]) if stored else cls()
 
-    def __exit__(self, *raised: object) -> None:
-        self.count -= 1
+    def dump(self) -> Json:
+        return [*self[:-1], str(self.cost_usd)]
+
+    def plus(self, other: "Use") -> "Use":
+        return Use._make(map(operator.add, self, other))
+
+    def beyond(self, other: "Use") -> "Use":
+        return Use._make(max(difference, 0) for difference in map(operator.sub, self, other))
+
+
+# The most that a model call can use. It is a function because it is rarely needed and not cheap.
+WorstCase: TypeAlias = Callable[[], Use]
 
 
 class Meter:
-    def __init__(self, progress: Progress) -> None:
-        self._used = progress
-        self.under_way = {"model_calls": _UnderWay(), "tool_calls": _UnderWay()}
+    """A child's meter reports to its parent's at once, so children side by side share a budget."""
 
-    @property
-    def usage(self) -> Usage:
-        return Usage(input_tokens=self._used.input_tokens, output_tokens=self._used.output_tokens)
+    def __init__(self, run_id: str, progress: Progress, budget: Budget) -> None:
+        self.run_id = run_id
+        self.budget = budget
+        self.parent: Meter | None = None
+        self._progress = progress
+        # What each child has used so far, as its own meter last reported it.
+        self._children: dict[str, Use] = {}
+        # The calls under way, in this run and below it.
+        self._under_way: dict[Counted, list[WorstCase]] = {"model_calls": [], "tool_calls": []}
 
-    @property
-    def cost_usd(self) -> float | None:
-        """Unknown as soon as one call's cost is, rather than a sum that looks complete."""
-        return float(self._used.cost_usd) if self._used.cost_known else None
+    def lineage(self) -> Iterator["Meter"]:
+        meter: Meter | None = self
+        while meter is not None:
+            yield meter
+            meter = meter.parent
 
-    def charge_model(self, usage: Usage | Progress, cost: Decimal | None, calls: int = 1) -> None:
-        used = self._used
-        used.model_calls += calls
-        used.input_tokens += usage.input_tokens
-        used.output_tokens += usage.output_tokens
-        used.cost_usd = str(Decimal(used.cost_usd) + (cost or 0))
-        used.cost_known &= cost is not None
+    @contextmanager
+    def under_way(self, call: Counted, worst_case: WorstCase = Use) -> Iterator[None]:
+        """Counts a call from its start, so that calls side by side can't overshoot."""
+        lists = [meter._under_way[call] for meter in self.lineage()]
+        for calls in lists:
+            calls.append(worst_case)
+        try:
+            yield
+        finally:
+            for calls in lists:
+                calls.remove(worst_case)
 
-    def charge(self, child: Progress) -> None:
-        self.charge_model(child, Decimal(child.cost_usd), child.model_calls)
-        self._used.tool_calls += child.tool_calls
-        self._used.cost_known &= child.cost_known
+    def charge_model(self, usage: Usage, cost: Decimal | None, calls: int = 1) -> None:
+        self._progress.cost_known &= cost is not None
+        self.charge(Use(calls, 0, usage.input_tokens, usage.output_tokens, cost or Decimal(0)))
 
-    def limit_in_the_way(self, budget: Budget, call: Counted) -> str | None:
-        """The name of a limit that leaves no room for one more call."""
-        most = getattr(budget, f"max_{call}")
-        if most is not None and getattr(self._used, call) + self.under_way[call].count >= most:
-            return f"max_{call}"
-        if call == "model_calls":
-            for name, left in self._spendable(budget).items():
-                if left <= 0:
-                    return name
+    def charge(self, use: Use) -> None:
+        used = self._progress
+        used.model_calls += use.model_calls
+        used.tool_calls += use.tool_calls
+        used.input_tokens += use.input_tokens
+        used.output_tokens += use.output_tokens
+        used.cost_usd = str(Decimal(used.cost_usd) + use.cost_usd)
+        for meter in self.lineage():
+            if meter.parent is not None:
+                meter.parent._children[meter.run_id] = meter._total()
+
+    def charge_for_child(self, child_id: str, child: Progress, *, is_final: bool) -> None:
+        """Take over what a child has used since it was last charged for."""
+        charged, used = dict(self._progress.charged_for or {}), Use.of(child)
+        before = Use.load(charged.pop(child_id, None))
+        if not is_final:
+            charged[child_id] = used.dump()
+        self._progress.charged_for = charged or None
+        self._progress.cost_known &= child.cost_known
+        self._children.pop(child_id, None)
+        self.charge(used.beyond(before))
+
+    def limit_in_the_way(self, call: Counted) -> tuple[str, Budget] | None:
+        """The name of a limit that leaves no room for one more call, and the budget that has it."""
+        for meter in self.lineage():
+            names = ("max_usd", "max_tokens") if call == "model_calls" else ()
+            for name in (f"max_{call}", *names):
+                if (left := meter._left(name)) is not None and left <= 0:
+                    return name, meter.budget
         return None
 
-    def limit_passed(self, budget: Budget) -> str | None:
-        return next((name for name, left in self._spendable(budget).items() if left < 0), None)
+    def limit_passed(self) -> tuple[str, Budget] | None:
+        for meter in self.lineage():
+            for name in ("max_usd", "max_tokens"):
+                if (left := meter._left(name)) is not None and left < 0:
+                    return name, meter.budget
+        return None
 
-    def remaining(self, budget: Budget) -> Budget:
-        left: dict[str, Decimal | int] = dict(self._spendable(budget))
-        for call in ("model_calls", "tool_calls"):
-            if (most := getattr(budget, f"max_{call}")) is not None:
-                left[f"max_{call}"] = most - getattr(self._used, call) - self.under_way[call].count
-        return Budget.model_validate({name: max(amount, 0) for name, amount in left.items()})
+    def is_crowded(self, worst_case: WorstCase) -> bool:
+        """Whether a model call might pass a limit together with those that are under way."""
+        return any(meter._might_not_fit(worst_case) for meter in self.lineage())
 
-    def _spendable(self, budget: Budget) -> dict[str, Decimal | int]:
-        left: dict[str, Decimal | int] = {}
-        if budget.max_usd is not None:
-            left["max_usd"] = Decimal(str(budget.max_usd)) - Decimal(self._used.cost_usd)
-        if budget.max_tokens is not None:
-            used = self._used.input_tokens + self._used.output_tokens
-            left["max_tokens"] = budget.max_tokens - used
-        return left
+    def remaining(self) -> Budget:
+        names = ("max_usd", "max_tokens", "max_model_calls", "max_tool_calls")
+        left = {name: self._left(name) for name in names}
+        return Budget.model_validate({k: max(v, 0) for k, v in left.items() if v is not None})
+
+    def _might_not_fit(self, worst_case: WorstCase) -> bool:
+        others = self._under_way["model_calls"]
+        # Once a cost has turned out to be unknown, waiting for the next one would tell us nothing.
+        usd = self._left("max_usd") if self._progress.cost_known else None
+        tokens = self._left("max_tokens")
+        if not others or (usd is None and tokens is None):
+            return False
+        needed = worst_case()
+        for other in others:
+            needed = needed.plus(other())
+        too_many = tokens is not None and needed.input_tokens + needed.output_tokens > tokens
+        return too_many or (usd is not None and needed.cost_usd > usd)
+
+    def _left(self, limit: str) -> Decimal | int | None:
+        most: int | None = getattr(self.budget, limit)
+        if most is None:
+            return None
+        used = self._total()
+        match limit:
+            case "max_usd":
+                return Decimal(str(most)) - used.cost_usd
+            case "max_tokens":
+                return most - used.input_tokens - used.output_tokens
+            case "max_model_calls":
+                return most - used.model_calls - len(self._under_way["model_calls"])
+            case _:
+                return most - used.tool_calls - len(self._under_way["tool_calls"])
+
+    def _total(self) -> Use:
+        total, charged = Use.of(self._progress), self._progress.charged_for or {}
+        for child_id, used in self._children.items():
+            total = total.plus(used.beyond(Use.load(charged.get(child_id))))
+        return total

@@ -12,15 +12,14 @@ _Result = TypeVar("_Result")
 
 _FIRST_RETRY_SECONDS = 0.05
 _LONGEST_RETRY_SECONDS = 1.0
-# In lease times.
-_PATIENCE = 8
+_MOST_LEASE_TIMES = 8
 
 
 async def try_again(
     call: Callable[[], Awaitable[_Result]], error: StoreUnavailable, lease_time: timedelta
 ) -> _Result:
-    """Repeat a call that raised `error`, until the database is back or patience runs out."""
-    give_up = time.monotonic() + _PATIENCE * lease_time.total_seconds()
+    """Repeat a call that raised `error`, until the database is back or the time is up."""
+    give_up = time.monotonic() + _MOST_LEASE_TIMES * lease_time.total_seconds()
     pause = _FIRST_RETRY_SECONDS
     while error.retryable and time.monotonic() < give_up:
         await asyncio.sleep(pause)

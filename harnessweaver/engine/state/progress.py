@@ -1,7 +1,7 @@
 """The engine's own state of a run, which every commit stores."""
 
 from dataclasses import dataclass, field, fields
-from typing import Self
+from typing import Literal, Self
 
 from harnessweaver.contract.base import Json, JsonObject
 
@@ -26,13 +26,35 @@ class Progress:
     context_ids: tuple[str, ...] = ()
     # Digests of calls that a person rejected, so that nobody is asked about one twice.
     rejected: tuple[str, ...] = ()
+    # How many places have been given out.
+    calls: int = 0
+    # Whether the run or a child of it may have written. It is set when the run ends.
+    wrote: bool | None = None
+    # How often the run was retried, and the places of the calls whose errors last made it fail.
+    retries: int = 0
+    fatal_calls: tuple[str, ...] = ()
+    # Passes since the last write that began again only because the backstop had held a write.
+    repeats: int = 0
+    # The next pass hands results over in the order in which they first came, or one has done so.
+    replay_order: Literal["free", "recorded", "tried"] = "free"
+    # The children that haven't ended; those of them that may start no write, because this run has
+    # diverged; and those that were barred so, and must be woken.
     waiting_children: tuple[str, ...] = ()
-    # A runner's own state, with the journal's counter and forks at that moment.
+    barred_children: tuple[str, ...] = ()
+    children_to_wake: tuple[str, ...] = ()
+    # The children that were cancelled because this run failed, and so fail instead.
+    failing_children: tuple[str, ...] = ()
+    # By child: how much of its use is counted in the figures above.
+    charged_for: JsonObject | None = None
+    # A runner's own state, with the calls that it had made by then.
     resume_point: Json = field(default=None, repr=False)
 
     @classmethod
     def load(cls, stored: JsonObject) -> Self:
-        return cls(**{name: stored[name] for name in _DEFAULTS if name in stored})
+        known = {name: stored[name] for name in _DEFAULTS if name in stored}
+        # JSON has turned the tuples into lists.
+        known.update({name: tuple(each) for name, each in known.items() if _DEFAULTS[name] == ()})
+        return cls(**known)
 
     def dump(self) -> JsonObject:
         return {

@@ -1,48 +1,39 @@
 """What the journal holds besides, under `state.record`, so that a run can be replayed."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
 
 from harnessweaver.contract.base import Json
-from harnessweaver.contract.durable import FORMAT_VERSION, JournalEntry
+from harnessweaver.contract.durable import FORMAT_VERSION
 from harnessweaver.contract.models import ModelRequest, ModelResponse
+from harnessweaver.engine.state.records import CallRecord
+from harnessweaver.engine.state.runstate import RunState
 from harnessweaver.support.jsonsafe import digest_of, to_json
 
-if TYPE_CHECKING:
-    from harnessweaver.engine.run.run import Run
-    from harnessweaver.engine.run.slot import Slot
-
-# The last entry of a recording. It lists the guards that were enforcing.
+# The last row of a recording. It lists the guards that were enforcing.
 SEAL = "recording"
-
-
-def is_on(run: Run) -> bool:
-    return run.plan.spec.state.record and run.rehearsal is None
 
 
 def question_digest(request: ModelRequest) -> str:
     return digest_of(to_json([request.model, [message.content for message in request.messages]]))
 
 
-def keep(run: Run, kind: str, value: Json, digest: str = "") -> None:
-    if is_on(run):
-        place = f"{kind}:{len(run.journal.entries)}"
-        run.journal.append(JournalEntry(place, kind, digest, to_json(value)))
+def keep(state: RunState, kind: str, value: Json, digest: str = "") -> None:
+    if state.is_recorded:
+        state.journal.add_loose_row(kind, to_json(value), digest)
 
 
-def keep_answers(slot: Slot, heard: Sequence[ModelResponse]) -> None:
+def keep_answers(state: RunState, record: CallRecord, heard: Sequence[ModelResponse]) -> None:
     """A model's answers, where middleware or a control kept them from being the call's result."""
-    if is_on(slot.run):
+    if state.is_recorded:
         for response in heard:
-            part = f"heard{len(slot.run.journal.entries)}"
-            slot.record_part(part, "model", response.model_dump(exclude_defaults=True))
+            part, answer = (
+                f"heard{state.journal.row_count}",
+                response.model_dump(exclude_defaults=True),
+            )
+            state.journal.add_part(record, part, "model", answer)
 
 
-def seal(run: Run) -> None:
-    # The journal leaves out a failure that ends the run, so that a retry makes the call again.
-    for failure in run.journal.failures.values():
-        keep(run, "failure", {"place": failure.place, "error": failure.value})
-    guards = [[guard.stage, guard.fingerprint] for guard in run.plan.guards if guard.enforces]
-    keep(run, SEAL, {"format": FORMAT_VERSION, "guards": guards})
+def seal(state: RunState, guards: Iterable[tuple[str, str]]) -> None:
+    """`guards` gives the stage and the fingerprint of each."""
+    if state.is_recorded:
+        keep(state, SEAL, {"format": FORMAT_VERSION, "guards": list(guards)})

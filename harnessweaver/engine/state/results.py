@@ -3,8 +3,9 @@
 from harnessweaver.contract.durable import DurableStore, StoredRun
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import NotFound
+from harnessweaver.contract.models import Usage
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine.state.meter import Meter
+from harnessweaver.engine.state.meter import Use
 from harnessweaver.engine.state.progress import Progress
 
 
@@ -16,15 +17,16 @@ async def require_run(store: DurableStore, run_id: str) -> StoredRun:
 
 
 def result_so_far(stored: StoredRun, progress: Progress, status: RunStatus) -> RunResult:
-    record, meter = stored.record, Meter(progress)
+    record, used = stored.record, Use.of(progress)
     return RunResult.model_validate(
         {
             "run_id": record.run_id,
             "task": record.task,
             "task_version": record.envelope.task_version,
             "status": status,
-            "usage": meter.usage,
-            "cost_usd": meter.cost_usd,
+            "usage": Usage(input_tokens=used.input_tokens, output_tokens=used.output_tokens),
+            # Unknown as soon as one call's cost is, rather than a sum that looks complete.
+            "cost_usd": float(used.cost_usd) if progress.cost_known else None,
             "cost_known": progress.cost_known,
             "started_at": progress.started_at,
         }
@@ -36,11 +38,14 @@ async def read_result(store: DurableStore, run_id: str, *, trace: bool = True) -
     status, result = stored.record.status, stored.record.result
     if result is None or not status.is_terminal:
         waits = result is not None and status == RunStatus.AWAITING_APPROVAL
-        of_children = (
-            [r for r in result.approvals if r.run_id != run_id] if result and waits else []
-        )
-        own = [each.request for each in await store.requests(run_id) if each.is_open]
-        approvals = (*own, *of_children)
+        own = {r.request.approval_id: r.request for r in await store.requests(run_id) if r.is_open}
+        # In the order in which the run listed them, with its children's, as they stand now.
+        listed = [
+            own.pop(request.approval_id, request)
+            for request in (result.approvals if result and waits else ())
+            if request.run_id != run_id or request.approval_id in own
+        ]
+        approvals = (*listed, *own.values())
         result = result_so_far(stored, Progress.load(stored.progress), status).model_copy(
             update={"approvals": approvals, "approval": next(iter(approvals), None)}
         )

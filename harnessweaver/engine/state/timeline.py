@@ -18,7 +18,7 @@ class Timeline:
     def __init__(
         self, run_id: str, clock: Clock, trace: Sequence[TraceEvent] = (), last_seq: int = 0
     ) -> None:
-        self._run_id = run_id
+        self.run_id = run_id
         self._clock = clock
         self._seq = last_seq
         self.trace = list(trace)
@@ -29,7 +29,7 @@ class Timeline:
         self._seq += 1
         fields: JsonObject = {"type": kind, kind: value}
         self.pending.append(
-            RunEvent(run_id=self._run_id, seq=self._seq, at=at or self._clock.now(), **fields)
+            RunEvent(run_id=self.run_id, seq=self._seq, at=at or self._clock.now(), **fields)
         )
 
     def hook(self, hook: HookPoint, details: JsonObject | None = None, **fields: Any) -> TraceEvent:

@@ -1,152 +1,136 @@
-"""Tools with side effects: the intent is committed first, and a retry is never blind."""
-
-from __future__ import annotations
+"""Step 8 for a tool that writes: its intent is committed first, and a retry is never blind."""
 
 import asyncio
 import time
-from typing import Literal
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 
 from harnessweaver.contract.base import JsonObject, format_duration
 from harnessweaver.contract.errors import RunBlocked, ToolError
-from harnessweaver.contract.requests import Demand
-from harnessweaver.contract.running import ToolBackend
-from harnessweaver.contract.tools import ToolCall, ToolResult
-from harnessweaver.engine.controls.catalogue import Tool
-from harnessweaver.engine.run.slot import Slot
+from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.state.faults import fault_point
-from harnessweaver.engine.state.halts import describe
-from harnessweaver.engine.tools import governor
-from harnessweaver.engine.tools.clearance import rate_token
+from harnessweaver.engine.state.halts import CodeExited, describe
+from harnessweaver.engine.state.records import Attempt, Outcome
+from harnessweaver.engine.state.writes import CUT_SHORT, note_write
 from harnessweaver.engine.tools.invocation import Invocation
-from harnessweaver.engine.waits import asking
+from harnessweaver.engine.tools.rates import Reservation
+from harnessweaver.engine.tools.transports import Delivery
+from harnessweaver.engine.waits.requirements import require_judge_of
+from harnessweaver.engine.waits.unknown import UnknownOutcome
+from harnessweaver.engine.waits.wait import decision_on
 
 MAX_AUTOMATIC_ATTEMPTS = 3
 _RETRY_PAUSE_SECONDS = 0.25
-_CRASH = "was cut short when its process stopped"
 
 
 class OutcomeUnknown(Exception):
     """What the model is told of, under `on_error: tell_model`, when a crash left no exception."""
 
 
-def attempts_at(slot: Slot) -> list[int]:
-    """The numbers of the attempts that may have reached the outside world."""
-    return [n for n in range(_intents_at(slot)) if slot.part(f"unstarted{n}") is None]
-
-
-def _intents_at(slot: Slot) -> int:
-    count = 0
-    while slot.part(f"start{count}"):
-        count += 1
-    return count
-
-
-def interrupted(slot: Slot, call: ToolCall, backend: ToolBackend | None) -> Invocation:
-    """The call that was under way, with the arguments that were cleared for it then."""
-    intent = slot.part(f"start{attempts_at(slot)[0]}")
-    changes = (intent.value if intent else None) or {}
-    call = call.model_copy(update=changes.get("call", {}))
-    tool = slot.run.plan.tools.get(call.name) or Tool.without_manifest(call.name)
-    return Invocation(slot, call, tool, backend, edited=changes.get("edited", False))
-
-
-class SideEffect:
-    def __init__(self, invocation: Invocation, proposed: ToolCall) -> None:
+class Write:
+    def __init__(
+        self,
+        invocation: Invocation,
+        recheck: Callable[[ToolCall], Awaitable[object]],
+        rate: Reservation | None = None,
+        reserved: AsyncExitStack | None = None,
+    ) -> None:
         self._invocation = invocation
-        self._proposed = proposed
-        self._slot = invocation.slot
-        self._run = invocation.slot.run
+        self._step = invocation.step
+        self._run = invocation.step.run
+        self._record = invocation.step.record
+        self._recheck = recheck
+        self._rate = rate or Reservation()
+        self._reserved = reserved or AsyncExitStack()
         self._error: BaseException = OutcomeUnknown()
 
-    async def perform(self) -> ToolResult:
-        result = None if attempts_at(self._slot) else await self._attempt(is_certain=True)
-        while result is None:
-            result = await self._settle_unknown(attempts_at(self._slot))
-        return result
+    async def perform(self) -> None:
+        """Give the step its result, or raise if the run halts or a person must decide."""
+        async with self._reserved:
+            if not self._record.open_attempts:
+                await self._attempt(is_certain=True)
+            while not self._record.is_finished:
+                await self._settle_unknown(self._record.open_attempts[-1])
 
-    async def _attempt(self, *, is_certain: bool) -> ToolResult | None:
-        """None if the outcome is unknown. `is_certain`: no earlier attempt can have succeeded."""
-        number = await self._commit_intent()
+    async def _attempt(self, *, is_certain: bool) -> None:
+        """`is_certain` means that no earlier attempt can have succeeded."""
+        invocation, delivery = self._invocation, Delivery()
+        await self._commit_intent()
         fault_point("effect.before")
         try:
-            output = await self._invocation.attempt()
+            output = await invocation.attempt(delivery)
         except asyncio.CancelledError:
-            await self._mark_unknown(number, "was cancelled while it ran")
+            outcome = Outcome.UNKNOWN if delivery.started else Outcome.NOT_STARTED
+            await self._settle(outcome, "was cancelled while it ran" if delivery.started else None)
             raise
         except Exception as error:
             fault_point("effect.after")
-            if error is self._run.halt and self._run.rehearsal is not None:
-                await self._note("not_started")
-                raise
-            if isinstance(error, ToolError) and is_certain:
-                await self._note("failed")
-                return await self._invocation.failed(error)
             self._error = error
-            await self._mark_unknown(number, self._why(error))
-            return None
-        fault_point("effect.after")
-        await self._note("done")
-        return await self._invocation.succeeded(output)
+            if error is self._run.state.halt and self._run.state.rehearsal is not None:
+                await self._settle(Outcome.NOT_STARTED)
+                raise
+            if is_certain and (isinstance(error, ToolError) or not delivery.started):
+                await self._settle(Outcome.FAILED if delivery.started else Outcome.NOT_STARTED)
+                await invocation.fail(error)
+                return
+            await self._settle(Outcome.UNKNOWN, self._why(error))
+            if isinstance(error, CodeExited):
+                raise
+        else:
+            fault_point("effect.after")
+            await self._settle(Outcome.DONE)
+            await invocation.succeed(output)
 
-    async def _commit_intent(self) -> int:
-        slot, invocation = self._slot, self._invocation
-        number = _intents_at(slot)
-        changes: JsonObject = {"edited": True} if invocation.edited else {}
-        if invocation.call is not self._proposed and invocation.call != self._proposed:
-            changes["call"] = invocation.call.model_dump(include={"name", "arguments"})
-        slot.record_part(f"start{number}", "intent", changes or None)
+    async def _commit_intent(self) -> None:
+        invocation, run = self._invocation, self._run
+        call = invocation.call.model_dump(include={"name", "arguments"})
+        intent: JsonObject = {"key": invocation.key, "call": call}
+        self._step.start_attempt(intent | {"edited": True} if invocation.edited else intent)
+        run.state.progress.repeats = 0
         try:
             began = time.monotonic()
-            await self._run.flush()
+            await run.writer.flush()
             # A process that stood still for this long may have been taken over since the commit.
-            if time.monotonic() - began >= self._run.runtime.store.lease_time.total_seconds():
-                await self._run.flush()
+            if time.monotonic() - began >= run.host.store.lease_time.total_seconds():
+                await run.writer.flush()
         except BaseException:
-            slot.record_part(f"unstarted{number}", "unstarted")
-            if self._run.writer.failure is None:
-                await self._note("not_started")
-                if not attempts_at(slot):
-                    store = self._run.runtime.store
-                    await self._run.patiently(lambda: store.release_rate(rate_token(slot)))
+            await self._settle(Outcome.NOT_STARTED)
             raise
-        return number
 
-    async def _settle_unknown(self, attempts: list[int]) -> ToolResult | None:
-        slot, invocation, number = self._slot, self._invocation, attempts[-1]
-        if slot.part(f"unknown{number}") is None:
-            await self._mark_unknown(number, _CRASH)
-        asked = [r for r in asking.requests_at(slot, "unknown_outcome") if r.round == number]
-        if asked:
-            decision = await asking.take_answer(slot, asked[-1])
-            if decision is None:
-                raise self._run.stop(asking.refusal(self._run, asked[-1], None))
-            if decision.decision == "happened":
-                await self._note("done")
-                return await invocation.succeeded(decision.result)
-            if decision.decision == "stop":
-                message = (
-                    f"{decision.approver.id} stopped the run, because it is not known whether "
-                    f"{invocation.tool.name} went through."
-                )
-                raise self._run.stop(RunBlocked(message, code="outcome_unknown"))
-            await self._check_again()
-            return await self._attempt(is_certain=True)
-        if len(attempts) < MAX_AUTOMATIC_ATTEMPTS and await self._may_retry():
-            await self._run.pause(_RETRY_PAUSE_SECONDS * (len(attempts) - 1))
-            return await self._attempt(is_certain=False)
-        if invocation.tool.rules.on_error == "tell_model":
-            return await invocation.failed(self._error)
-        halt = await asking.ask(
-            slot,
-            [self._demand(number)],
-            call=invocation.call,
-            tool=invocation.tool,
-            kind="unknown_outcome",
-            round=number,
-            idempotency_key=invocation.key,
-        )
-        # A run that can't wait must not be able to shrug this off and pay again.
-        raise halt if slot.can_wait else self._run.stop(halt)
+    async def _settle(self, outcome: Outcome, why: str | None = None) -> None:
+        """Journal how the latest attempt ended, and put it on the timeline."""
+        run, call = self._run, self._invocation.call
+        run.state.journal.settle_attempt(self._record, outcome, why)
+        if outcome is not Outcome.NOT_STARTED:
+            self._rate.keep()
+        arguments = await run.controls.redacted(call.arguments)
+        details = {"tool": call.name, "arguments": arguments, "outcome": outcome.value}
+        reason = why and f"{call.name} {why}"
+        note_write(run.timeline, "side_effect", self._record, reason, **details)
+
+    async def _settle_unknown(self, attempt: Attempt) -> None:
+        run, invocation, tried = self._run, self._invocation, len(self._record.open_attempts)
+        if attempt.outcome is not Outcome.UNKNOWN:
+            await self._settle(Outcome.UNKNOWN, CUT_SHORT)
+        requests = run.requests.of(self._step.place, "unknown_outcome")
+        if asked := [each for each in requests if each.round == attempt.number]:
+            decision = decision_on(run, asked[-1])
+            if (halt := UnknownOutcome.verdict(run, asked[-1], decision)) is not None:
+                raise run.state.stop(halt)
+            if decision is not None and decision.decision == "happened":
+                await invocation.succeed(decision.result)
+            else:
+                await self._check_again()
+                await self._attempt(is_certain=True)
+        elif tried < MAX_AUTOMATIC_ATTEMPTS and await self._may_retry():
+            await run.host.pause(_RETRY_PAUSE_SECONDS * (tried - 1))
+            await self._attempt(is_certain=False)
+        elif invocation.tool.rules.on_error == "tell_model":
+            await invocation.fail(self._error)
+        else:
+            halt = await self._question(attempt).begin(self._step)
+            # A run that can't wait must not be able to shrug this off and pay again.
+            raise halt if self._step.can_wait else run.state.stop(halt)
 
     async def _may_retry(self) -> bool:
         invocation = self._invocation
@@ -156,49 +140,31 @@ class SideEffect:
         try:
             await self._check_again()
         except RunBlocked:
-            self._run.check_not_halted()
+            self._run.state.check_not_halted()
             return False
         return True
 
     async def _check_again(self) -> None:
-        call, has_backend = self._invocation.call, self._invocation.backend is not None
-        await self._run.admit(call.name)
-        await governor.check_rules(self._run, call, has_backend=has_backend)
+        await self._run.admit(self._invocation.call.name)
+        await self._recheck(self._invocation.call)
 
-    def _demand(self, number: int) -> Demand:
-        """Whoever had to approve the call, or would have for a larger one, says what happened."""
-        tool, mark = self._invocation.tool, self._slot.part(f"unknown{number}")
-        approvals = [stored.request for stored in asking.requests_at(self._slot)]
-        roles = [request.approver_role for request in approvals[:1]]
-        roles.append(tool.rules.approval.approver_role if tool.rules.approval else None)
+    def _question(self, attempt: Attempt) -> UnknownOutcome:
+        invocation = self._invocation
         reason = (
-            f"{tool.name} {mark.value if mark else _CRASH}, so it is not known whether it went "
-            "through. The first attempt may still be alive: check before running it again"
+            f"{invocation.tool.name} {attempt.reason or CUT_SHORT}, so it is not known whether it "
+            "went through. The first attempt may still be alive: check before running it again"
         )
-        role = next(filter(None, roles), None)
-        wish = asking.demand(self._run, "governor", reason, role)
-        return wish.model_copy(update={"quorum": 1})
+        judge = require_judge_of(self._run, [(self._step.place, invocation.tool)], reason)
+        return UnknownOutcome(
+            requirements=[judge],
+            call=invocation.call,
+            tool=invocation.tool,
+            round=attempt.number,
+            idempotency_key=invocation.key,
+        )
 
     def _why(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):
-            return (
-                f"timed out (its limit is {format_duration(self._invocation.tool.rules.timeout)})"
-            )
+            limit = format_duration(self._invocation.tool.rules.timeout)
+            return f"timed out (its limit is {limit})"
         return f"raised {describe(error)}"
-
-    async def _mark_unknown(self, number: int, why: str) -> None:
-        self._slot.record_part(f"unknown{number}", "unknown", why)
-        await self._note("unknown", reason=f"{self._invocation.tool.name} {why}")
-
-    async def _note(
-        self, outcome: Literal["done", "failed", "unknown", "not_started"], **fields: str
-    ) -> None:
-        invocation = self._invocation
-        details = {
-            "place": self._slot.place,
-            "tool": invocation.tool.name,
-            "key": invocation.key,
-            "arguments": await self._run.redacted(invocation.call.arguments),
-            "outcome": outcome,
-        }
-        self._run.timeline.note("side_effect", details, source="runtime", **fields)

@@ -1,86 +1,58 @@
-"""Steps 1 to 6 of the governor: may this call run, and who must agree first?"""
+"""The checks that the gate makes. Each raises RunBlocked, or returns whom it requires."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from harnessweaver.contract.durable import RateLimit
 from harnessweaver.contract.enums import GuardAction, HookPoint, PolicyEffect, TraceKind
 from harnessweaver.contract.errors import ProviderError, ToolError
 from harnessweaver.contract.policy import PolicyDecision, PolicyRequest, rule_name
-from harnessweaver.contract.requests import Demand
-from harnessweaver.contract.tools import ToolCall
+from harnessweaver.contract.requests import Requirement
+from harnessweaver.contract.tools import ToolCall, ToolInfo, ToolResult
 from harnessweaver.engine.controls.bus import DEFAULT_TIMEOUT_SECONDS
 from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.controls.checks import ask_policy
 from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.run.step import Step
 from harnessweaver.engine.state.halts import describe
-from harnessweaver.engine.waits.asking import demand
+from harnessweaver.engine.tools.invocation import transport_of
+from harnessweaver.engine.waits.requirements import require
 from harnessweaver.spec.model.manifest import definition_digest
 from harnessweaver.support.schemas import summarize
 from harnessweaver.support.timeouts import within
 
-_SOURCE = "governor"
+SOURCE = "governor"
 # A name that is in no manifest came from a model, and may be anything.
 _LONGEST_NAME_SHOWN = 64
-
-
-@dataclass(slots=True)
-class Assessment:
-    tool: Tool
-    demands: list[Demand] = field(default_factory=list)
-    # The first step that asked for a person.
-    step: int | None = None
-    holds_rate: bool = False
-
-    def add(self, step: int, wish: Demand) -> None:
-        self.demands.append(wish)
-        self.step = self.step or step
 
 
 def shown(name: str) -> str:
     return name[:_LONGEST_NAME_SHOWN]
 
 
-async def assess(
-    run: Run, call: ToolCall, rate_token: str, *, has_backend: bool, tool: Tool | None = None
-) -> Assessment:
-    """Raises RunBlocked. A caller that doesn't go on to make the call must `give_back`."""
-    assessment = await check_rules(run, call, has_backend=has_backend, tool=tool)
-    await _reserve_rate(run, assessment, rate_token)
-    try:
-        await _consult_judge(run, call, assessment)
-    except BaseException:
-        await give_back(run, assessment, rate_token)
-        raise
-    return assessment
+def not_run(call: ToolCall, error: str, reason: str) -> ToolResult:
+    """What the model is told of a call that was never made."""
+    output = {"error": error, "reason": reason}
+    return ToolResult(call_id=call.id, output=output, is_error=True, untrusted=False)
 
 
-async def check_rules(
-    run: Run, call: ToolCall, *, has_backend: bool, tool: Tool | None = None
-) -> Assessment:
-    """Steps 1 to 4, which change nothing. A `tool` that is given isn't looked up."""
-    tool = tool or await _look_up(run, call.name, has_backend=has_backend)
-    if problems := tool.schema.errors(call.arguments):
-        reason = f"The arguments don't fit the schema of {tool.name}: {summarize(problems)}"
-        raise run.blocked(_SOURCE, "schema_invalid", reason, step=2, errors=problems[:20])
-    assessment = Assessment(tool)
-    await _apply_policy(run, call, assessment)
-    for wish in _standing_demands(run, call, tool):
-        assessment.add(3, wish)
-    _check_trifecta(run, assessment)
-    return assessment
+def screen(step: Step, call: ToolCall) -> ToolResult | None:
+    """Turns away what a model should never have sent, before any middleware sees it."""
+    run = step.run
+    if (call.id, call.name) in run.calls.unoffered and call.name not in run.plan.task.tools:
+        reason = f"The model called {shown(call.name)}, which it was not offered."
+        raise run.controls.blocked(SOURCE, "tool_not_offered", reason, step=1)
+    if not call.malformed:
+        return None
+    run.timeline.note("tool_error", {"place": step.place}, reason="Malformed arguments")
+    return not_run(call, "MalformedArguments", "The arguments were not a complete JSON object.")
 
 
-async def give_back(run: Run, assessment: Assessment, rate_token: str) -> None:
-    if assessment.holds_rate:
-        assessment.holds_rate = False
-        await run.patiently(lambda: run.runtime.store.release_rate(rate_token))
+async def look_up(run: Run, name: str, described_as: ToolInfo | None, *, has_backend: bool) -> Tool:
+    """`described_as` is what a runner says of a tool of its own, which a manifest overrides."""
 
-
-async def _look_up(run: Run, name: str, *, has_backend: bool) -> Tool:
     def refuse(code: str, reason: str) -> Exception:
-        return run.blocked(_SOURCE, code, reason, step=1, tool=shown(name))
+        return run.controls.blocked(SOURCE, code, reason, step=1, tool=shown(name))
 
     tool = run.plan.tools.get(name)
     if tool is None:
@@ -89,7 +61,10 @@ async def _look_up(run: Run, name: str, *, has_backend: bool) -> Tool:
         if run.plan.spec.tools.require_manifest:
             fix = "Write one, or set tools.require_manifest to false."
             raise refuse("manifest_required", f"The tool {shown(name)} has no manifest. {fix}")
-        return Tool.without_manifest(name)
+        tool = Tool.without_manifest(name)
+        if described_as is None:
+            return tool
+        return replace(tool, info=described_as.model_copy(update={"name": name}))
     if not tool.rules.enabled:
         raise refuse("tool_disabled", f"The tool {name} is disabled in its manifest.")
     if not tool.serves(run.env.tenant):
@@ -104,9 +79,9 @@ async def _look_up(run: Run, name: str, *, has_backend: bool) -> Tool:
 
 async def _changed(run: Run, tool: Tool) -> bool:
     """Whether the server behind a tool now defines it differently than its manifest does."""
-    if tool.rules.transport != "mcp" or run.rehearsal is not None:
+    if tool.rules.transport != "mcp" or run.state.rehearsal is not None:
         return False
-    transport = run.plan.components.transport(run.plan.spec, tool.manifest)
+    transport = transport_of(run.plan, tool)
     try:
         current = await within(tool.rules.timeout.total_seconds(), transport.current_definition())
     except (TimeoutError, ToolError) as error:
@@ -115,51 +90,57 @@ async def _changed(run: Run, tool: Tool) -> bool:
     return current is not None and definition_digest(current) != tool.digest
 
 
-async def _apply_policy(run: Run, call: ToolCall, assessment: Assessment) -> None:
-    if not run.plan.policy_covers_tools:
-        return
+def check_arguments(run: Run, tool: Tool, call: ToolCall) -> None:
+    if problems := tool.schema.errors(call.arguments):
+        reason = f"The arguments don't fit the schema of {tool.name}: {summarize(problems)}"
+        raise run.controls.blocked(SOURCE, "schema_invalid", reason, step=2, errors=problems[:20])
+
+
+async def apply_policy(run: Run, tool: Tool, call: ToolCall) -> list[Requirement]:
+    plan = run.plan
+    if not plan.policy_covers_tools:
+        return []
     try:
-        asking = ask_policy(run, HookPoint.TOOL_BEFORE, assessment.tool.info, call.arguments)
+        asking = ask_policy(plan.policy, run.env, HookPoint.TOOL_BEFORE, tool.info, call.arguments)
         decision = await within(DEFAULT_TIMEOUT_SECONDS, asking)
     except Exception as error:
         reason = f"The policy engine raised {describe(error)}"
         run.timeline.add(TraceKind.FAILURE, "policy", code="middleware_error", reason=reason)
         decision = PolicyDecision(effect=PolicyEffect.DENY, reason=reason)
     if decision.effect == PolicyEffect.ALLOW:
-        return
+        return []
     if decision.effect == PolicyEffect.DENY:
-        reason = decision.reason or "Policy denies this call"
-        raise run.blocked(
-            _rule_source(decision.rule), "policy_denied", reason, step=3, rule=decision.rule
-        )
-    rules = {rule_name(rule, n): rule for n, rule in enumerate(run.plan.spec.policy.rules)}
+        source, reason = _rule_source(decision.rule), decision.reason or "Policy denies this call"
+        raise run.controls.blocked(source, "policy_denied", reason, step=3, rule=decision.rule)
+    rules = {rule_name(rule, n): rule for n, rule in enumerate(plan.spec.policy.rules)}
+    requirements = []
     for name in (decision.rule, *decision.also):
         rule = rules.get(name or "")
         given = decision.reason if name == decision.rule else rule and rule.reason
         reason = given or f"Policy rule {name} asks for approval"
         role, quorum = (rule.approver_role, rule.quorum) if rule else (None, None)
-        assessment.add(3, demand(run, _rule_source(name), reason, role, quorum))
+        requirements.append(require(plan, _rule_source(name), reason, role, quorum))
+    return requirements
 
 
 def _rule_source(name: str | None) -> str:
     return "policy.default_effect" if name is None else f"policy.rules[{name}]"
 
 
-def _standing_demands(run: Run, call: ToolCall, tool: Tool) -> Iterator[Demand]:
-    rule = tool.rules.approval
-    if rule is not None and _approval_rule_applies(run, call, tool):
+def standing_requirements(run: Run, tool: Tool, call: ToolCall) -> Iterator[Requirement]:
+    plan, rule, risk = run.plan, tool.rules.approval, tool.info.risk
+    if rule is not None and _approval_rule_applies(run, tool, call):
         condition = f" when {rule.when}" if rule.when else ""
         reason = rule.reason or f"{tool.name} needs approval{condition}"
-        yield demand(run, f"tools[{tool.name}].approval", reason, rule.approver_role, rule.quorum)
-    risk = tool.info.risk
-    if run.plan.spec.tools.approval_by_risk.get(risk) == "required":
-        yield demand(run, f"tools.approval_by_risk.{risk}", f"Tools of {risk} risk need approval")
-    if tool.name in run.plan.task.approvals.tools:
-        source = f"tasks.{run.plan.name}.approvals.tools"
-        yield demand(run, source, f"In this task, {tool.name} needs approval")
+        yield require(plan, f"tools[{tool.name}].approval", reason, rule.approver_role, rule.quorum)
+    if plan.spec.tools.approval_by_risk.get(risk) == "required":
+        yield require(plan, f"tools.approval_by_risk.{risk}", f"Tools of {risk} risk need approval")
+    if tool.name in plan.task.approvals.tools:
+        source = f"tasks.{plan.name}.approvals.tools"
+        yield require(plan, source, f"In this task, {tool.name} needs approval")
 
 
-def _approval_rule_applies(run: Run, call: ToolCall, tool: Tool) -> bool:
+def _approval_rule_applies(run: Run, tool: Tool, call: ToolCall) -> bool:
     if tool.needs_approval_when is None:
         return True
     request = PolicyRequest.of(run.env, HookPoint.TOOL_BEFORE, tool.info, call.arguments)
@@ -167,52 +148,32 @@ def _approval_rule_applies(run: Run, call: ToolCall, tool: Tool) -> bool:
     return condition.evaluate(request.variables(condition.variables)) is not False
 
 
-def _check_trifecta(run: Run, assessment: Assessment) -> None:
-    labels, tool, mode = run.env.labels, assessment.tool, run.plan.spec.tools.trifecta
+def check_trifecta(run: Run, tool: Tool) -> list[Requirement]:
+    labels, mode = run.env.labels, run.plan.spec.tools.trifecta
     if mode == "off" or not (tool.info.egress and labels.untrusted_seen and labels.private_seen):
-        return
+        return []
     reason = (
         f"This run has seen untrusted content and private data, and {tool.name} can send data "
         "out: the lethal trifecta"
     )
     if mode == "block":
-        raise run.blocked("tools.trifecta", "trifecta", reason, step=4)
-    assessment.add(4, demand(run, "tools.trifecta", reason))
+        raise run.controls.blocked("tools.trifecta", "trifecta", reason, step=4)
+    return [require(run.plan, "tools.trifecta", reason)]
 
 
-async def _reserve_rate(run: Run, assessment: Assessment, token: str) -> None:
-    tool, env = assessment.tool, run.env
-    rates = tool.rules.rate_limit
-    if rates.per_tenant is None and rates.per_principal is None:
-        return
-    scopes = {"per_tenant": [env.tenant], "per_principal": [env.tenant, env.principal.id]}
-    limits = {
-        RateLimit(json.dumps([run.stored.app, tool.name, *who]), rate.calls, rate.window): scope
-        for scope, who in scopes.items()
-        if (rate := getattr(rates, scope)) is not None
-    }
-    store, now = run.runtime.store, run.runtime.clock.now()
-    full = await run.patiently(lambda: store.reserve_rate(token, list(limits), now))
-    if full is not None:
-        reason = f"{tool.name} has used up its rate_limit.{limits[full]} of {full.count} calls."
-        raise run.blocked(f"tools[{tool.name}].rate_limit", "rate_limited", reason, step=5)
-    assessment.holds_rate = True
-
-
-async def _consult_judge(run: Run, call: ToolCall, assessment: Assessment) -> None:
+async def consult_judge(run: Run, call: ToolCall) -> list[Requirement]:
     judge = run.plan.judge
     if judge is None:
-        return
+        return []
     text = json.dumps({"tool": call.name, "arguments": call.arguments}, ensure_ascii=False)
     try:
-        verdict = await within(judge.timeout, judge.judge(text, run))
+        verdict = await within(judge.timeout, judge.judge(text, run.state))
     except Exception as error:
         reason = f"The tool judge failed with {describe(error)}, so a person must decide"
         run.timeline.add(TraceKind.FAILURE, judge.source, code="middleware_error", reason=reason)
-        if judge.enforces:
-            assessment.add(6, demand(run, judge.source, reason))
-        return
-    if verdict is not None and verdict.action == GuardAction.BLOCK:
-        raise run.blocked(judge.source, "judge_blocked", verdict.reason, step=6)
-    if verdict is not None:
-        assessment.add(6, demand(run, judge.source, verdict.reason))
+        return [require(run.plan, judge.source, reason)] if judge.enforces else []
+    if verdict is None:
+        return []
+    if verdict.action == GuardAction.BLOCK:
+        raise run.controls.blocked(judge.source, "judge_blocked", verdict.reason, step=6)
+    return [require(run.plan, judge.source, verdict.reason)]

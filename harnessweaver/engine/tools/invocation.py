@@ -1,8 +1,10 @@
-"""Step 8 and step 9 of the governor: call a tool once, then sanitize, cut and label its result."""
+"""Steps 8 and 9 of the governor: call a tool once, then sanitize, cut and label its result."""
 
+import asyncio
 import json
 import time
 from dataclasses import dataclass, field
+from typing import Self
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint
@@ -11,12 +13,15 @@ from harnessweaver.contract.hooks import ToolResultEvent
 from harnessweaver.contract.running import ToolBackend
 from harnessweaver.contract.tools import ToolCall, ToolResult
 from harnessweaver.engine.controls.catalogue import Tool
+from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.controls.redaction import builtin_guard, redact
-from harnessweaver.engine.run.rehearsal import LIVE
-from harnessweaver.engine.run.slot import Slot
-from harnessweaver.engine.state.halts import describe
-from harnessweaver.engine.state.unsettled import idempotency_key
-from harnessweaver.engine.tools.transports import Transport
+from harnessweaver.engine.run.step import Step
+from harnessweaver.engine.state.faults import fault_point
+from harnessweaver.engine.state.halts import CodeExited, describe, is_leaked_cancellation
+from harnessweaver.engine.state.meter import Use
+from harnessweaver.engine.state.rehearsal import LIVE
+from harnessweaver.engine.state.writes import idempotency_key
+from harnessweaver.engine.tools.transports import Delivery, Transport, build_transport
 from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.timeouts import within
 
@@ -24,85 +29,130 @@ _SANITIZERS = {"pii_redact": "pii.regex", "strip_instructions": "injection.heuri
 _MOST_BYTES_PER_CHARACTER = 4
 
 
+def transport_of(plan: Plan, tool: Tool) -> Transport:
+    stand_in = plan.components.overrides.tools.get(tool.name)
+    return plan.components.for_tool(
+        tool.name, lambda: build_transport(tool.manifest, plan.spec, handler=stand_in)
+    )
+
+
 @dataclass
 class Invocation:
-    slot: Slot
+    step: Step
     call: ToolCall
     tool: Tool
     backend: ToolBackend | None
     edited: bool = False
     started: float = field(default_factory=time.perf_counter)
 
-    def __post_init__(self) -> None:
-        self.key = idempotency_key(self.slot.run.id, self.slot.place)
+    @classmethod
+    def resumed(cls, step: Step, proposed: ToolCall, backend: ToolBackend | None) -> Self:
+        """A write that was under way, with the arguments that the gate let through then."""
+        intent = step.record.value_of(f"start{step.record.open_attempts[0].number}") or {}
+        call = proposed.model_copy(update=intent.get("call", {}))
+        tool = step.run.plan.tools.get(call.name) or Tool.without_manifest(call.name)
+        return cls(step, call, tool, backend, edited=intent.get("edited", False))
 
     @property
-    def transport(self) -> Transport:
-        plan = self.slot.run.plan
-        return plan.components.transport(plan.spec, self.tool.manifest)
+    def key(self) -> str:
+        return idempotency_key(self.step.run.id, self.step.record)
 
     @property
     def is_idempotent(self) -> bool:
-        return self.tool.rules.idempotent or (self.backend is None and self.transport.takes_key)
+        if self.tool.rules.idempotent:
+            return True
+        return self.backend is None and transport_of(self.step.run.plan, self.tool).takes_key
 
-    async def attempt(self) -> Json:
+    async def read(self) -> None:
+        """Make a call that changes nothing, and so may be repeated if it is cut short."""
+        await self.step.run.writer.flush()
+        fault_point("tool.before")
+        try:
+            output = await self.attempt(Delivery())
+        except Exception as error:
+            self.step.run.state.check_not_halted()
+            await self.fail(error)
+        else:
+            fault_point("tool.after")
+            await self.succeed(output)
+
+    async def attempt(self, delivery: Delivery) -> Json:
         """Raises what the tool raises, or TimeoutError."""
-        run = self.slot.run
+        run = self.step.run
         self.started = time.perf_counter()
-        if run.rehearsal is not None and (output := run.rehearsal.tool_output(self)) is not LIVE:
+        if (output := self._rehearsed()) is not LIVE:
             return to_json(output)
-        with run.runtime.telemetry.tool(self.call, self.tool.info) as span:
+        with run.host.telemetry.tool(self.call, self.tool.info) as span:
             if self.backend is not None:
                 calling = self.backend(to_json(self.call.arguments))
             else:
-                calling = self.transport.call(self.call.arguments, self.key, run.env)
-            output = to_json(await within(self.tool.rules.timeout.total_seconds(), calling))
-            span.finish(await run.captured(output))
+                transport = transport_of(run.plan, self.tool)
+                calling = transport.call(self.call.arguments, self.key, run.env, delivery=delivery)
+            try:
+                output = to_json(await within(self.tool.rules.timeout.total_seconds(), calling))
+            except (SystemExit, asyncio.CancelledError) as error:
+                if not (isinstance(error, SystemExit) or is_leaked_cancellation(error)):
+                    raise
+                raise run.state.stop(CodeExited(error, f"The tool {self.tool.name}")) from None
+            span.finish(await run.controls.captured(output))
         return output
 
-    async def failed(self, error: BaseException) -> ToolResult:
+    def _rehearsed(self) -> Json:
+        state, record = self.step.run.state, self.step.record
+        if state.rehearsal is None:
+            return LIVE
+        # Nothing says what a tool without a manifest does.
+        may_write = bool(record.attempts) or self.tool.name not in self.step.run.plan.tools
+        return state.rehearsal.tool_output(
+            state, record, self.call, may_write=may_write, edited=self.edited
+        )
+
+    async def fail(self, error: BaseException) -> None:
         """The model learns the exception's type. Its text may hold anything, so it isn't told."""
         kind = "TimeoutError" if isinstance(error, TimeoutError) else type(error).__name__
         reason = kind if isinstance(error, ToolError) else describe(error)
         if isinstance(error, SpecError):
             reason = error.message
-        details = {"place": self.slot.place, "tool": self.tool.name}
-        self.slot.run.timeline.note("tool_error", details, reason=reason)
-        return await self._after({"error": kind}, is_error=True, untrusted=False)
+        details = {"place": self.step.place, "tool": self.tool.name}
+        self.step.run.timeline.note("tool_error", details, reason=reason)
+        await self._finish({"error": kind}, is_error=True, untrusted=False)
 
-    async def succeeded(self, output: Json) -> ToolResult:
-        run, rules = self.slot.run, self.tool.rules.output
+    async def succeed(self, output: Json) -> None:
+        run, rules = self.step.run, self.tool.rules.output
         for name in rules.sanitize:
             guard = builtin_guard(run.plan.spec, run.plan.components, _SANITIZERS[name])
             output = await redact(output, [guard], run.env)
-        limit = run.plan.tool_output_limit(rules.max_bytes)
-        output, truncated = _cut(output, limit)
+        output, truncated = _cut(output, run.plan.tool_output_limit(rules.max_bytes))
         untrusted = rules.label == "untrusted"
-        run.label_result_of(self.tool.info, untrusted=untrusted)
-        return await self._after(output, untrusted=untrusted, truncated=truncated)
+        run.state.label_result_of(self.tool.info, untrusted=untrusted)
+        await self._finish(output, untrusted=untrusted, truncated=truncated)
 
-    async def _after(self, output: Json, **flags: bool) -> ToolResult:
-        run = self.slot.run
+    async def _finish(self, output: Json, **flags: bool) -> None:
+        """Put the result through `tool.after`, and journal it as that hook leaves it."""
+        run = self.step.run
         edited_args = self.call.arguments if self.edited else None
         result = ToolResult(call_id=self.call.id, output=output, edited_args=edited_args, **flags)
         details = {
-            "place": self.slot.place,
+            "place": self.step.place,
             "tool": self.tool.name,
             "duration_ms": round((time.perf_counter() - self.started) * 1000, 1),
             "is_error": result.is_error,
             "truncated": result.truncated,
         }
-        run.progress.tool_calls += 1
         traced = run.timeline.hook(HookPoint.TOOL_AFTER, details)
-        if run.plan.chains[HookPoint.TOOL_AFTER]:
-            event = ToolResultEvent(call=self.call, tool=self.tool.info, result=result)
-            left = await run.through(HookPoint.TOOL_AFTER, event)
-            if left is not event:
-                changes = {"call_id": self.call.id, "output": to_json(left.result.output)}
-                result = left.result.model_copy(update=changes)
-                run.label(untrusted=result.untrusted)
-        run.timeline.add_content(traced, await run.captured(result.output))
-        return result
+        try:
+            if run.plan.chains[HookPoint.TOOL_AFTER]:
+                event = ToolResultEvent(call=self.call, tool=self.tool.info, result=result)
+                left = await run.controls.through(HookPoint.TOOL_AFTER, event)
+                if left is not event:
+                    changes = {"call_id": self.call.id, "output": to_json(left.result.output)}
+                    result = left.result.model_copy(update=changes)
+                    run.state.label(untrusted=result.untrusted)
+            run.timeline.add_content(traced, await run.controls.captured(result.output))
+        finally:
+            # Until now it has counted against the budget as a call under way.
+            run.state.meter.charge(Use(tool_calls=1))
+        self.step.finish(result.model_dump(exclude_defaults=True))
 
 
 def _cut(output: Json, limit: int) -> tuple[Json, bool]:

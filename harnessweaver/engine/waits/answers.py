@@ -1,11 +1,10 @@
 """A person's answer to a request, and what happens to a request that nobody answers."""
 
-from __future__ import annotations
-
+from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
-from harnessweaver.contract.approvals import ANSWERS, Answer, ApprovalDecision
+from harnessweaver.contract.approvals import Answer, ApprovalDecision
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.durable import Claim, DurableStore
 from harnessweaver.contract.envelope import Principal
@@ -17,39 +16,15 @@ from harnessweaver.contract.errors import (
     ValidationFailed,
 )
 from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote, unmet
-from harnessweaver.engine.lifecycle import edits
 from harnessweaver.engine.run import outbox
 from harnessweaver.engine.state.faults import fault_point
+from harnessweaver.engine.waits.kinds import KINDS, answers_to
 from harnessweaver.stores.port import PortStore
 from harnessweaver.support.jsonsafe import clean_text, to_json
 
-if TYPE_CHECKING:
-    from harnessweaver.engine.lifecycle.runtime import Runtime
-
 # Edited arguments once they are checked, and the same redacted.
-_Edit = tuple[JsonObject | None, JsonObject | None]
-
-CLOSES_AS: dict[Answer, RequestStatus] = {
-    "approve": RequestStatus.APPROVED,
-    "edit": RequestStatus.EDITED,
-    "reject": RequestStatus.REJECTED,
-}
-
-
-async def answer_request(
-    store: DurableStore,
-    run_id: str,
-    decision: ApprovalDecision,
-    *,
-    now: datetime,
-    runtime: Runtime | None = None,
-    separate_duties: bool = False,
-) -> StoredRequest:
-    """Save an answer, and queue the run if that settles the request."""
-    saved, _ = await save_answer(
-        store, run_id, decision, now=now, runtime=runtime, separate_duties=separate_duties
-    )
-    return saved
+_Edit: TypeAlias = tuple[JsonObject | None, JsonObject | None]
+EditCheck: TypeAlias = Callable[[StoredRequest, JsonObject], Awaitable[_Edit]]
 
 
 async def save_answer(
@@ -58,35 +33,36 @@ async def save_answer(
     decision: ApprovalDecision,
     *,
     now: datetime,
-    runtime: Runtime | None,
+    check_edit: EditCheck,
     separate_duties: bool = False,
-    acquire: bool = False,
+    acquire_for: str | None = None,
 ) -> tuple[StoredRequest, Claim | None]:
+    """If the answer settles the request, the run is queued, or claimed if it is of that app."""
     edit: _Edit | None = None if decision.edited_args is not None else (None, None)
 
     def answered(stored: StoredRequest) -> StoredRequest | None:
-        if edit is None or _is_due(stored, now) or _refusal(stored, decision, separate_duties):
+        if edit is None or stored.is_due(now) or _refusal(stored, decision, separate_duties):
             return None
         vote = _vote(stored, decision, now, edit, separate_duties=separate_duties)
         return _with_vote(stored, vote, one_vote_closes=isinstance(store, PortStore))
 
-    approval_id, app = decision.approval_id, runtime.app if runtime and acquire else None
+    approval_id = decision.approval_id
     fault_point("answer.before")
     # Whoever loses a race reads the request again, and learns what the winner did.
     while True:
-        outcome = await store.revise_request(run_id, approval_id, answered, acquire_for=app)
+        outcome = await store.revise_request(run_id, approval_id, answered, acquire_for=acquire_for)
         if (stored := outcome.request) is None:
             message = f"Run {run_id!r} has no open request {approval_id!r}."
             raise NotFound(message, approval_id=approval_id)
         if outcome.saved:
             fault_point("answer.after")
             return stored, outcome.claim
-        if _is_due(stored, now):
+        if stored.is_due(now):
             await pass_time(store, stored, now)
         elif refusal := _refusal(stored, decision, separate_duties):
             raise refusal
         elif decision.edited_args is not None:
-            edit = await edits.checked(stored, decision.edited_args, runtime)
+            edit = await check_edit(stored, decision.edited_args)
 
 
 def why_not(
@@ -105,7 +81,7 @@ def why_not(
     objects = decision == "reject"
     if not objects and any(vote.approver.id == principal.id for vote in stored.votes):
         return "You have already approved this request. It needs someone else as well."
-    roles = stored.wanted_roles(stored.demands if objects else None)
+    roles = stored.wanted_roles(stored.requirements if objects else None)
     if None in roles or any(role in roles for role in principal.roles):
         return None
     return f"Answering this request needs the role {' or '.join(map(str, roles))}."
@@ -137,10 +113,6 @@ async def pass_time(
     return updated if (await store.save_request(updated, notices=notices)).saved else None
 
 
-def _is_due(stored: StoredRequest, now: datetime) -> bool:
-    return stored.due_at is not None and stored.due_at <= now
-
-
 def _refusal(
     stored: StoredRequest, decision: ApprovalDecision, separate_duties: bool
 ) -> HarnessError | None:
@@ -153,7 +125,8 @@ def _refusal(
     reason = why_not(stored, decision.approver, separate_duties=separate_duties, decision=answer)
     if reason is not None:
         return PolicyDenied(reason, approver_role=stored.request.approver_role)
-    if answer not in (suitable := ANSWERS[stored.request.kind]):
+    suitable = answers_to(stored.request.kind, run_has_ended=stored.outlives_run)
+    if answer not in suitable:
         message = f"This request can't be answered with {answer}. Use {', '.join(suitable)}."
         return ValidationFailed(message, errors=[{"path": ["decision"], "message": message}])
     if (answer == "edit") != (decision.edited_args is not None):
@@ -173,11 +146,13 @@ def _vote(
     approver = decision.approver
     roles = set(approver.roles)
     if stored.escalated:
-        roles |= {demand.role for demand in stored.demands if demand.role}
+        roles |= {each.role for each in stored.requirements if each.role}
     if separate_duties and not stored.allow_self and approver.id == stored.requested_by:
         # Their edit may carry over to a request for a role, where it must not count.
         roles = set()
     edited, redacted = edit
+    # A run that has ended can't use a result, and its content is no longer kept.
+    gives_result = decision.decision == "happened" and not stored.outlives_run
     return Vote(
         approver=approver,
         decision=decision.decision,
@@ -186,7 +161,7 @@ def _vote(
         reason=clean_text(decision.reason) if decision.reason else None,
         edited_args=edited,
         redacted_args=redacted,
-        result=to_json(decision.result) if decision.decision == "happened" else None,
+        result=to_json(decision.result) if gives_result else None,
     )
 
 
@@ -194,11 +169,11 @@ def _with_vote(stored: StoredRequest, vote: Vote, *, one_vote_closes: bool) -> S
     """`one_vote_closes`: the store can only replace a request, so the run carries votes over."""
     votes = (vote,) if vote.decision == "edit" else (*stored.votes, vote)
     changes: JsonObject = {"votes": votes, "revision": stored.revision + 1}
-    if vote.decision == "approve" and unmet(stored.demands, votes) and not one_vote_closes:
+    if vote.decision == "approve" and unmet(stored.requirements, votes) and not one_vote_closes:
         voted = stored.model_copy(update=changes)
         role = next(filter(None, voted.wanted_roles()), None)
         changes["request"] = stored.request.model_copy(update={"approver_role": role})
     else:
-        status = CLOSES_AS.get(vote.decision, RequestStatus.RESOLVED)
+        status = KINDS[stored.request.kind].answers[vote.decision]
         changes |= {"status": status, "resolved_at": vote.at}
     return stored.model_copy(update=changes)

@@ -143,6 +143,17 @@ class ToolManifest(Frozen):
     def name(self) -> str:
         return self.metadata.name
 
+    @property
+    def states_side_effect(self) -> bool:
+        return "side_effect" in self.spec.model_fields_set
+
+    @property
+    def writes(self) -> bool:
+        """A manifest that doesn't say is taken to write if it marks the tool as risky."""
+        if self.states_side_effect:
+            return self.spec.side_effect.writes
+        return self.spec.approval is not None or self.spec.risk in (Risk.HIGH, Risk.CRITICAL)
+
     def info(self) -> ToolInfo:
         shared = {"side_effect", "risk", "egress", "data_access", "scopes"}
         return ToolInfo(

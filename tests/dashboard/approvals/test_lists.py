@@ -10,7 +10,7 @@ from dashboard.approvals import services
 from dashboard.approvals.models import Request
 from dashboard.approvals.views.inbox import ROWS
 from dashboard.approvals.waiting import WaitingCounts, waiting_for, waits_for
-from harnessweaver.contract.requests import Demand
+from harnessweaver.contract.requests import Requirement
 from harnessweaver.contract.tools import ToolInfo
 from harnessweaver.errors import ValidationFailed
 from tests.support.people import make_person, outsider, owner, teammate
@@ -80,7 +80,9 @@ def test_the_list_the_count_and_the_engine_agree_on_who_may_answer(store):
     ):
         stored = a_request(
             f"apr_{number}",
-            demands=(Demand(source="rule", reason="why", role=role, quorum=quorum + vote),),
+            requirements=(
+                Requirement(source="rule", reason="why", role=role, quorum=quorum + vote),
+            ),
             task=task,
             requested_by=by,
             allow_self=allow_self,

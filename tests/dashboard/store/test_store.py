@@ -149,7 +149,7 @@ async def test_text_that_a_database_cannot_hold_is_stored_all_the_same(store):
 
 async def test_a_row_from_a_later_release_is_refused(store):
     await create(store)
-    await in_database(Run.objects.update, origin="[2]")
+    await in_database(Run.objects.update, origin="[99]")
 
     with pytest.raises(InternalError, match="Upgrade harnessweaver"):
         await store.load_run("run_1")

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from harnessweaver import HookPoint, Message, ModelRequest, RunContext, runner
+from harnessweaver import HookPoint, Message, ModelRequest, RunContext, ToolSpec, runner
 from harnessweaver.errors import RunBlocked, ValidationFailed
 from harnessweaver.kit import Frozen, Json, as_text
 
@@ -24,10 +24,11 @@ class DirectRunner:
 
     async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Any:
         config, task = self._config, ctx.definition
-        messages = [*_instructions(ctx, input), Message.user(as_text(input))]
+        instructions, tools = _as_it_started(ctx, input)
+        messages = [*instructions, Message.user(as_text(input))]
         template = ModelRequest(
             messages=(),
-            tools=ctx.tool_specs(),
+            tools=tools,
             output_schema=task.output_schema,
             stream=config.stream,
             temperature=config.temperature,
@@ -38,7 +39,7 @@ class DirectRunner:
             response = await ctx.generate(template.model_copy(update={"messages": tuple(messages)}))
             if response.tool_calls:
                 messages.append(response.as_message())
-                for result in await ctx.call_tools(response.tool_calls):
+                for result in await ctx.call_tools(response.tool_calls, allowed=task.tools):
                     messages.append(Message.tool(result.call_id, as_text(result.for_model())))
                 continue
             answer = response.text if response.output is None else response.output
@@ -53,9 +54,15 @@ class DirectRunner:
         )
 
 
-def _instructions(ctx: RunContext, input: Json) -> list[Message]:
-    ref = ctx.definition.prompt
+def _as_it_started(ctx: RunContext, input: Json) -> tuple[list[Message], tuple[ToolSpec, ...]]:
+    """The system message and the tools, which a deploy doesn't change for a run under way.
+
+    A vendor may bind a model's earlier reasoning to them, and refuse it beside any others.
+    """
+    ref, tools = ctx.definition.prompt, ctx.tool_specs()
     variables = {"input": input, **(input if isinstance(input, dict) else {})}
-    # Remembered, so that editing a prompt doesn't strand the runs that wait.
-    text = ctx.remember(lambda: ref and ctx.prompt(ref, variables))
-    return [Message.system(text)] if text else []
+    started = ctx.remember(lambda: {"prompt": ref and ctx.prompt(ref, variables), "tools": tools})
+    # Format 1 remembered only the prompt.
+    if isinstance(started, dict):
+        started, tools = started["prompt"], tuple(map(ToolSpec.model_validate, started["tools"]))
+    return [Message.system(started)] if started else [], tools

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from harnessweaver import HookPoint, RunContext, runner
 from harnessweaver.errors import RunBlocked, RunEscalated, RunSuspended
-from harnessweaver.kit import Frozen, Json
+from harnessweaver.kit import Frozen, Json, as_text, to_json
 from harnessweaver.providers.builtin.runners.handlers import Handler
 from harnessweaver.providers.builtin.runners.session import sample_handler
 
@@ -77,12 +77,11 @@ class WorkflowRunner:
                 finished, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                 for task in [task for task in running if task in finished]:
                     name = running.pop(task)
-                    try:
-                        outputs[name] = task.result()
-                    except RunSuspended as waits:
+                    if isinstance(output := task.result(), RunSuspended):
                         # Steps that don't need this one go on, and may ask for people too.
-                        suspension = suspension or waits
+                        suspension = suspension or output
                     else:
+                        outputs[name] = output
                         graph.done(name)
         finally:
             for task in running:
@@ -94,7 +93,14 @@ class WorkflowRunner:
 
 
 async def _run_step(ctx: RunContext, step: Step, inputs: dict[str, Any]) -> Any:
-    context = ctx.step(step.id)
+    """The step's output, or its suspension if it must wait."""
+    try:
+        return await _run_rounds(ctx.step(step.id), step, inputs)
+    except RunSuspended as suspension:
+        return suspension
+
+
+async def _run_rounds(context: RunContext, step: Step, inputs: dict[str, Any]) -> Any:
     session = context.session()
     again: dict[str, Any] = {}
     for number in range(1, step.max_rounds + 1):
@@ -105,12 +111,28 @@ async def _run_step(ctx: RunContext, step: Step, inputs: dict[str, Any]) -> Any:
             # A step that swallowed its suspension raises it here, so that nothing that needs
             # its output starts.
             context.check_may_go_on()
+        if step.evaluator is not None:
+            verdict = _first_verdict(context, step, number, output, verdict)
         if verdict is True:
             return output
-        feedback = verdict if isinstance(verdict, str) else "The result was not accepted."
-        again = {"feedback": feedback, "round": number + 1}
+        again = {"feedback": verdict, "round": number + 1}
     if step.on_reject == "accept":
         return output
     halt = RunEscalated if step.on_reject == "escalate" else RunBlocked
     message = f"The evaluator of step {step.id} rejected all {step.max_rounds} of its rounds."
     raise halt(message, code="workflow_rejected", step=step.id)
+
+
+def _first_verdict(context: RunContext, step: Step, number: int, output: Any, verdict: Any) -> Any:
+    """True or the feedback, as this round first got it.
+
+    An evaluator that changed its mind on a later pass would start a round, with its writes, that
+    never was. The verdict is kept under two names, so that it is found again if the step is
+    renamed, and also if its output differs from pass to pass.
+    """
+    if verdict is not True and not isinstance(verdict, str):
+        verdict = "The result was not accepted."
+    judge = getattr(step.evaluator, "__qualname__", "")
+    judged = as_text(to_json(output))
+    by_output = context.remember(lambda: verdict, f"verdict {number} of {judge} on {judged}")
+    return context.remember(lambda: by_output, f"verdict {number} in {step.id}")

@@ -1,14 +1,20 @@
 """The runs that this process is advancing, and the heartbeat that keeps their leases."""
 
+from __future__ import annotations
+
 import asyncio
 import contextvars
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from harnessweaver.contract.durable import DurableStore, LeaseLost
 from harnessweaver.contract.errors import HarnessError, StoreUnavailable
-from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.halts import Cancelled
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.run.run import Run
 
 _RENEWALS_PER_LEASE = 8
 
@@ -33,15 +39,16 @@ class Leases:
             yield
         finally:
             del self.active[run]
-            run.runtime.watchers.notify(run.id)
+            run.host.watchers.notify(run.id)
 
     def task_of(self, run_id: str) -> asyncio.Task[object] | None:
         return next((task for run, task in list(self.active.items()) if run.id == run_id), None)
 
-    def interrupt(self, run_id: str, halt: HarnessError) -> None:
+    def interrupt(self, run_id: str, halt: HarnessError, *, spare_writes: bool = False) -> None:
         for run, task in list(self.active.items()):
             if run.id == run_id:
-                task.get_loop().call_soon_threadsafe(run.interrupt, halt)
+                interrupt = partial(run.interrupt, halt, spare_writes=spare_writes)
+                task.get_loop().call_soon_threadsafe(interrupt)
 
     def _schedule(self, loop: asyncio.AbstractEventLoop) -> None:
         # A timer rather than a task, so that an idle harness leaves nothing to be closed.

@@ -1,32 +1,48 @@
-"""Checks an approver's edit before it is saved, so that a bad one leaves the request open."""
+"""Takes a person's answer, in a process that may or may not have the run's app."""
 
-from __future__ import annotations
+from datetime import datetime
+from functools import partial
 
-from typing import TYPE_CHECKING
-
+from harnessweaver.contract.approvals import ApprovalDecision
 from harnessweaver.contract.base import JsonObject
-from harnessweaver.contract.durable import Claim
+from harnessweaver.contract.durable import Claim, DurableStore
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import RunBlocked, ValidationFailed
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.engine.controls.components import Components, Overrides
 from harnessweaver.engine.controls.redaction import redact, redactors
-from harnessweaver.engine.lifecycle.lifecycle import serving
+from harnessweaver.engine.lifecycle.services import serving
+from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.results import require_run
-from harnessweaver.engine.tools import governor
+from harnessweaver.engine.tools import gate
+from harnessweaver.engine.waits.answers import save_answer
 from harnessweaver.spec import spec_from_mapping
 from harnessweaver.support.jsonsafe import MAX_DEPTH, to_json, too_deep
 from harnessweaver.support.schemas import Schema, summarize
 
-if TYPE_CHECKING:
-    from harnessweaver.engine.lifecycle.runtime import Runtime
+
+async def answer_request(
+    store: DurableStore,
+    run_id: str,
+    decision: ApprovalDecision,
+    *,
+    now: datetime,
+    runtime: Host | None = None,
+    separate_duties: bool = False,
+) -> StoredRequest:
+    """Save an answer, and queue the run if that settles the request."""
+    check = partial(checked_edit, runtime)
+    saved, _ = await save_answer(
+        store, run_id, decision, now=now, check_edit=check, separate_duties=separate_duties
+    )
+    return saved
 
 
-async def checked(
-    stored: StoredRequest, arguments: JsonObject, runtime: Runtime | None
+async def checked_edit(
+    runtime: Host | None, stored: StoredRequest, arguments: JsonObject
 ) -> tuple[JsonObject, JsonObject]:
-    """The edited arguments, and their redacted form. Raises ValidationFailed.
+    """The edited arguments, and their redacted form. A bad edit leaves the request open.
 
     Without the app only the schema can be checked here. Either way, the whole governor sees the
     arguments again just before the call.
@@ -47,11 +63,11 @@ async def checked(
     call = stored.request.call.model_copy(update={"arguments": arguments})
     with serving(run):
         try:
-            await governor.check_rules(run, call, has_backend=True)
+            await gate.check_rules(run, call, has_backend=True)
         except RunBlocked as block:
             message = f"The edited call would not be allowed: {block.message}"
             raise _refused(message, code=block.details.get("code")) from None
-        return arguments, await run.redacted(arguments)
+        return arguments, await run.controls.redacted(arguments)
 
 
 def _refused(message: str, **details: object) -> ValidationFailed:

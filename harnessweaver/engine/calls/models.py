@@ -1,13 +1,13 @@
 """A governed model call: hooks, budget, bounded retries, and one journal entry."""
 
-import hashlib
-import operator
 import random
 import time
 from collections.abc import Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
+from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.errors import HarnessError, ProviderError, RunInterrupted
 from harnessweaver.contract.hooks import ModelRequestEvent, ModelResponseEvent, Retry
@@ -16,71 +16,87 @@ from harnessweaver.contract.ports import ModelProvider
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.calls.spend import paid_for
 from harnessweaver.engine.calls.streaming import StreamGate
-from harnessweaver.engine.controls.bus import halt_on
 from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.run.slot import Slot
+from harnessweaver.engine.run.step import Scope, Step
 from harnessweaver.engine.state import recording
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import describe
+from harnessweaver.engine.state.matching import Call
+from harnessweaver.engine.state.records import CallRecord
+from harnessweaver.engine.waits.backstop import is_answer
 from harnessweaver.support.jsonsafe import as_text, clean_text, digest_of, to_json
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60.0
 
 
-class ConversationDigest:
-    """Fingerprints a conversation, hashing only what was added since the last call.
-
-    The model, tools and settings are left out: changing those while a run waits doesn't make its
-    earlier answers wrong.
-    """
-
-    def __init__(self) -> None:
-        self._messages: Sequence[Message] = ()
-        self._hash = hashlib.blake2b(digest_size=12)
-
-    def of(self, messages: Sequence[Message]) -> str:
-        known = len(self._messages)
-        if len(messages) < known or not all(map(operator.is_, messages, self._messages)):
-            known, self._hash = 0, hashlib.blake2b(digest_size=12)
-        for message in messages[known:]:
-            calls = [[call.name, to_json(call.arguments)] for call in message.tool_calls]
-            head = f"{message.role}:{digest_of(calls) if calls else ''}:{len(message.content)}:"
-            self._hash.update((head + message.content).encode(errors="surrogatepass"))
-        self._messages = messages
-        return self._hash.hexdigest()
-
-
 async def generate(
-    slot: Slot, request: ModelRequest, provider: ModelProvider | None
+    scope: Scope,
+    request: ModelRequest,
+    provider: ModelProvider | None = None,
+    *,
+    settings: JsonObject | None = None,
 ) -> ModelResponse:
-    run = slot.run
-    if slot.done:
-        response = ModelResponse.model_validate(slot.replay())
-        run.owes_buffered_stream |= request.stream and run.plan.buffers_streams
-    else:
-        with slot:
-            await run.admit()
-            heard: list[ModelResponse] = []
-            model = answerer(run, slot.place, provider)
-            try:
-                response = await _with_hooks(slot, resolved(run, request), model, heard)
-            except RunInterrupted:
-                recording.keep_answers(slot, heard)
-                raise
-            if heard[0] is not response:
-                recording.keep_answers(slot, heard)
-            slot.record("model", response.model_dump(exclude_defaults=True))
+    """`settings` are what a handler passed besides, which makes the call a different one."""
+    run = scope.run
+    step = Step(scope, _call_of(scope, request, settings or {}))
+    fresh = None
+
+    async def ask(step: Step) -> None:
+        nonlocal fresh
+        fresh = await _ask(step, request, provider)
+
+    journaled = await step.complete(ask)
+    response = fresh or ModelResponse.model_validate(journaled)
+    if fresh is None and request.stream and run.plan.buffers_streams:
+        run.state.output.is_buffered = True
     if response.tool_calls:
         offered = {tool.name for tool in request.tools}
-        run.unoffered.update((c.id, c.name) for c in response.tool_calls if c.name not in offered)
+        unoffered = (call for call in response.tool_calls if call.name not in offered)
+        run.calls.unoffered.update((call.id, call.name) for call in unoffered)
     elif provider is None and not request.tools:
-        run.answers[response.text] = (request, response)
+        run.state.output.sources[response.text] = (request, response)
     return response
 
 
-def answerer(run: Run, place: str | None, given: ModelProvider | None = None) -> ModelProvider:
-    return (run.rehearsal and run.rehearsal.model(run, place)) or given or run.plan.model
+def _call_of(scope: Scope, request: ModelRequest, settings: JsonObject) -> Call:
+    """What the spec supplies is left out of the digest: the task's model, tools and output type.
+
+    Changing those while a run waits doesn't make its earlier answers wrong.
+    """
+    conversation, schema = scope.conversation.of(request.messages), request.output_schema
+    is_own_schema = schema == scope.run.plan.definition.output_schema
+    passed = {"alias": request.alias, "model": request.model, **settings}
+    passed["output"] = None if is_own_schema else schema
+    if named := {name: value for name, value in passed.items() if value is not None}:
+        return Call("model", digest_of([conversation, to_json(named)]), conversation)
+    return Call("model", conversation)
+
+
+async def _ask(step: Step, request: ModelRequest, provider: ModelProvider | None) -> ModelResponse:
+    run = step.run
+    await run.admit()
+    heard: list[ModelResponse] = []
+    model = answerer(run, step.record, provider)
+    try:
+        response = await _with_hooks(step, resolved(run, request), model, heard)
+    except RunInterrupted:
+        recording.keep_answers(run.state, step.record, heard)
+        raise
+    if heard[0] is not response:
+        recording.keep_answers(run.state, step.record, heard)
+    step.finish(response.model_dump(exclude_defaults=True))
+    if not step.is_nested and any(map(is_answer, run.calls.matching.untaken())):
+        # The backstop must know that this model never saw an older answer, nor what it led to.
+        step.add_part("afresh", "afresh")
+    return response
+
+
+def answerer(
+    run: Run, record: CallRecord | None, given: ModelProvider | None = None
+) -> ModelProvider:
+    rehearsal = run.state.rehearsal
+    return (rehearsal and rehearsal.model(run.state, record)) or given or run.plan.model
 
 
 def resolved(run: Run, request: ModelRequest) -> ModelRequest:
@@ -94,40 +110,43 @@ def resolved(run: Run, request: ModelRequest) -> ModelRequest:
 
 
 async def _with_hooks(
-    slot: Slot, request: ModelRequest, provider: ModelProvider, heard: list[ModelResponse]
+    step: Step, request: ModelRequest, provider: ModelProvider, heard: list[ModelResponse]
 ) -> ModelResponse:
-    run, sent = slot.run, request
-    traced = run.timeline.hook(HookPoint.MODEL_BEFORE, {"place": slot.place, "model": sent.model})
+    run, sent = step.run, request
+    traced = run.timeline.hook(HookPoint.MODEL_BEFORE, {"place": step.place, "model": sent.model})
     if run.plan.chains[HookPoint.MODEL_BEFORE]:
-        event = await run.through(HookPoint.MODEL_BEFORE, ModelRequestEvent(request=sent))
+        event = await run.controls.through(HookPoint.MODEL_BEFORE, ModelRequestEvent(request=sent))
         sent = resolved(run, event.request)
     if run.plan.captures:
-        run.timeline.add_content(traced, await run.captured(_newest(sent.messages)))
-    await run.flush()
+        run.timeline.add_content(traced, await run.controls.captured(_newest(sent.messages)))
+    await run.writer.flush()
     started = time.perf_counter()
-    response = await send(run, sent, provider, slot.place)
+    response = await send(run, sent, provider, step)
     heard.append(response)
-    traced = run.timeline.hook(HookPoint.MODEL_AFTER, _summary(slot, sent, response, started))
+    traced = run.timeline.hook(HookPoint.MODEL_AFTER, _summary(step, sent, response, started))
     if run.plan.chains[HookPoint.MODEL_AFTER]:
         answered = ModelResponseEvent(request=sent, response=response)
-        fired = await run.fire(HookPoint.MODEL_AFTER, answered)
+        fired = await run.controls.fire(HookPoint.MODEL_AFTER, answered)
         if fired.event is not answered:
             response = _in_step(_plain(fired.event.response), response)
         if isinstance(fired.outcome, Retry):
             if len(heard) > 1:
-                raise run.blocked(fired.source or "", "validation_failed", fired.outcome.reason)
-            run.timeline.note("repair", {"place": slot.place}, reason=fired.outcome.reason)
+                raise run.controls.blocked(
+                    fired.source or "", "validation_failed", fired.outcome.reason
+                )
+            run.timeline.note("repair", {"place": step.place}, reason=fired.outcome.reason)
             messages = (*request.messages, *response.repair_turn(fired.outcome.reason))
             again = request.model_copy(update={"messages": messages})
-            return await _with_hooks(slot, again, provider, heard)
-        halt_on(run, fired)
+            return await _with_hooks(step, again, provider, heard)
+        run.controls.halt_on(fired)
     if run.plan.captures:
-        run.timeline.add_content(traced, await run.captured(response.as_message().content or None))
-    if limit := run.meter.limit_passed(run.env.budget):
-        raise run.over_budget(limit)
-    run.check_deadline()
+        run.timeline.add_content(
+            traced, await run.controls.captured(response.as_message().content or None)
+        )
+    run.controls.check_not_overspent()
+    run.state.check_deadline()
     if response.finish_reason in (REFUSAL, "content_filter"):
-        raise run.blocked("model", "model_refusal", "The model refused to answer.")
+        raise run.controls.blocked("model", "model_refusal", "The model refused to answer.")
     return response
 
 
@@ -149,10 +168,10 @@ def _newest(messages: Sequence[Message]) -> list[dict[str, str]]:
     return [{"role": message.role, "content": message.content} for message in messages[start:]]
 
 
-def _summary(slot: Slot, sent: ModelRequest, response: ModelResponse, started: float) -> Any:
-    known = slot.run.plan.tools
+def _summary(step: Step, sent: ModelRequest, response: ModelResponse, started: float) -> Any:
+    known = step.run.plan.tools
     return {
-        "place": slot.place,
+        "place": step.place,
         "model": response.model or sent.model,
         "duration_ms": round((time.perf_counter() - started) * 1000, 1),
         "input_tokens": response.usage.input_tokens,
@@ -164,13 +183,16 @@ def _summary(slot: Slot, sent: ModelRequest, response: ModelResponse, started: f
 
 
 async def send(
-    run: Run, request: ModelRequest, provider: ModelProvider, place: str | None = None
+    run: Run, request: ModelRequest, provider: ModelProvider, step: Step | None = None
 ) -> ModelResponse:
     """The one layer that retries. It fires no model hook."""
-    attempt = 0
+    attempt, place = 0, step.place if step else None
+    # A guard or a provider may ask from inside a call that is under way, and can't wait for that.
+    may_wait = step is not None and not step.is_nested
+    send_once = partial(_send_once, run, provider=provider)
     while True:
         try:
-            return await paid_for(run, request, lambda final: _send_once(run, final, provider))
+            return await paid_for(run, request, send_once, may_wait=may_wait)
         except ProviderError as error:
             attempt += 1
             wait = _wait_before_retry(run, error, attempt)
@@ -178,9 +200,9 @@ async def send(
                 raise
             details = {"place": place, "attempt": attempt, "wait_ms": round(wait * 1000)}
             run.timeline.note("model_retry", details, reason=error.message)
-        if place is not None:
-            await run.flush()
-        await run.pause(wait)
+        if step is not None:
+            await run.writer.flush()
+        await run.host.pause(wait)
         await run.admit()
 
 
@@ -199,7 +221,7 @@ def _wait_before_retry(run: Run, error: ProviderError, attempt: int) -> float | 
 async def _send_once(run: Run, request: ModelRequest, provider: ModelProvider) -> ModelResponse:
     fault_point("model.before")
     name = str(getattr(provider, "name", None) or run.plan.spec.models.provider or "unknown")
-    with run.runtime.telemetry.model(name, request) as span:
+    with run.host.telemetry.model(name, request) as span:
         try:
             if request.stream:
                 response = await _stream(run, request, provider)
@@ -209,7 +231,7 @@ async def _send_once(run: Run, request: ModelRequest, provider: ModelProvider) -
             raise
         except Exception as error:
             raise ProviderError(f"The model provider raised {describe(error)}.") from None
-        span.finish(response, content=await run.captured(response.text))
+        span.finish(response, content=await run.controls.captured(response.text))
     fault_point("model.after")
     return response
 

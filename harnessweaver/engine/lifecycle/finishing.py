@@ -1,0 +1,123 @@
+"""The end of a run: its last hooks, what it must own up to, and what is kept of it."""
+
+from harnessweaver.contract.enums import HookPoint, RunStatus
+from harnessweaver.contract.errors import HarnessError, RunInterrupted
+from harnessweaver.contract.hooks import Continue, RunEndEvent, RunErrorEvent
+from harnessweaver.contract.requests import RequestStatus
+from harnessweaver.contract.runs import RunResult
+from harnessweaver.engine.lifecycle import family
+from harnessweaver.engine.lifecycle.sampling import online_sample
+from harnessweaver.engine.run import outbox
+from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.state import recording
+from harnessweaver.engine.state.halts import info_of, status_after
+from harnessweaver.engine.state.results import result_so_far
+from harnessweaver.engine.state.writes import note_cut_short, note_write
+from harnessweaver.engine.waits.backstop import untaken_writes
+
+
+def can_be_retried(run: Run, error: HarnessError | None) -> bool:
+    fails = error is not None and status_after(error) == RunStatus.FAILED
+    return fails and run.state.stored.resumable
+
+
+async def finish(run: Run, error: HarnessError | None) -> RunResult:
+    host, state, progress = run.host, run.state, run.state.progress
+    error = await family.real_cause(run, error)
+    can_retry = can_be_retried(run, error)
+    # Before our own commit: after it, nothing would come back for them if the process died.
+    await family.end_children(run, progress.waiting_children, may_be_retried=can_retry)
+    # From here on, a run that a hook starts is a run of its own and not a child.
+    run.calls.is_over = True
+    note_cut_short(state.journal, run.timeline)
+    _note_untaken(run)
+    progress.wrote = state.journal.has_writes
+    result = await _fire_last_hooks(run, error)
+    run.timeline.event("status", result.status)
+    if can_retry:
+        deadline = run.env.budget.deadline
+        progress.seconds_left = None if deadline is None else deadline.total_seconds()
+    else:
+        progress.resume_point = None
+        state.output.scrub(state.journal)
+    recording.seal(state, ((g.stage, g.fingerprint) for g in run.plan.guards if g.enforces))
+    is_recorded = run.plan.spec.state.record
+    if not (can_retry or is_recorded):
+        state.journal.pending.clear()
+    if not progress.admitted and not can_retry:
+        run.writer.unsaved["input"] = (await run.controls.redacted(state.input),)
+    ends = host.outbox.announces_ends
+    notices = [outbox.notice(run.id, state.stored.app, outbox.RUN_ENDED)] if ends else []
+    await run.writer.commit(
+        result.status,
+        result=result,
+        notices=notices,
+        release=True,
+        keep_journal=can_retry or is_recorded,
+        keep_content=can_retry or is_recorded,
+        requests_are_closed=_requests_are_closed(run),
+        recorded=is_recorded and state.stored.resumable,
+        sample=await online_sample(run, result),
+        wake=state.parent_to_wake,
+    )
+    for notice in notices:
+        if await host.outbox.deliver(notice, result, run.env) is None:
+            await host.store.finish_notices([notice.notice_id])
+    return result
+
+
+def _note_untaken(run: Run) -> None:
+    """Say which writes the code no longer asked for, and which approved calls were never made."""
+    # A run that was halted didn't get to the end of its code, which may well still have them.
+    for record in untaken_writes(run) if run.state.halt is None else ():
+        reason = "It was started earlier, and the run ended without asking for it again"
+        note_write(run.timeline, "write_untaken", record, reason)
+    # Only a call's latest request counts.
+    latest = {s.place: s for s in run.requests if s.request.kind == "approval" and s.request.call}
+    for place, stored in latest.items():
+        record, request = run.state.journal.records[place], stored.request
+        is_approved = stored.status in (RequestStatus.APPROVED, RequestStatus.EDITED)
+        was_made = record.open_attempts or (record.result and record.result.kind == "tool")
+        if is_approved and not was_made and request.call is not None:
+            details = {
+                "place": place,
+                "tool": request.call.name,
+                "approval_id": request.approval_id,
+            }
+            reason = "It was approved, and the run ended without making it"
+            run.timeline.note("approval_unused", details, reason=reason)
+
+
+def _requests_are_closed(run: Run) -> bool:
+    """Only an open request can have changed since the run was claimed."""
+    now = run.host.clock.now()
+    return all(stored.closed(now, keep_content=False) is stored for stored in run.requests)
+
+
+async def _fire_last_hooks(run: Run, error: HarnessError | None) -> RunResult:
+    result, controls = _final_result(run, error), run.controls
+    if result.status == RunStatus.FAILED and result.error is not None:
+        run.timeline.hook(HookPoint.RUN_ERROR, code=result.error.code, reason=result.error.message)
+        await controls.fire(HookPoint.RUN_ERROR, RunErrorEvent(error=result.error))
+    traced = run.timeline.hook(HookPoint.RUN_END)
+    if run.plan.chains[HookPoint.RUN_END]:
+        shared = result.model_dump(include=set(RunEndEvent.model_fields))
+        fired = await controls.fire(HookPoint.RUN_END, RunEndEvent.model_validate(shared))
+        # Only a completed run has anything left to withhold.
+        if result.ok and not isinstance(fired.outcome, Continue):
+            result = _final_result(
+                run, run.state.stop(controls.halt_for(fired) or RunInterrupted())
+            )
+    traced.details["status"] = result.status.value
+    return result
+
+
+def _final_result(run: Run, error: HarnessError | None) -> RunResult:
+    status = RunStatus.COMPLETED if error is None else status_after(error)
+    return result_so_far(run.state.stored, run.state.progress, status).model_copy(
+        update={
+            "output": None if error else run.state.output.value,
+            "error": None if error is None else info_of(error),
+            "ended_at": run.host.clock.now(),
+        }
+    )

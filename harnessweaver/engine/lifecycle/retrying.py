@@ -1,0 +1,35 @@
+"""The retry of a failed run: which of its journaled failures are tried again."""
+
+from harnessweaver.contract.enums import HookPoint, RunStatus
+from harnessweaver.contract.errors import ErrorInfo, RunInterrupted
+from harnessweaver.engine.state.halts import error_from
+from harnessweaver.engine.state.records import CallRecord
+from harnessweaver.engine.state.runstate import RunState
+
+
+def take_up_retry(state: RunState) -> None:
+    """If the run has ended since its last pass, let the calls that failed be made again.
+
+    A failure after which the run started a write stays, since that write may be what the handler
+    did instead. The call whose error ended the run was not acted on, so it is always made again.
+    """
+    progress, records = state.progress, state.journal.records.values()
+    ends = sum(e.hook == HookPoint.RUN_END and "status" in e.details for e in state.timeline.trace)
+    if ends <= progress.retries:
+        return
+    last_write = max((each.started_at for each in records if each.may_have_written), default=-1)
+    for record in filter(_has_failed, records):
+        if record.finished_at > last_write or record.place in progress.fatal_calls:
+            state.journal.add_numbered_part(record, "retry")
+    progress.retries, progress.fatal_calls, progress.failing_children = ends, (), ()
+
+
+def _has_failed(record: CallRecord) -> bool:
+    if record.result is None or record.origin.owner:
+        return False
+    if record.result.kind == "child":
+        return bool(record.result.value["status"] == RunStatus.FAILED)
+    if record.result.kind == "error":
+        # What a control has refused stays refused.
+        return not isinstance(error_from(ErrorInfo(**record.result.value)), RunInterrupted)
+    return False

@@ -1,0 +1,156 @@
+"""The calls of one pass: which records they took, and which of them are in flight."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+from harnessweaver.contract.errors import HarnessError
+from harnessweaver.contract.tools import ToolCall
+from harnessweaver.engine.state.branches import Branch, Tree, current_branch
+from harnessweaver.engine.state.matching import Call, Matching
+from harnessweaver.engine.state.records import CallRecord, Origin
+from harnessweaver.engine.state.runstate import RunState
+
+_Result = TypeVar("_Result")
+
+# A pass is quiet once it has made no call for this long, and has none in flight.
+QUIET_SECONDS = 0.25
+# However busy the other tasks are, no call waits longer for them.
+_LONGEST_HOLD_SECONDS = 30.0
+
+
+class HeldWrite(NamedTuple):
+    """A write that the backstop kept from starting."""
+
+    call: ToolCall
+    # False if its caller was cancelled while it was held.
+    has_stepped_aside: bool
+
+
+class Calls:
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self.matching = Matching(state.journal.records.values())
+        self.root = Branch(Tree(state.stop, is_tracked=state.stored.resumable))
+        # Once the handler has returned, its other tasks may still take results, but start nothing.
+        self.is_closed = False
+        # Its last commit is made, or under way.
+        self.is_over = False
+        self.held: dict[CallRecord, HeldWrite] = {}
+        # The id and name of each call in which a model named a tool that it wasn't offered.
+        self.unoffered: set[tuple[str, str]] = set()
+        # The errors that calls have raised, in case one of them ends the run.
+        self.errors: list[tuple[HarnessError, CallRecord]] = []
+        # Fires at the deadline, and cancels the pass's code.
+        self.alarm: asyncio.Timeout | None = None
+        self._in_flight = 0
+        self._holding = 0
+        self._shielded: dict[CallRecord, asyncio.Task[Any]] = {}
+        self._change: asyncio.Future[None] | None = None
+        state.progress.calls = max(state.progress.calls, state.journal.first_free_number())
+
+    def branch(self) -> Branch:
+        branch = current_branch.get()
+        return branch if branch is not None and branch.tree is self.root.tree else self.root
+
+    def take(self, call: Call, scope: str, branch: Branch) -> CallRecord:
+        """The call's record from an earlier pass, or else a new one."""
+        origin = Origin(call.kind, branch.fork, branch.history, branch.owner)
+
+        def is_for_another(record: CallRecord) -> bool:
+            # A drawn value that went to the wrong task would change that task's next write.
+            made = record.origin
+            return made.history != origin.history and branch.tree.is_in_use(made.fork, branch)
+
+        record = self.matching.take(
+            call, scope, origin, is_for_another if call.kind == "drawn" else None
+        )
+        if record is None:
+            record = CallRecord(self._new_place(call, scope, origin), call.digest, origin)
+            self.matching.mark_taken(record)
+        self.notify()
+        return record
+
+    def _new_place(self, call: Call, scope: str, origin: Origin) -> str:
+        rehearsal, progress = self._state.rehearsal, self._state.progress
+        if rehearsal is not None and (recorded := rehearsal.place_for(call, scope, origin)):
+            return recorded
+        progress.calls += 1
+        return f"{scope}#{progress.calls - 1}"
+
+    def started(self) -> None:
+        self._in_flight += 1
+
+    def ended(self) -> None:
+        self._in_flight -= 1
+        self.notify()
+
+    async def shield(self, record: CallRecord, work: Coroutine[Any, Any, _Result]) -> _Result:
+        """Let a call's work finish even if its caller is cancelled. Only `cancel` cuts it short."""
+        task = asyncio.create_task(work)
+        self._shielded[record] = task
+        task.add_done_callback(lambda _: self._shielded.pop(record, None))
+        return await asyncio.shield(task)
+
+    async def join(self, record: CallRecord) -> None:
+        """Wait for shielded work that an earlier caller left behind."""
+        if (task := self._shielded.get(record)) is not None:
+            await asyncio.wait([task])
+
+    def abandoned(self) -> list[CallRecord]:
+        """The calls whose shielded work goes on, though no caller awaits it any more."""
+        return [record for record in self._shielded if not self.matching.is_taken(record)]
+
+    def cancel(self, *, spare_shielded: bool = False) -> None:
+        if self.alarm is not None and not self.alarm.expired():
+            self.alarm.reschedule(0)
+        for task in () if spare_shielded else self._shielded.values():
+            task.cancel()
+        self.notify()
+
+    async def finish(self, timeout_seconds: float | None) -> None:
+        """Wait for the calls under way, so that their results are kept."""
+        while self._shielded:
+            await asyncio.wait(self._shielded.values())
+        if self._in_flight:
+            await self._until(lambda: not self._in_flight, timeout_seconds)
+
+    async def hold_until(self, condition: Callable[[], bool], quiet_seconds: float) -> bool:
+        """Inside a call: wait while other tasks may yet make a condition true."""
+        self._holding += 1
+        try:
+            return await self.wait_until(condition, quiet_seconds)
+        finally:
+            self._holding -= 1
+
+    async def wait_until(self, condition: Callable[[], bool], quiet_seconds: float) -> bool:
+        """False if the pass went quiet, or has only the one task, before the condition held."""
+        tree, loop = self.root.tree, asyncio.get_running_loop()
+        give_up_at = loop.time() + _LONGEST_HOLD_SECONDS
+        while not condition():
+            if not tree.live_forks or self._state.halt or loop.time() >= give_up_at:
+                return False
+            has_changed = await self.next_change(quiet_seconds)
+            if not has_changed and self._in_flight <= self._holding:
+                return condition()
+        return True
+
+    async def next_change(self, timeout_seconds: float | None) -> bool:
+        """Wait until a call is taken or ends, or a task ends. False if the time passed first."""
+        if self._change is None:
+            self._change = asyncio.get_running_loop().create_future()
+            self.root.tree.on_fork_end = self.notify
+        done, _ = await asyncio.wait([self._change], timeout=timeout_seconds)
+        return bool(done)
+
+    def notify(self) -> None:
+        if self._change is not None:
+            self._change.set_result(None)
+            self._change = self.root.tree.on_fork_end = None
+
+    async def _until(self, condition: Callable[[], bool], timeout_seconds: float | None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_seconds):
+                while not condition():
+                    await self.next_change(None)

@@ -1,0 +1,91 @@
+"""What all the runs of one loaded app share."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from harnessweaver.contract.clock import Clock, FakeClock, SystemClock
+from harnessweaver.contract.durable import DurableStore
+from harnessweaver.contract.governance import GovernedStore, StoredProfiles
+from harnessweaver.contract.ports import StateStore
+from harnessweaver.contract.runs import RunResult
+from harnessweaver.engine.controls.components import Components, Overrides
+from harnessweaver.engine.controls.plan import Plan
+from harnessweaver.engine.controls.plans import NO_PROFILES, Plans
+from harnessweaver.engine.run.leases import Leases
+from harnessweaver.engine.run.outbox import Outbox
+from harnessweaver.engine.run.telemetry import Telemetry
+from harnessweaver.engine.state.meter import Meter
+from harnessweaver.engine.state.watchers import Watchers
+from harnessweaver.spec import EffectiveSpec
+from harnessweaver.spec.model.sections import Selection
+from harnessweaver.stores.port import PortStore
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.run.run import Run
+
+
+class Host(ABC):
+    """The part of a Runtime that a run may use."""
+
+    def __init__(
+        self,
+        spec: EffectiveSpec,
+        *,
+        clock: Clock | None = None,
+        store: StateStore | None = None,
+        channels: Sequence[Selection] = (),
+        overrides: Overrides | None = None,
+        rehearses_for: "Host | None" = None,
+    ) -> None:
+        # For an eval or a replay: the real host, whose providers this one borrows.
+        self.rehearses_for = rehearses_for
+        self.spec = spec
+        self.app = spec.name
+        self.clock = clock or SystemClock()
+        self.components: Components = (
+            rehearses_for.components if rehearses_for else Components(overrides or Overrides())
+        )
+        self.state: StateStore = store or self.components.get(spec, "StateStore", spec.state)
+        self.store: DurableStore = (
+            self.state if isinstance(self.state, DurableStore) else PortStore(self.state, self.app)
+        )
+        self.has_port_only_store = isinstance(self.store, PortStore)
+        self.governed = self.state if isinstance(self.state, GovernedStore) else None
+        self.plans = Plans(spec, self.components)
+        self.outbox = Outbox(spec, self.components, channels, silent=rehearses_for is not None)
+        self.leases = Leases(self.store)
+        self.watchers = Watchers()
+        self.telemetry = Telemetry(self.app, spec.observability, silent=rehearses_for is not None)
+        # The meters of the runs whose children are at work here, by run id.
+        self.parent_meters: WeakValueDictionary[str, Meter] = WeakValueDictionary()
+        self.draining = False
+
+    async def profiles_of(self, tenant: str) -> StoredProfiles:
+        return (await self.governed.controls(tenant)).profiles if self.governed else NO_PROFILES
+
+    async def spec_for(self, tenant: str) -> EffectiveSpec:
+        return self.plans.spec(await self.profiles_of(tenant))
+
+    async def plan_for(self, tenant: str, task: str | None) -> Plan:
+        return self.plans.get(await self.profiles_of(tenant), task)
+
+    async def pause(self, seconds: float) -> None:
+        if isinstance(self.clock, FakeClock):
+            self.clock.advance(seconds)
+        else:
+            await asyncio.sleep(seconds)
+
+    @abstractmethod
+    async def settle(self, run_id: str) -> RunResult:
+        """Wait until a run ends, waits or is held, advancing it here if nobody else does."""
+
+    @abstractmethod
+    async def run_new(self, run: "Run", *, outlives_caller: bool = False) -> RunResult:
+        """Store a new run with its first commit, and advance it until it ends or waits."""
+
+    @abstractmethod
+    async def cancel_child(self, run_id: str) -> None:
+        """Cancel a run whose parent is ending. A write that it has under way here may finish."""

@@ -1,0 +1,63 @@
+"""A run's writes as people are told of them: on the timeline, and in requests."""
+
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.tools import ToolCall
+from harnessweaver.engine.state.journal import Journal
+from harnessweaver.engine.state.records import CallRecord, Outcome
+from harnessweaver.engine.state.timeline import Timeline
+from harnessweaver.support.jsonsafe import digest_of
+
+CUT_SHORT = "was cut short when its process stopped"
+
+
+def idempotency_key(run_id: str, record: CallRecord) -> str:
+    """The key in the call's first intent. Each record has its own, so equal calls are two calls."""
+    if not record.attempts:
+        return f"hw_{digest_of([run_id, record.place, record.digest])}"
+    # Format 1 stored no key, and made it from the place alone.
+    key: str | None = (record.value_of("start0") or {}).get("key")
+    return key or f"hw_{digest_of([run_id, record.place])}"
+
+
+def child_id(record: CallRecord) -> str | None:
+    """The id under which a child run was started, if it was."""
+    started = record.value_of("started")
+    # Format 1 stored only the id.
+    run_id: str | None = started["run_id"] if isinstance(started, dict) else started
+    return run_id
+
+
+def call_of(record: CallRecord, timeline: Timeline) -> ToolCall:
+    """What a write was. Format 1 kept that only on the timeline, with the arguments redacted."""
+    started = record.value_of("started") or record.value_of(f"start{len(record.attempts) - 1}")
+    if isinstance(started, dict) and "call" in started:
+        return ToolCall(id=record.place, **started["call"])
+    told: JsonObject = {}
+    for event in timeline.trace:
+        if event.details.get("place") == record.place:
+            told |= event.details
+    name = told.get("tool") or told.get("task") or "A call"
+    return ToolCall(id=record.place, name=name, arguments=told.get("arguments", {}))
+
+
+def note_write(
+    timeline: Timeline, code: str, record: CallRecord, reason: str | None, **details: object
+) -> None:
+    key = idempotency_key(timeline.run_id, record) if record.attempts else None
+    about = {"place": record.place, "key": key, **details}
+    if "tool" not in about:
+        about["tool"] = call_of(record, timeline).name
+    timeline.note(code, about, reason=reason)
+
+
+def note_cut_short(journal: Journal, timeline: Timeline) -> None:
+    """At a run's end, for the writes that a crash interrupted and that no pass has met since.
+
+    The journal is about to go, and with it the only sign that they may have happened.
+    """
+    for record in journal.records.values():
+        last = record.attempts[-1] if record.attempts else None
+        if last is not None and last.outcome is Outcome.STARTED and not record.is_finished:
+            journal.settle_attempt(record, Outcome.UNKNOWN, CUT_SHORT)
+            reason = "Its process stopped while it ran"
+            note_write(timeline, "side_effect", record, reason, outcome=Outcome.UNKNOWN.value)

@@ -1,0 +1,128 @@
+"""The gate: the governor's nine steps, through which every tool call passes from top to bottom.
+
+A runner that makes its own calls (`RunContext.emit`) and `Harness.authorize` pass the first six,
+and a call that is edited or tried again passes the first four once more. There is no other way in.
+"""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from functools import partial
+
+from harnessweaver.contract.requests import Requirement
+from harnessweaver.contract.running import ToolBackend
+from harnessweaver.contract.tools import ToolCall, ToolInfo, ToolResult
+from harnessweaver.engine.controls.catalogue import Tool
+from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.run.step import Step
+from harnessweaver.engine.tools import governor
+from harnessweaver.engine.tools.approvals import CallApproval
+from harnessweaver.engine.tools.effects import Write
+from harnessweaver.engine.tools.invocation import Invocation
+from harnessweaver.engine.tools.rates import Reservation, reserve_rate
+from harnessweaver.engine.waits import backstop
+
+
+@dataclass(slots=True)
+class Assessment:
+    tool: Tool
+    # Who must agree before the call is made.
+    requirements: list[Requirement]
+    rate: Reservation = field(default_factory=Reservation)
+
+
+async def check_rules(
+    run: Run, call: ToolCall, *, has_backend: bool, described_as: ToolInfo | None = None
+) -> Assessment:
+    """Steps 1 to 4, which change nothing. Raises RunBlocked."""
+    # 1. The tool is known, enabled and as it was pinned.
+    tool = await governor.look_up(run, call.name, described_as, has_backend=has_backend)
+    # 2. The arguments fit its schema.
+    governor.check_arguments(run, tool, call)
+    # 3. Policy, the manifest, the tool's risk and the task may refuse, or ask for a person.
+    requirements = await governor.apply_policy(run, tool, call)
+    requirements += governor.standing_requirements(run, tool, call)
+    # 4. So may the lethal trifecta.
+    requirements += governor.check_trifecta(run, tool)
+    return Assessment(tool, requirements)
+
+
+async def assess(
+    run: Run,
+    call: ToolCall,
+    reserved: AsyncExitStack,
+    place: str,
+    *,
+    has_backend: bool,
+    described_as: ToolInfo | None = None,
+) -> Assessment:
+    """Steps 1 to 6. What they reserve is given back when `reserved` closes, unless it is kept."""
+    assessment = await check_rules(run, call, has_backend=has_backend, described_as=described_as)
+    # 5. The rate limits have room.
+    assessment.rate = await reserved.enter_async_context(reserve_rate(run, assessment.tool, place))
+    # 6. The judge may refuse, or ask for a person.
+    assessment.requirements += await governor.consult_judge(run, call)
+    return assessment
+
+
+async def make_call(
+    step: Step, proposed: ToolCall, backend: ToolBackend | None, *, only_asks: bool = False
+) -> None:
+    """Take a call through all nine steps, and give its step the result.
+
+    Raises if the run halts or must wait. With `only_asks` it goes no further than step 7, which
+    opens the request of a call whose turn hasn't come yet.
+    """
+    run, has_backend = step.run, backend is not None
+    recheck = partial(check_rules, run, has_backend=has_backend)
+    if step.record.open_attempts:
+        # It passed the gate on an earlier pass and was started, so only its outcome is in question.
+        if not only_asks:
+            await step.shielded(Write(Invocation.resumed(step, proposed, backend), recheck).perform)
+        return
+    if not only_asks:
+        await run.admit(proposed.name)
+    approval = CallApproval(step, proposed)
+    if (refusal := governor.screen(step, proposed) or approval.refusal()) is not None:
+        _finish(step, refusal)
+        return
+    # Before anything is spent on it or anyone is asked: could it be an earlier write in a new form?
+    if only_asks and backstop.in_the_way_of(run, step.record):
+        return
+    if (known := run.plan.tools.get(proposed.name)) is not None and known.manifest.writes:
+        await backstop.hold_if_in_doubt(step, proposed)
+    call = await approval.fire_tool_before()
+
+    async with AsyncExitStack() as reserved:
+        assessment = await assess(run, call, reserved, step.place, has_backend=has_backend)
+        tool = assessment.tool
+        writes = tool.writes(needs_approval=approval.is_needed(assessment.requirements))
+        if writes:
+            # Middleware may have named another tool, and a step may have asked for a person.
+            await backstop.hold_if_in_doubt(step, proposed)
+
+        # 7. Everyone whom a step required has approved exactly this call.
+        if (refusal := await approval.obtain(call, tool, assessment.requirements)) is not None:
+            _finish(step, refusal)
+            return
+        if only_asks:
+            return
+        if writes:
+            await backstop.check_still_wanted(step)
+        # Middleware and the judge take time, in which a switch may have been thrown.
+        await run.admit(tool.name)
+        run.controls.check_budget("tool_calls")
+        reserved.enter_context(run.state.meter.under_way("tool_calls"))
+
+        # 8. Execute, within the timeout. 9. Sanitize, cut and label the result.
+        invocation = Invocation(step, call, tool, backend, edited=approval.is_edited)
+        if writes:
+            # A write outlives a caller that is cancelled, so it takes its reservations along.
+            write = Write(invocation, recheck, assessment.rate, reserved.pop_all())
+            await step.shielded(write.perform)
+        else:
+            assessment.rate.keep()
+            await invocation.read()
+
+
+def _finish(step: Step, result: ToolResult) -> None:
+    step.finish(result.model_dump(exclude_defaults=True))
