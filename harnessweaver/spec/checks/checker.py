@@ -187,6 +187,13 @@ class Checker:
         if tool.approval and tool.approval.when is not None:
             with self._checking(document.problem(("spec", "approval", "when"), "")):
                 Expression(tool.approval.when, POLICY_VARIABLES)
+        is_gated = any(manifest.name in task.approvals.tools for task in self._spec.tasks.values())
+        if not manifest.states_side_effect and (manifest.writes or is_gated):
+            doubt = (
+                f"{manifest.name} is marked as risky but has no side_effect, so it counts as a "
+                "write. Add `side_effect: write_external`, or `side_effect: read` if it only reads"
+            )
+            self._warnings.append(document.problem(("spec",), doubt))
         if is_file and tool.enabled and tool.transport == "http":
             for keys, mistake in request_mistakes(tool):
                 with self._checking(document.problem(("spec", *keys), "")):

@@ -1,0 +1,228 @@
+"""Child runs: as writes, under a parent's retry, and on one budget."""
+
+import asyncio
+
+import pytest
+
+import harnessweaver as hw
+from harnessweaver.testing import scripted
+from tests.support.desk import Desk, cause
+from tests.support.shapes import arguments_shown
+
+
+async def pays(s, usd):
+    await s.tool("refund", usd=usd)
+
+
+async def thinks(s, input):
+    return await s.generate(messages=[hw.Message.user(str(input))])
+
+
+def family(parent, child=pays):
+    handlers = {"refund": parent, "child": child}
+    return {name: {"runner": {"use": "session", "handler": h}} for name, h in handlers.items()}
+
+
+def starting(usd):
+    async def parent(s, input):
+        await s.run("child", usd)
+        await s.tool("refund", usd=250)
+
+    return parent
+
+
+async def test_a_child_that_wrote_holds_its_new_form():
+    desk = Desk(tasks=family(starting(20)))
+    waiting = await desk.run()
+    desk.restart(tasks=family(starting(21)))
+    held = await desk.answer(waiting)
+    assert (arguments_shown(held.approval), desk.paid) == (({"input": 21}, [{"input": 20}]), [20])
+
+
+async def test_a_child_that_ended_without_a_write_holds_nothing():
+    desk = Desk(tasks=family(starting(20), thinks))
+    waiting = await desk.run()
+    desk.restart(tasks=family(starting(21), thinks))
+    assert ((await desk.answer(waiting)).status, desk.paid) == ("completed", [250])
+
+
+@pytest.mark.parametrize(("answer", "paid"), [("retry", [250, 300]), ("continue", [250, 300, 1])])
+async def test_the_untaken_child_of_a_diverged_parent_starts_no_write(answer, paid):
+    def beside(usd):
+        async def parent(s, input):
+            await asyncio.gather(s.tool("refund", usd=250), s.run("child", usd))
+
+        return parent
+
+    desk = Desk(tasks=family(beside(300)))
+    waiting = await desk.run()
+    desk.restart(tasks=family(beside(1)))
+    held = await desk.answer(waiting)
+    of_child = waiting.approvals[1]
+    await desk.harness.approve(
+        of_child.run_id, of_child.approval_id, approver=hw.Principal(id="f", roles=["finance"])
+    )
+    assert (held.approval.kind, desk.paid) == ("diverged", [250])
+
+    if answer == "retry":
+        desk.restart(tasks=family(beside(300)))
+    assert ((await desk.answer(held, answer)).status, desk.paid) == ("completed", paid)
+
+
+def failing_once():
+    failures = iter([True])
+
+    async def child(s, usd):
+        await s.tool("refund", usd=usd)
+        await thinks(s, usd)
+        if next(failures, False):
+            raise ConnectionError
+        return "done"
+
+    return child
+
+
+async def test_retrying_a_parent_retries_its_failed_child_and_charges_for_it_once():
+    async def parent(s, input):
+        child = await s.run("child", 20)
+        assert child.ok
+        return child.output
+
+    desk = Desk({"text": "Yes", "cost_usd": 1}, tasks=family(parent, failing_once()))
+    failed = await desk.run()
+    retried = await desk.harness.retry(failed.run_id)
+    assert (failed.status, retried.output, retried.cost_usd, desk.paid) == (
+        "failed",
+        "done",
+        1,
+        [20],
+    )
+
+
+async def test_a_failed_child_stays_failed_once_its_parent_has_written_instead():
+    failures = iter([True])
+
+    async def parent(s, input):
+        child = await s.run("child", 20)
+        if not child.ok:
+            await s.tool("refund", usd=30)
+        assert not next(failures, False)
+        return child.status
+
+    desk = Desk(tasks=family(parent, failing_once()))
+    retried = await desk.harness.retry((await desk.run()).run_id)
+    assert (retried.output, desk.paid) == ("failed", [20, 30])
+
+
+async def test_a_waiting_child_fails_with_its_parent_and_is_retried_with_it():
+    failures = iter([True])
+
+    async def parent(s, input):
+        waited = await asyncio.gather(s.run("child", 250), return_exceptions=True)
+        assert not next(failures, False)
+        return str(getattr(waited[0], "status", ""))
+
+    desk = Desk(tasks=family(parent))
+    failed = await desk.run()
+    assert failed.status == "failed"
+    waiting = await desk.harness.retry(failed.run_id)
+    assert ((await desk.answer(waiting)).output, desk.paid) == ("completed", [250])
+
+
+async def test_a_child_whose_caller_timed_out_is_joined_by_the_retry():
+    started, may_end = asyncio.Event(), asyncio.Event()
+
+    async def child(s, usd):
+        await s.tool("refund", usd=usd)
+        started.set()
+        await may_end.wait()
+
+    async def parent(s, input):
+        first = asyncio.create_task(s.run("child", 20))
+        await started.wait()
+        first.cancel()
+        await asyncio.wait([first])
+        may_end.set()
+        return (await s.run("child", 20)).status
+
+    desk = Desk(tasks=family(parent, child))
+    assert ((await desk.run()).output, desk.paid) == ("completed", [20])
+
+
+async def test_a_child_that_its_parent_gave_up_on_is_cancelled():
+    started, children = asyncio.Event(), []
+
+    async def child(s, usd):
+        children.append(s.run_id)
+        started.set()
+        await asyncio.Event().wait()
+
+    async def parent(s, input):
+        abandoned = asyncio.create_task(s.run("child"))
+        await started.wait()
+        abandoned.cancel()
+        await asyncio.wait([abandoned])
+
+    desk = Desk(tasks=family(parent, child))
+    assert (await desk.run()).ok
+    assert (await desk.harness.result(children[0])).status == "cancelled"
+
+
+class Slow:
+    """A model whose calls overlap, and which says how many did at most."""
+
+    def __init__(self, **reply):
+        self._model, self._at_work, self.most_at_once = scripted(reply), 0, 0
+
+    async def generate(self, request, env):
+        self._at_work += 1
+        self.most_at_once = max(self.most_at_once, self._at_work)
+        for _ in range(200):
+            await asyncio.sleep(0)
+        self._at_work -= 1
+        return await self._model.generate(request, env)
+
+
+async def calls_side_by_side(s, input):
+    await asyncio.gather(*(thinks(s, number) for number in range(10)))
+
+
+async def children_side_by_side(s, input):
+    await asyncio.gather(*(s.run("child", number) for number in range(10)))
+
+
+@pytest.mark.parametrize("parent", [calls_side_by_side, children_side_by_side])
+async def test_work_side_by_side_passes_a_budget_by_one_call_at_most(parent):
+    desk = Desk(tasks=family(parent, thinks), budgets={"per_run": {"max_usd": 1}})
+    desk.model = Slow(text="Yes", cost_usd=0.33)
+    desk.restart()
+    assert (await desk.run()).cost_usd == pytest.approx(1.32)
+
+
+@pytest.mark.parametrize("parent", [calls_side_by_side, children_side_by_side])
+async def test_calls_that_surely_fit_do_not_wait_for_each_other(parent):
+    models = {"default": "m", "prices": {"m": {"input_per_mtok": 1, "output_per_mtok": 1}}}
+    desk = Desk(tasks=family(parent, thinks), budgets={"per_run": {"max_usd": 1}}, models=models)
+    desk.model = Slow(text="Yes")
+    desk.restart()
+    assert ((await desk.run()).status, desk.model.most_at_once) == ("completed", 10)
+
+
+async def test_children_that_are_resumed_later_still_share_the_budget():
+    async def child(s, number):
+        await s.tool("refund", usd=200 + number)
+        await thinks(s, number)
+
+    async def parent(s, input):
+        children = await asyncio.gather(*(s.run("child", number) for number in range(3)))
+        return [cause(each) for each in children]
+
+    desk = Desk(
+        {"text": "Yes", "cost_usd": 0.5},
+        tasks=family(parent, child),
+        budgets={"per_run": {"max_usd": 1}},
+    )
+    result = await desk.run()
+    while result.approval:
+        result = await desk.answer(result)
+    assert (result.output, result.cost_usd) == ([None, None, "budget_exceeded"], 1)

@@ -1,0 +1,32 @@
+"""Deploying another handler to a Desk, and asking what became of a run."""
+
+from tests.support.desk import Desk, handled_by
+
+
+def desk_with(handler, **options):
+    return Desk(tasks=handled_by(handler), **options)
+
+
+def deploy(desk, handler):
+    desk.restart(tasks={**desk.sections["tasks"], **handled_by(handler)})
+
+
+def paying(*amounts):
+    """A handler that pays these amounts, one after the other."""
+
+    async def handler(s, input):
+        for usd in amounts:
+            await s.tool("refund", usd=usd)
+
+    return handler
+
+
+async def approve_all(desk, result):
+    """Approves until the run ends, or asks for something else than an approval."""
+    while result.approval is not None and result.approval.kind == "approval":
+        result = await desk.answer(result)
+    return result
+
+
+def arguments_shown(request):
+    return request.call.arguments, [call.arguments for call in request.earlier_calls]
