@@ -59,3 +59,8 @@ async def test_the_library_example(tmp_path, monkeypatch):
     monkeypatch.chdir(write_examples("library.md", tmp_path).parent)
     result = await import_reference("quotes:main", Path.cwd())()
     assert result.output == "That will be $30.00."
+
+
+async def test_the_example_of_a_handler_that_waits(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_examples("handlers.md", tmp_path).parent)
+    assert await import_reference("refunds:main", Path.cwd())() == [20, 250]

@@ -201,12 +201,13 @@ def _tool(actor: Actor, spec: EffectiveSpec, tool: ToolManifest) -> ToolEntry:
             quorum=(rule and rule.quorum) or spec.approvals.quorum,
             reason=rule.reason if rule else None,
         )
-    shared = {"enabled", "transport", "risk", "side_effect", "idempotent", "scopes"}
+    shared = {"enabled", "transport", "risk", "idempotent", "scopes"}
     return ToolEntry(
         name=tool.name,
         version=tool.metadata.version,
         description=tool.metadata.description or own.description,
         approval=approval,
+        side_effect=tool.side_effect(needs_approval=approval is not None),
         rate_limits=[
             RateEntry(per=key.removeprefix("per_"), calls=rate.calls, window=rate.window)
             for key, rate in own.rate_limit

@@ -44,9 +44,14 @@ class Tool:
     def without_manifest(cls, name: str) -> Self:
         return cls.of(ToolManifest(metadata=ManifestMetadata(name=name), spec=ManifestSpec()))
 
-    def writes(self, *, needs_approval: bool) -> bool:
-        """A call that needs approval counts as a write unless the manifest says what it does."""
-        return self.manifest.writes or (needs_approval and not self.manifest.states_side_effect)
+    def writes(self, *, needs_approval: bool = False) -> bool:
+        return self.manifest.side_effect(needs_approval=needs_approval).writes
+
+    @property
+    def info_for_people(self) -> ToolInfo:
+        """In a request, a call that counts as a write must not be said to change nothing."""
+        side_effect = self.manifest.side_effect(needs_approval=True)
+        return self.info.model_copy(update={"side_effect": side_effect})
 
     def serves(self, tenant: str) -> bool:
         return not self.rules.tenants or tenant in self.rules.tenants

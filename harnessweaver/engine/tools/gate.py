@@ -88,7 +88,7 @@ async def make_call(
     # Before anything is spent on it or anyone is asked: could it be an earlier write in a new form?
     if only_asks and backstop.in_the_way_of(run, step.record):
         return
-    if (known := run.plan.tools.get(proposed.name)) is not None and known.manifest.writes:
+    if (known := run.plan.tools.get(proposed.name)) is not None and known.writes():
         await backstop.hold_if_in_doubt(step, proposed)
     call = await approval.fire_tool_before()
 

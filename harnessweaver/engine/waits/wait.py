@@ -105,7 +105,7 @@ class Wait:
             reason=reason,
             approver_role=role,
             call=self.call,
-            tool=tool.info if tool else None,
+            tool=tool.info_for_people if tool else None,
             requested_at=now,
             expires_at=self.wakes_at(run, now),
             kind=self.kind,

@@ -188,7 +188,7 @@ class Checker:
             with self._checking(document.problem(("spec", "approval", "when"), "")):
                 Expression(tool.approval.when, POLICY_VARIABLES)
         is_gated = any(manifest.name in task.approvals.tools for task in self._spec.tasks.values())
-        if not manifest.states_side_effect and (manifest.writes or is_gated):
+        if manifest.side_effect(needs_approval=is_gated) != tool.side_effect:
             doubt = (
                 f"{manifest.name} is marked as risky but has no side_effect, so it counts as a "
                 "write. Add `side_effect: write_external`, or `side_effect: read` if it only reads"

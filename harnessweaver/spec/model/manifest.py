@@ -147,12 +147,12 @@ class ToolManifest(Frozen):
     def states_side_effect(self) -> bool:
         return "side_effect" in self.spec.model_fields_set
 
-    @property
-    def writes(self) -> bool:
-        """A manifest that doesn't say is taken to write if it marks the tool as risky."""
-        if self.states_side_effect:
-            return self.spec.side_effect.writes
-        return self.spec.approval is not None or self.spec.risk in (Risk.HIGH, Risk.CRITICAL)
+    def side_effect(self, *, needs_approval: bool = False) -> SideEffect:
+        """A manifest that doesn't say is taken to write if the call is in any way marked risky."""
+        is_risky = self.spec.approval is not None or self.spec.risk in (Risk.HIGH, Risk.CRITICAL)
+        if not self.states_side_effect and (is_risky or needs_approval):
+            return SideEffect.WRITE_EXTERNAL
+        return self.spec.side_effect
 
     def info(self) -> ToolInfo:
         shared = {"side_effect", "risk", "egress", "data_access", "scopes"}
