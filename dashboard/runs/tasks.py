@@ -1,17 +1,20 @@
 """The tasks that this process serves, and starting one."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from dashboard.core.served import runtimes
 from dashboard.tenancy.access import Action, Actor, allows, require
-from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.errors import NotFound, ValidationFailed
 from harnessweaver.spec.model.manifest import ToolManifest
 from harnessweaver.spec.model.sections import Task
+from harnessweaver.support.jsonsafe import strings_in
+from harnessweaver.support.withheld import STARS
 
 if TYPE_CHECKING:
     from harnessweaver.engine import Runtime
@@ -39,13 +42,31 @@ class ServedTask:
         """What the input's type objects to, for an input that is already known to be incomplete."""
         try:
             if declared := self.runtime.spec.input_type(self.name):
-                declared.check(input)
+                declared.accept(input)
         except ValidationFailed as error:
             return list(error.details["errors"])
         except Exception:
             # The app's own validator may trip over a part that is missing.
             return []
         return []
+
+    def repeatable_part(self, earlier: Json) -> Json:
+        """What a form may offer again of a run's stored input.
+
+        That leaves out a secret's stars, and a value that a validator would convert a second time.
+        """
+        again = earlier
+        # A guard may have left something that the type refuses. The form will say so.
+        with suppress(Exception):
+            if declared := self.runtime.spec.input_type(self.name):
+                again, _ = declared.accept(earlier)
+
+        def repeats(before: Json, after: Json) -> bool:
+            return before == after and STARS not in strings_in(before)
+
+        if isinstance(earlier, dict) and isinstance(again, dict):
+            return {key: value for key, value in earlier.items() if repeats(value, again.get(key))}
+        return earlier if repeats(earlier, again) else None
 
     @property
     def output_schema(self) -> JsonObject | None:

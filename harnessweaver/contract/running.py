@@ -80,6 +80,9 @@ class RunContext(Protocol):
     async def ask_ahead(self, call: ToolCall, *, backend: ToolBackend | None = None) -> None:
         """In place of `call_tool`, once an earlier call waits: only open this one's request."""
 
+    def complete_input(self, input: Json) -> Json:
+        """The input with its secrets and excluded fields: for the app's code, not for a model."""
+
     async def check_input(self, value: Json) -> Json:
         """Return the value as the input stage left it."""
 

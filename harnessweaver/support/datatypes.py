@@ -4,16 +4,20 @@ import functools
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
+from pydantic.dataclasses import is_pydantic_dataclass
 from pydantic_core import ErrorDetails
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.errors import SpecError, ValidationFailed
 from harnessweaver.support.jsonsafe import MAX_DEPTH, refuse_constant, strings_in, to_json, too_deep
 from harnessweaver.support.problems import path_in
+from harnessweaver.support.rebuilding import dump, rebuild
 from harnessweaver.support.schemas import MAX_ERRORS, Schema, summarize
+from harnessweaver.support.withheld import SECRET_TYPES, Withheld, withhold
 
 _FENCE = re.compile(r"```(?:[A-Za-z]+(?=\s))?(.*)```", re.DOTALL)
 # Pydantic's other messages are fixed sentences; these may repeat what they were given.
@@ -59,6 +63,14 @@ class DataType:
         """The Python value for a JSON value."""
         return self.check(value)
 
+    def accept(self, value: Any) -> tuple[Json, list[Withheld]]:
+        """Validate a task's input. Returns the JSON that may be shown, and what that leaves out."""
+        raise NotImplementedError
+
+    def rebuild(self, value: Json) -> Any:
+        """The Python value for JSON that has been validated, with no conversion applied twice."""
+        return value
+
     def from_answer(self, text: str) -> Json:
         """Check a model's text, which holds JSON, perhaps in a code fence or among other words."""
         if self.is_text and "enum" not in self.schema:
@@ -94,8 +106,18 @@ class _SchemaType(DataType):
         self.schema = schema
 
     def check(self, value: Any) -> Json:
+        return self._checked(self._compiled, value)
+
+    def accept(self, value: Any) -> tuple[Json, list[Withheld]]:
+        return self._checked(self._with_formats, value), []
+
+    @functools.cached_property
+    def _with_formats(self) -> Schema:
+        return Schema(self.schema)
+
+    def _checked(self, schema: Schema, value: Any) -> Json:
         plain = self._as_json(value)
-        if errors := self._compiled.errors(plain):
+        if errors := schema.errors(plain):
             raise self._failure(errors)
         return plain
 
@@ -117,13 +139,27 @@ class _PythonType(DataType):
     def check(self, value: Any) -> Json:
         if self.python is str and isinstance(value, str):
             return to_json(value)
-        is_instance = isinstance(value, BaseModel) and type(value) is self.python
-        instance = value if is_instance else self.parse(value)
-        return to_json(
-            self._adapter.dump_python(
-                instance, mode="json", by_alias=True, round_trip=True, warnings=False
-            )
-        )
+        return dump(self._adapter, self._instance(value))
+
+    def accept(self, value: Any) -> tuple[Json, list[Withheld]]:
+        if self.python is str and isinstance(value, str):
+            return to_json(value), []
+        instance = self._instance(value)
+        return withhold(instance, dump(self._adapter, instance))
+
+    def rebuild(self, value: Json) -> Any:
+        try:
+            return rebuild(self.python, value)
+        except ValueError:
+            # A control has put in something of another type. Validating says what and where.
+            return self.parse(value)
+
+    def _instance(self, value: Any) -> Any:
+        """A model that the caller made has been validated, and its JSON would lose its secrets."""
+        if not too_deep(value) and _holds_instances(value):
+            with suppress(ValidationError):
+                return self._adapter.validate_python(value, by_name=True)
+        return self.parse(value)
 
     def parse(self, value: Json) -> Any:
         plain = self._as_json(value)
@@ -136,6 +172,12 @@ class _PythonType(DataType):
 
 
 _python_type = functools.lru_cache(maxsize=256)(_PythonType)
+
+
+def _holds_instances(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_instances, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, (BaseModel, *SECRET_TYPES)) or is_pydantic_dataclass(type(value))
 
 
 def _entry(detail: ErrorDetails, value: Json) -> JsonObject:

@@ -34,7 +34,8 @@ def task_form(request: ActorRequest, app: str, task: str) -> HttpResponse:
     if not (earlier_id := request.GET.get("again")):
         return _page(request, served, SchemaForm(served.input_schema))
     earlier, events = events_of(request.actor, earlier_id)
-    form = SchemaForm(served.input_schema, initial=earlier.stored().record.input)
+    initial = served.repeatable_part(earlier.stored().record.input)
+    form = SchemaForm(served.input_schema, initial=initial)
     return _page(request, served, form, earlier=earlier, side_effects=_side_effects(events))
 
 
@@ -55,6 +56,7 @@ def _start(request: ActorRequest, task: tasks.ServedTask) -> HttpResponse:
             return redirect("run", run_id)
     else:
         form.add_errors(task.input_errors(form.value))
+    form.forget_secrets()
     return _page(request, task, form, status=422, problem=problem)
 
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pydantic import BaseModel
+
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.errors import (
@@ -30,6 +32,7 @@ from harnessweaver.engine.waits.approval import Approval
 from harnessweaver.engine.waits.requirements import required_by
 from harnessweaver.engine.waits.wait import decision_on
 from harnessweaver.support.jsonsafe import to_json
+from harnessweaver.support.withheld import Withheld, completed
 
 
 async def admit_input(run: Run, *, has_input: bool = True) -> None:
@@ -46,6 +49,7 @@ async def admit_input(run: Run, *, has_input: bool = True) -> None:
                 value = to_json((await run.controls.through(HookPoint.RUN_START, event)).input)
             if has_input:
                 value = await _guard_input(run, value)
+            await _guard_withheld(run)
     except RunInterrupted:
         run.writer.unsaved["input"] = (await run.controls.redacted(value),)
         raise
@@ -55,9 +59,26 @@ async def admit_input(run: Run, *, has_input: bool = True) -> None:
     state.progress.admitted = True
 
 
+async def _guard_withheld(run: Run) -> None:
+    """An excluded field reaches the handler, so it passes the guards. No guard sees a secret."""
+    parts = [Withheld(*part) for part in run.state.progress.withheld_input]
+    if values := [part.value for part in parts if not part.is_secret]:
+        guarded = iter(await _through_guards(run, "input", values))
+        parts = [part if part.is_secret else part._replace(value=next(guarded)) for part in parts]
+        run.state.progress.withheld_input = tuple(to_json(parts))
+
+
+def complete_input(run: Run, value: Json) -> Json:
+    withheld = run.state.progress.withheld_input
+    return completed(value, (Withheld(*part) for part in withheld)) if withheld else value
+
+
 def is_admitted(run: Run, value: Json) -> bool:
     """Whether this is the task's input, which passed its stage before the runner began."""
-    return run.state.stored.resumable and value == run.state.input
+    return run.state.stored.resumable and value in (
+        run.state.input,
+        complete_input(run, run.state.input),
+    )
 
 
 async def check_input(scope: Scope, value: Any) -> Json:
@@ -78,23 +99,32 @@ async def _guard_input(run: Run, value: Json) -> Json:
 
 async def guard_only(scope: Scope, stage: str, content: Any) -> Json:
     """Apply a stage's guards to a value that has no event of that stage, so no middleware runs."""
-    run, hook = scope.run, STAGE_HOOKS[stage]
+    run = scope.run
 
     async def guard(step: Step) -> Json:
-        links = [replace(g, stage="input").link() for g in run.plan.guards if g.stage == stage]
-        run.timeline.hook(hook)
-        fired = await fire(run.state, hook, InputEvent(input=to_json(content)), links)
-        run.controls.halt_on(fired)
-        return fired.event.input
+        run.timeline.hook(STAGE_HOOKS[stage])
+        return await _through_guards(run, stage, to_json(content))
 
     return await scope.once(call_of("guarded", "guard", stage, content), guard)
+
+
+async def _through_guards(run: Run, stage: str, content: Json) -> Json:
+    links = [replace(g, stage="input").link() for g in run.plan.guards if g.stage == stage]
+    fired = await fire(run.state, STAGE_HOOKS[stage], InputEvent(input=content), links)
+    run.controls.halt_on(fired)
+    return fired.event.input
 
 
 async def check_output(
     scope: Scope, output: Any, attempt: int = 0, *, may_repair: bool = True, is_final: bool = True
 ) -> Json:
     """The output as its stage leaves it. Raises ValidationFailed while a repair is allowed."""
-    output, state = to_json(output), scope.run.state
+    state, kind = scope.run.state, scope.run.plan.output_type
+    is_instance = isinstance(output, BaseModel) and kind is not None and type(output) is kind.python
+    if kind is not None and is_instance:
+        output = kind.check(output)
+        state.output.converted.append(output)
+    output = to_json(output)
 
     async def judge(step: Step) -> Json:
         with state.output.checking():
@@ -139,6 +169,7 @@ async def _judge_output(step: Step, output: Json, attempt: int, *, may_repair: b
         if (halt := Approval.verdict(run, last, decision)) is not None:
             raise run.state.stop(halt)
         output = last.output
+        run.state.output.converted.append(output)
         approval = None if unmet(last.requirements, last.votes) else decision
     run.timeline.hook(HookPoint.OUTPUT_BEFORE)
     if not run.plan.chains[HookPoint.OUTPUT_BEFORE]:

@@ -11,6 +11,7 @@ from harnessweaver.spec.model.manifest import (
     definition_digest,
 )
 from harnessweaver.support.expressions import POLICY_VARIABLES, Expression
+from harnessweaver.support.schema_dialects import standard_schema
 from harnessweaver.support.schemas import Schema
 
 
@@ -21,6 +22,8 @@ class Tool:
     rules: ManifestSpec
     info: ToolInfo
     offer: ToolSpec
+    # What a model is shown, since the vendors refuse the forms of older drafts.
+    standard_offer: ToolSpec
     digest: str
     schema: Schema
     needs_approval_when: Expression | None
@@ -35,6 +38,7 @@ class Tool:
             manifest.spec,
             manifest.info(),
             offer,
+            offer.model_copy(update={"input_schema": standard_schema(offer.input_schema)}),
             definition_digest(offer),
             Schema(offer.input_schema),
             None if when is None else Expression(when, POLICY_VARIABLES),

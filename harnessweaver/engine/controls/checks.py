@@ -55,6 +55,8 @@ class OutputValidation:
                 output = self._type.from_answer(output) if is_answer else self._type.check(output)
             except ValidationFailed as error:
                 return Retry(error.message)
+            if not is_answer and event.output in state.output.converted:
+                output = event.output
         task = {"name": state.env.task, "version": state.env.task_version}
         variables = {"output": output, "input": state.input, "task": task}
         broken = []

@@ -50,7 +50,7 @@ async def end_without_app(
     record, progress = claim.run.record, Progress.load(claim.run.progress)
     for child in progress.waiting_children:
         await cancel_run(store, child, now=now)
-    progress.resume_point = None
+    progress.resume_point, progress.withheld_input = None, ()
     timeline = Timeline(record.run_id, FakeClock(now), claim.trace, claim.last_seq)
     journal = Journal(claim.journal)
     note_cut_short(journal, timeline)

@@ -51,6 +51,9 @@ class Context(RunView):
     async def ask_ahead(self, call: ToolCall, *, backend: ToolBackend | None = None) -> None:
         await turns.ask_ahead(self._scope, call, backend)
 
+    def complete_input(self, input: Json) -> Json:
+        return stages.complete_input(self._run, input)
+
     async def check_input(self, value: Json) -> Json:
         return await stages.check_input(self._scope, value)
 
@@ -87,7 +90,7 @@ class Context(RunView):
         """A tool that is disabled, or not for this tenant, isn't offered."""
         tools, tenant = self._run.plan.tools, self._run.env.tenant
         return tuple(
-            tools[name].offer if name in tools else ToolSpec(name=name)
+            tools[name].standard_offer if name in tools else ToolSpec(name=name)
             for name in (self.definition.tools if names is None else names)
             if name not in tools or (tools[name].rules.enabled and tools[name].serves(tenant))
         )

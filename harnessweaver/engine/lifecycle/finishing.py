@@ -38,7 +38,7 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
         deadline = run.env.budget.deadline
         progress.seconds_left = None if deadline is None else deadline.total_seconds()
     else:
-        progress.resume_point = None
+        progress.resume_point, progress.withheld_input = None, ()
         state.output.scrub(state.journal)
     recording.seal(state, ((g.stage, g.fingerprint) for g in run.plan.guards if g.enforces))
     is_recorded = run.plan.spec.state.record

@@ -25,6 +25,7 @@ from harnessweaver.engine.run.step import Scope
 from harnessweaver.engine.tools.turns import call_tools
 from harnessweaver.support.datatypes import DataType
 from harnessweaver.support.jsonsafe import to_json
+from harnessweaver.support.withheld import Withheld, completed
 
 _data_type_of_class = lru_cache(maxsize=256)(DataType.of)
 
@@ -95,7 +96,7 @@ class Session(RunView):
             if wanted is None:
                 return answer
             try:
-                return wanted.parse(wanted.from_answer(answer))
+                return wanted.rebuild(wanted.from_answer(answer))
             except ValidationFailed as error:
                 why = error.message
             # Remembered, so that a later pass doesn't put the repair on the timeline again.
@@ -142,16 +143,18 @@ class Session(RunView):
     async def validate(self, stage: str, value: Any) -> Any:
         """Put a value through the task's type and the whole stage: `input` or `output`."""
         scope, plan = self._scope, self._run.plan
+        withheld: list[Withheld] = []
         if stage == "output":
             kind = plan.output_type
             checked = await stages.check_output(scope, value, may_repair=False, is_final=False)
         elif stage == "input":
             kind = plan.input_type
-            checked = await stages.check_input(scope, kind.check(value) if kind else value)
+            shown, withheld = kind.accept(value) if kind else (value, [])
+            checked = await stages.check_input(scope, shown)
         else:
             raise ValueError(f"{stage!r} can't be validated. Use 'input' or 'output'.")
         is_instance = kind is not None and type(value) is kind.python
-        return kind.parse(checked) if kind and is_instance else checked
+        return kind.rebuild(completed(checked, withheld)) if kind and is_instance else checked
 
     def context(self, name: str) -> "ContextSource":
         return ContextSource(self._scope, name)

@@ -17,6 +17,7 @@ from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.meter import tighter
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.support.jsonsafe import MAX_DEPTH, digest_of, to_json, too_deep
+from harnessweaver.support.withheld import Withheld
 
 MAX_NESTED_RUNS = 16
 
@@ -46,10 +47,10 @@ async def new_run(
     """Nothing is stored yet: the run is created by its first commit."""
     tenant = parent.env.tenant if parent else start.tenant
     plan = await host.plan_for(tenant, start.task)
-    value = _checked_input(plan, start.input) if checks_input else to_json(start.input)
+    value, withheld = _accepted(plan, start.input) if checks_input else (to_json(start.input), [])
     budget = plan.budget if start.budget is None else plan.spec.run_budget(start.task, start.budget)
     inherited: dict[str, Any] = {"principal": as_principal(start.principal)}
-    progress = Progress()
+    progress = Progress(withheld_input=tuple(to_json(withheld)))
     if parent is not None:
         budget, inherited = tighter(budget, _left_of(parent)), _inherited_from(parent)
         progress.depth = parent.state.progress.depth + 1
@@ -76,12 +77,13 @@ async def new_run(
         created_at=now,
         updated_at=now,
     )
+    asked_for = [host.app, value, *withheld]
     stored = StoredRun(
         record,
         app=host.app,
         spec_digest=plan.spec.digest,
         resumable=resumable,
-        input_digest="" if start.idempotency_key is None else digest_of([host.app, value]),
+        input_digest="" if start.idempotency_key is None else digest_of(asked_for),
         progress=progress.dump(),
         profiles=plan.spec.profile_versions,
     )
@@ -116,12 +118,11 @@ def _is_the_same_request(first: StoredRun, again: StoredRun) -> bool:
     return same_caller and first.input_digest in ("", again.input_digest)
 
 
-def _checked_input(plan: Plan, value: Any) -> Json:
+def _accepted(plan: Plan, value: Any) -> tuple[Json, list[Withheld]]:
     if too_deep(value):
         message = f"The input is nested more than {MAX_DEPTH} levels deep. Flatten it."
         raise ValidationFailed(message, errors=[{"path": [], "message": message}])
-    plain = to_json(value)
-    return plain if plan.input_type is None else to_json(plan.input_type.check(plain))
+    return (to_json(value), []) if plan.input_type is None else plan.input_type.accept(value)
 
 
 def _left_of(parent: Run) -> Budget:

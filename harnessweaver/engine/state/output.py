@@ -27,6 +27,8 @@ class Output:
         # The model's plain answers by their text, so that one which a handler returns can be
         # sent back for a repair.
         self.sources: dict[str, tuple[ModelRequest, ModelResponse]] = {}
+        # Outputs that their type's validators have converted already, say from dollars to cents.
+        self.converted: list[Json] = []
         self._withheld: dict[str, str] = {}
         self._checks = 0
 

@@ -48,6 +48,9 @@ class Progress:
     charged_for: JsonObject | None = None
     # A runner's own state, with the calls that it had made by then.
     resume_point: Json = field(default=None, repr=False)
+    # The input's secrets and excluded fields, which the stored input lacks. Only the handler is
+    # given them, and they go when the run can no longer continue.
+    withheld_input: tuple[Json, ...] = field(default=(), repr=False)
 
     @classmethod
     def load(cls, stored: JsonObject) -> Self:

@@ -81,6 +81,6 @@ class AgentRunner:
         if inspect.isroutine(deps) or isinstance(deps, partial):
             parameters = signature_of(deps).parameters.values()
             wanted = sum(parameter.default is parameter.empty for parameter in parameters)
-            made = deps(*(ctx.envelope, input)[:wanted])
+            made = deps(*(ctx.envelope, ctx.complete_input(input))[:wanted])
             return await made if inspect.isawaitable(made) else made
         return deps

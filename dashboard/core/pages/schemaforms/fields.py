@@ -81,6 +81,8 @@ class Field:
 
     def _text_widget(self) -> str:
         schema = self.shape.schema
+        if schema.get("format") == "password":
+            return "password"
         is_prose = self.key is None or _PROSE_NAMES.fullmatch(str(self.key).rpartition("_")[2])
         longest = max(len(self.text), schema.get("maxLength", 0) // 2)
         return "textarea" if is_prose or "\n" in self.text or longest > _LONG_TEXT else "text"

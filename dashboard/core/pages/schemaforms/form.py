@@ -76,6 +76,12 @@ class SchemaForm:
             if field.name not in unread and said not in field.errors:
                 field.errors.append(said)
 
+    def forget_secrets(self) -> None:
+        """Keep what was typed into a password field out of the page that shows the errors."""
+        for field in self.root.walk():
+            if field.widget == "password":
+                field.text = ""
+
     def _mistake_at(self, path: Iterable[str | int]) -> str | None:
         shape, value = self.root.shape, self.value
         for key in path:

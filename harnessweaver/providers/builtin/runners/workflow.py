@@ -62,7 +62,7 @@ class WorkflowRunner:
         self._steps = {step.id: step for step in config.steps}
 
     async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Any:
-        graph = self._config.graph()
+        graph, complete = self._config.graph(), ctx.complete_input(input)
         outputs: dict[str, Any] = {}
         running: dict[asyncio.Task[Any], str] = {}
         suspension: RunSuspended | None = None
@@ -70,7 +70,7 @@ class WorkflowRunner:
             while True:
                 for name in graph.get_ready():
                     step = self._steps[name]
-                    inputs = {"input": input, **{need: outputs[need] for need in step.needs}}
+                    inputs = {"input": complete, **{need: outputs[need] for need in step.needs}}
                     running[asyncio.create_task(_run_step(ctx, step, inputs))] = name
                 if not running:
                     break
