@@ -23,6 +23,7 @@ from harnessweaver.engine.state.journal import Journal
 from harnessweaver.engine.state.matching import Call, Matching
 from harnessweaver.engine.state.records import CallRecord, Origin
 from harnessweaver.engine.state.rehearsal import LIVE, Rehearsed
+from harnessweaver.engine.tools.messages import message_in
 from harnessweaver.engine.waits.approval import Approval
 
 NOT_RECORDED = "not_recorded"
@@ -133,7 +134,7 @@ class Playback:
             # The run is told the exception's type, so this one goes by the same name.
             told = row.value.get("output")
             name = str(told.get("error")) if isinstance(told, dict) else "ToolError"
-            raise type(name, (ToolError,), {})("The tool failed in the recorded run.")
+            raise type(name, (ToolError,), {})(message_in(told))
         return row.value.get("output")
 
     def has_result(self, record: CallRecord, *, edited: bool) -> bool:

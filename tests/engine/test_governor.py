@@ -110,7 +110,7 @@ async def test_a_result_is_sanitized_and_cut():
     ("fields", "error"),
     [
         ({"side_effect": "read"}, KeyError("secret")),
-        ({}, ToolError("Nothing happened")),
+        ({}, ToolError()),
         ({"on_error": "tell_model"}, ConnectionError()),
     ],
 )

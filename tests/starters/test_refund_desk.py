@@ -50,5 +50,6 @@ async def test_the_stand_in_copes_with_what_visitors_type(paid, message, refunds
 def test_the_ledger_pays_once_for_a_key_and_never_more_than_the_order(paid):
     refund = import_reference("refund_desk.shop:refund", DESK)
     assert refund("A1041", Decimal(60), "one") == refund("A1041", Decimal(60), "one")
-    assert "problem" in refund("A1041", Decimal(60), "two")
+    with pytest.raises(hw.errors.ToolError, match=r"Only \$4.00"):
+        refund("A1041", Decimal(60), "two")
     assert paid() == [("A1041", 60)]

@@ -1,12 +1,14 @@
 """A small refund desk for the engine's tests: a scripted model, and a payment tool that counts."""
 
 import copy
+import json
 
 import harnessweaver as hw
 from harnessweaver.engine import Overrides, Runtime
 from harnessweaver.providers.builtin.stores.memory import MemoryStore
 from harnessweaver.spec import spec_from_mapping
-from harnessweaver.testing import FakeTool, scripted
+from harnessweaver.spec.model.manifest import ToolManifest
+from harnessweaver.testing import FakeTool, scripted, tool_call
 
 FINANCE = hw.Principal(id="fin", roles=("finance",))
 SECOND = hw.Principal(id="second", roles=("finance",))
@@ -72,6 +74,16 @@ class Desk:
         return await self.harness.approve(
             waiting.run_id, approval_id, decision, approver=by, **options
         )
+
+
+async def told_by(manifest):
+    """What a model is told when it calls a tool through the tool's own transport."""
+    tool = ToolManifest.model_validate(manifest)
+    model = scripted(tool_call(tool.name, usd=5), "done")
+    spec = spec_from_mapping({"tasks": {"t": {"tools": [tool.name]}}}, tools=[tool])
+    async with hw.Harness(Runtime(spec, overrides=Overrides(model=model))) as harness:
+        await harness.run("t", "go")
+    return json.loads(model.requests[-1].messages[-1].content)
 
 
 def cause(result):

@@ -104,3 +104,36 @@ def test_patterns_are_read_as_their_authors_engines_read_them(pattern, good, bad
 def test_a_schema_that_means_nothing_is_still_refused_with_its_place(part):
     with pytest.raises(SpecError, match=r"not a valid JSON Schema at properties\.a"):
         Schema({"properties": {"a": part}})
+
+
+def _object(**properties):
+    return {"type": "object", "properties": properties}
+
+
+_TEXT, _NULL = {"type": "string"}, {"type": "null"}
+_CLEARS = _object(kind={"const": "clear"}, note=_NULL, tag=_TEXT)
+
+
+@pytest.mark.parametrize(
+    ("schema", "given", "left"),
+    [
+        (
+            _object(a=_TEXT, b={"type": "string", "nullable": True}),
+            {"a": None, "b": None},
+            {"b": None},
+        ),
+        (_object(a={"items": _object(b=_TEXT)}), {"a": [{"b": None}]}, {"a": [{}]}),
+        (_object(a={"items": _TEXT}), {"a": [None]}, {"a": [None]}),
+        (_object(**{"0": _object(b=_TEXT)}), {"0": {"b": None}}, {"0": {}}),
+        (_object(a={"anyOf": [_object(b=_TEXT), _NULL]}), {"a": {"b": None}}, {"a": {}}),
+        (
+            {"oneOf": [_object(kind={"const": "set"}, note=_TEXT), _CLEARS]},
+            {"kind": "clear", "note": None, "tag": None},
+            {"kind": "clear", "note": None},
+        ),
+    ],
+)
+def test_a_null_is_left_out_only_where_the_schema_refuses_it(schema, given, left):
+    before = repr(given)
+    assert Schema(schema).without_refused_nulls(given) == left
+    assert repr(given) == before

@@ -97,7 +97,7 @@ async def test_a_fake_tool_is_governed_by_the_specs_own_manifest(app, load, fiel
         (lambda usd: usd * 2, "10"),
         (lambda args: args, '{"usd": 5}'),
         (lambda usd, idempotency_key: len(idempotency_key) > 10, "true"),
-        (ToolError("No."), '{"error": "ToolError"}'),
+        (ToolError("No."), '{"error": "ToolError", "message": "No."}'),
         (KeyError, '{"error": "KeyError"}'),
     ],
 )

@@ -42,6 +42,7 @@ class Folded:
         self.steps: list[Step] = []
         self.settled = after
         self._open: dict[tuple[str, object], Step] = {}
+        self._finished: dict[tuple[str, object], Step] = {}
         for event in events:
             self._event = event
             # The next event may be this guard's outcome, which belongs to the same step.
@@ -121,11 +122,15 @@ class Folded:
                 step.summary, step.tone = "Nobody answered in time", "warn"
             case "paused":
                 self._begin("wait", "pause", "Paused").summary = "By an administrator"
-            case "side_effect" | "tool_error":
+            case "side_effect":
                 outcome = details.get("outcome")
                 step = self._within("tool", place, str(details.get("tool") or "A tool"))
                 step.summary = wording.SIDE_EFFECTS.get(str(outcome)) or trace.reason or "Failed"
                 step.tone = "ok" if outcome == "done" else "danger"
+                if outcome == "unknown":
+                    step.summary = wording.joined(step.summary, trace.reason)
+            case "tool_error":
+                self._tool_error(trace)
             case "model_retry":
                 self._add("note", "Model call tried again", trace.reason, "warn")
             case "route_stage":
@@ -135,6 +140,18 @@ class Folded:
             case _:
                 tone: Tone = "warn" if code in _WORRYING_NOTES else ""
                 self._add("note", wording.words_for(code), trace.reason, tone)
+
+    def _tool_error(self, trace: TraceEvent) -> None:
+        """The note follows `tool.after`, unless the tool was never called or the run is older."""
+        place = trace.details.get("place")
+        step = self._finished.get(("tool", place))
+        if step is None or ("tool", place) in self._open:
+            step = self._within("tool", place, str(trace.details.get("tool") or "A tool"))
+        else:
+            self._extend(step)
+        step.summary, step.tone = trace.reason or "Failed", "danger"
+        if trace.details.get("cause") and ("tool", place) in self._open:
+            self._close(("tool", place)).tone = "warn"
 
     def _outcome(self, trace: TraceEvent) -> None:
         tone = _OBJECTIONS.get(trace.outcome, "")
@@ -195,6 +212,7 @@ class Folded:
     def _finish(self, kind: StepKind, place: object, title: str) -> Step:
         step = self._within(kind, place, title)
         self._open.pop((kind, place), None)
+        self._finished[kind, place] = step
         step.ended_at = self._event.at
         # The call may have waited behind others after its first hook, which doesn't count as its
         # time.

@@ -24,7 +24,7 @@ from harnessweaver.engine.controls.bus import Fired
 from harnessweaver.engine.controls.pricing import cost_of
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.meter import Use
-from harnessweaver.engine.tools import gate
+from harnessweaver.engine.tools import gate, mending
 
 
 async def emit(run: Run, hook: HookPoint, event: HookEvent) -> Fired:
@@ -70,6 +70,8 @@ async def _after_model(run: Run, event: ModelResponseEvent) -> Fired:
 
 async def _before_tool(run: Run, event: ToolCallEvent) -> Fired:
     await run.admit(event.call.name)
+    if (call := mending.without_refused_nulls(run.plan, event.call)) is not event.call:
+        event = event.model_copy(update={"call": call})
     fired = await run.controls.fire(HookPoint.TOOL_BEFORE, event)
     if not isinstance(fired.outcome, Continue):
         return fired

@@ -54,6 +54,7 @@ async def generate(
         offered = {tool.name for tool in request.tools}
         unoffered = (call for call in response.tool_calls if call.name not in offered)
         run.calls.unoffered.update((call.id, call.name) for call in unoffered)
+        run.calls.turns.update({(call.id, call.name): step.place for call in response.tool_calls})
     elif provider is None and not request.tools:
         run.state.output.sources[response.text] = (request, response)
     return response

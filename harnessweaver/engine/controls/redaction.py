@@ -42,12 +42,21 @@ async def redact(value: Json, guards: Sequence[Guard], env: Envelope) -> Json:
     return replace_strings(value, replacements) if replacements else value
 
 
-async def _redact_text(text: str, keys: set[str], guards: Sequence[Guard], env: Envelope) -> str:
+async def passed_by(text: str, guards: Sequence[Guard], env: Envelope) -> str:
+    """Redacted, or removed whole if a guard objects to it in any other way."""
+    return await _redact_text(text, set(), guards, env, removes=True)
+
+
+async def _redact_text(
+    text: str, keys: set[str], guards: Sequence[Guard], env: Envelope, *, removes: bool = False
+) -> str:
     try:
         for guard in guards:
             result = await within(guard.timeout, guard.check(text, env, keys))
-            if guard.action_on(result) == GuardAction.REDACT:
+            if (action := guard.action_on(result)) == GuardAction.REDACT:
                 text = clean_text(result.content or "")
+            elif removes and action not in (GuardAction.ALLOW, GuardAction.LOG_ONLY):
+                return "[REMOVED]"
     except Exception as error:
         describe(error)
         return "[REMOVED]"

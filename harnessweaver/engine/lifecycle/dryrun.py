@@ -11,7 +11,7 @@ from harnessweaver.contract.tools import ToolCall, ToolVerdict
 from harnessweaver.engine.lifecycle.services import serving
 from harnessweaver.engine.lifecycle.starting import Start, new_run
 from harnessweaver.engine.run.host import Host
-from harnessweaver.engine.tools import gate
+from harnessweaver.engine.tools import gate, mending
 from harnessweaver.support.jsonsafe import to_json
 
 _APPROVAL_STEP = 7
@@ -23,6 +23,7 @@ async def authorize(
     run = await new_run(host, start, checks_input=False)
     run.state.env = run.env.model_copy(update={"labels": labels})
     call, place = ToolCall(id="dry_run", name=tool, arguments=to_json(args)), secrets.token_hex(12)
+    call = mending.without_refused_nulls(run.plan, call)
     # As if the caller held the tool, so that no server of it is contacted.
     has_backend = tool in run.plan.tools
     with serving(run):

@@ -22,6 +22,7 @@ from harnessweaver.engine.calls.memories import SessionMemory
 from harnessweaver.engine.lifecycle.children import run_child
 from harnessweaver.engine.lifecycle.starting import Start
 from harnessweaver.engine.run.step import Scope
+from harnessweaver.engine.tools.messages import message_in, shown_message
 from harnessweaver.engine.tools.turns import call_tools
 from harnessweaver.support.datatypes import DataType
 from harnessweaver.support.jsonsafe import to_json
@@ -115,7 +116,9 @@ class Session(RunView):
         if result.is_error:
             said = result.output if isinstance(result.output, dict) else {}
             kind = str(said.get("error", "an error"))
-            raise ToolError(f"The tool {name} failed with {kind}.", tool=name, error=kind)
+            why = await shown_message(self._run, message_in(result.output))
+            ending = f": {why}" if why else "."
+            raise ToolError(f"The tool {name} failed with {kind}{ending}", tool=name, error=kind)
         return to_json(result.output)
 
     async def decide(

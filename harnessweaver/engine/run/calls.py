@@ -40,6 +40,8 @@ class Calls:
         self.held: dict[CallRecord, HeldWrite] = {}
         # The id and name of each call in which a model named a tool that it wasn't offered.
         self.unoffered: set[tuple[str, str]] = set()
+        # For the id and name of each call that a model asked for, the place of that model call.
+        self.turns: dict[tuple[str, str], str] = {}
         # The errors that calls have raised, in case one of them ends the run.
         self.errors: list[tuple[HarnessError, CallRecord]] = []
         # Fires at the deadline, and cancels the pass's code.

@@ -26,6 +26,8 @@ class Progress:
     context_ids: tuple[str, ...] = ()
     # Digests of calls that a person rejected, so that nobody is asked about one twice.
     rejected: tuple[str, ...] = ()
+    # The places of the model calls whose tool arguments the model was asked to mend.
+    mended_turns: tuple[str, ...] = ()
     # How many places have been given out.
     calls: int = 0
     # Whether the run or a child of it may have written. It is set when the run ends.

@@ -12,9 +12,10 @@ from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import CodeExited, describe
 from harnessweaver.engine.state.records import Attempt, Outcome
 from harnessweaver.engine.state.writes import CUT_SHORT, note_write
+from harnessweaver.engine.tools import transports
 from harnessweaver.engine.tools.invocation import Invocation
+from harnessweaver.engine.tools.messages import shown_without_result
 from harnessweaver.engine.tools.rates import Reservation
-from harnessweaver.engine.tools.transports import Delivery
 from harnessweaver.engine.waits.requirements import require_judge_of
 from harnessweaver.engine.waits.unknown import UnknownOutcome
 from harnessweaver.engine.waits.wait import decision_on
@@ -54,7 +55,7 @@ class Write:
 
     async def _attempt(self, *, is_certain: bool) -> None:
         """`is_certain` means that no earlier attempt can have succeeded."""
-        invocation, delivery = self._invocation, Delivery()
+        invocation, delivery = self._invocation, transports.Delivery()
         await self._commit_intent()
         fault_point("effect.before")
         try:
@@ -73,7 +74,8 @@ class Write:
                 await self._settle(Outcome.FAILED if delivery.started else Outcome.NOT_STARTED)
                 await invocation.fail(error)
                 return
-            await self._settle(Outcome.UNKNOWN, self._why(error))
+            said = await shown_without_result(self._run, error)
+            await self._settle(Outcome.UNKNOWN, self._why(error), said)
             if isinstance(error, CodeExited):
                 raise
         else:
@@ -97,8 +99,11 @@ class Write:
             await self._settle(Outcome.NOT_STARTED)
             raise
 
-    async def _settle(self, outcome: Outcome, why: str | None = None) -> None:
-        """Journal how the latest attempt ended, and put it on the timeline."""
+    async def _settle(self, outcome: Outcome, why: str | None = None, said: str = "") -> None:
+        """Journal how the latest attempt ended, and put it on the timeline.
+
+        What the tool `said` is kept out of `why`, which goes on to requests and their notices.
+        """
         run, call = self._run, self._invocation.call
         run.state.journal.settle_attempt(self._record, outcome, why)
         if outcome is not Outcome.NOT_STARTED:
@@ -106,6 +111,8 @@ class Write:
         arguments = await run.controls.redacted(call.arguments)
         details = {"tool": call.name, "arguments": arguments, "outcome": outcome.value}
         reason = why and f"{call.name} {why}"
+        if said:
+            reason = f"{reason}: {said}"
         note_write(run.timeline, "side_effect", self._record, reason, **details)
 
     async def _settle_unknown(self, attempt: Attempt) -> None:
@@ -167,4 +174,6 @@ class Write:
         if isinstance(error, TimeoutError):
             limit = format_duration(self._invocation.tool.rules.timeout)
             return f"timed out (its limit is {limit})"
+        if isinstance(error, transports.UnknownOutcome):
+            return str(error)
         return f"raised {describe(error)}"

@@ -14,7 +14,7 @@ from harnessweaver.contract.tools import ToolCall, ToolInfo, ToolResult
 from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Step
-from harnessweaver.engine.tools import governor
+from harnessweaver.engine.tools import governor, mending
 from harnessweaver.engine.tools.approvals import CallApproval
 from harnessweaver.engine.tools.effects import Write
 from harnessweaver.engine.tools.invocation import Invocation
@@ -31,13 +31,18 @@ class Assessment:
 
 
 async def check_rules(
-    run: Run, call: ToolCall, *, has_backend: bool, described_as: ToolInfo | None = None
+    run: Run,
+    call: ToolCall,
+    *,
+    has_backend: bool,
+    described_as: ToolInfo | None = None,
+    may_mend: bool = False,
 ) -> Assessment:
-    """Steps 1 to 4, which change nothing. Raises RunBlocked."""
+    """Steps 1 to 4, which change nothing. Raises RunBlocked, or InvalidArguments if `may_mend`."""
     # 1. The tool is known, enabled and as it was pinned.
     tool = await governor.look_up(run, call.name, described_as, has_backend=has_backend)
     # 2. The arguments fit its schema.
-    governor.check_arguments(run, tool, call)
+    governor.check_arguments(run, tool, call, may_mend=may_mend)
     # 3. Policy, the manifest, the tool's risk and the task may refuse, or ask for a person.
     requirements = await governor.apply_policy(run, tool, call)
     requirements += governor.standing_requirements(run, tool, call)
@@ -54,9 +59,12 @@ async def assess(
     *,
     has_backend: bool,
     described_as: ToolInfo | None = None,
+    may_mend: bool = False,
 ) -> Assessment:
     """Steps 1 to 6. What they reserve is given back when `reserved` closes, unless it is kept."""
-    assessment = await check_rules(run, call, has_backend=has_backend, described_as=described_as)
+    assessment = await check_rules(
+        run, call, has_backend=has_backend, described_as=described_as, may_mend=may_mend
+    )
     # 5. The rate limits have room.
     assessment.rate = await reserved.enter_async_context(reserve_rate(run, assessment.tool, place))
     # 6. The judge may refuse, or ask for a person.
@@ -81,6 +89,7 @@ async def make_call(
         return
     if not only_asks:
         await run.admit(proposed.name)
+    proposed = mending.without_refused_nulls(run.plan, proposed)
     approval = CallApproval(step, proposed)
     if (refusal := governor.screen(step, proposed) or approval.refusal()) is not None:
         _finish(step, refusal)
@@ -93,7 +102,14 @@ async def make_call(
     call = await approval.fire_tool_before()
 
     async with AsyncExitStack() as reserved:
-        assessment = await assess(run, call, reserved, step.place, has_backend=has_backend)
+        may_mend = mending.may_be_mended(step, proposed)
+        try:
+            assessment = await assess(
+                run, call, reserved, step.place, has_backend=has_backend, may_mend=may_mend
+            )
+        except governor.InvalidArguments as misfit:
+            _finish(step, mending.ask_to_mend(step, proposed, misfit))
+            return
         tool = assessment.tool
         writes = tool.writes(needs_approval=approval.is_needed(assessment.requirements))
         if writes:

@@ -26,6 +26,10 @@ SOURCE = "governor"
 _LONGEST_NAME_SHOWN = 64
 
 
+class InvalidArguments(Exception):
+    """Raised in place of a block, where the model may try again."""
+
+
 def shown(name: str) -> str:
     return name[:_LONGEST_NAME_SHOWN]
 
@@ -90,9 +94,11 @@ async def _changed(run: Run, tool: Tool) -> bool:
     return current is not None and definition_digest(current) != tool.digest
 
 
-def check_arguments(run: Run, tool: Tool, call: ToolCall) -> None:
+def check_arguments(run: Run, tool: Tool, call: ToolCall, *, may_mend: bool = False) -> None:
     if problems := tool.schema.errors(call.arguments):
         reason = f"The arguments don't fit the schema of {tool.name}: {summarize(problems)}"
+        if may_mend:
+            raise InvalidArguments(reason)
         raise run.controls.blocked(SOURCE, "schema_invalid", reason, step=2, errors=problems[:20])
 
 

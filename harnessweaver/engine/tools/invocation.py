@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Self
 
-from harnessweaver.contract.base import Json
+from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.errors import SpecError, ToolError
 from harnessweaver.contract.hooks import ToolResultEvent
@@ -21,7 +21,13 @@ from harnessweaver.engine.state.halts import CodeExited, describe, is_leaked_can
 from harnessweaver.engine.state.meter import Use
 from harnessweaver.engine.state.rehearsal import LIVE
 from harnessweaver.engine.state.writes import idempotency_key
-from harnessweaver.engine.tools.transports import Delivery, Transport, build_transport
+from harnessweaver.engine.tools.messages import message_in, message_of, shown_message
+from harnessweaver.engine.tools.transports import (
+    Delivery,
+    Transport,
+    UnknownOutcome,
+    build_transport,
+)
 from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.timeouts import within
 
@@ -108,16 +114,33 @@ class Invocation:
         )
 
     async def fail(self, error: BaseException) -> None:
-        """The model learns the exception's type. Its text may hold anything, so it isn't told."""
+        """The model learns the exception's type, and any message that the tool meant for it."""
+        run, message = self.step.run, message_of(error)
         kind = "TimeoutError" if isinstance(error, TimeoutError) else type(error).__name__
-        reason = kind if isinstance(error, ToolError) else describe(error)
+        reason = kind if isinstance(error, ToolError | UnknownOutcome) else describe(error)
         if isinstance(error, SpecError):
             reason = error.message
-        details = {"place": self.step.place, "tool": self.tool.name}
-        self.step.run.timeline.note("tool_error", details, reason=reason)
-        await self._finish({"error": kind}, is_error=True, untrusted=False)
+        told: JsonObject = {"error": kind}
+        flags = {"untrusted": False}
+        if message:
+            told["message"], flags = await self._prepared(message)
+        try:
+            result = await self._through_hook(told, is_error=True, **flags)
+            # The timeline is shown the message only as the guards have left it.
+            if shown := await shown_message(run, message_in(result.output)):
+                reason = f"{reason}: {shown}"
+        finally:
+            details = {"place": self.step.place, "tool": self.tool.name}
+            run.timeline.note("tool_error", details, reason=reason)
+        self.step.finish(result.model_dump(exclude_defaults=True))
 
     async def succeed(self, output: Json) -> None:
+        output, flags = await self._prepared(output)
+        result = await self._through_hook(output, **flags)
+        self.step.finish(result.model_dump(exclude_defaults=True))
+
+    async def _prepared(self, output: Json) -> tuple[Json, dict[str, bool]]:
+        """Sanitizes, cuts and labels what the tool said, and gives the result's flags with it."""
         run, rules = self.step.run, self.tool.rules.output
         for name in rules.sanitize:
             guard = builtin_guard(run.plan.spec, run.plan.components, _SANITIZERS[name])
@@ -125,10 +148,10 @@ class Invocation:
         output, truncated = _cut(output, run.plan.tool_output_limit(rules.max_bytes))
         untrusted = rules.label == "untrusted"
         run.state.label_result_of(self.tool.info, untrusted=untrusted)
-        await self._finish(output, untrusted=untrusted, truncated=truncated)
+        return output, {"untrusted": untrusted, "truncated": truncated}
 
-    async def _finish(self, output: Json, **flags: bool) -> None:
-        """Put the result through `tool.after`, and journal it as that hook leaves it."""
+    async def _through_hook(self, output: Json, **flags: bool) -> ToolResult:
+        """The result as `tool.after` leaves it."""
         run = self.step.run
         edited_args = self.call.arguments if self.edited else None
         result = ToolResult(call_id=self.call.id, output=output, edited_args=edited_args, **flags)
@@ -152,7 +175,7 @@ class Invocation:
         finally:
             # Until now it has counted against the budget as a call under way.
             run.state.meter.charge(Use(tool_calls=1))
-        self.step.finish(result.model_dump(exclude_defaults=True))
+        return result
 
 
 def _cut(output: Json, limit: int) -> tuple[Json, bool]:

@@ -143,6 +143,9 @@ class Tools(Frozen):
     trifecta: Literal["require_approval", "block", "off"] = "require_approval"
     approval_by_risk: dict[Risk, Literal["required", "none"]] = {}
     max_output_bytes: int = Field(default=20_000, gt=0)
+    on_invalid_arguments: Literal["block", "tell_model"] = "block"
+    # Under `tell_model`: in how many of a run's turns the model may get arguments wrong.
+    max_repairs: int = Field(default=3, ge=0)
     judge: GuardItem | None = None
 
 

@@ -141,3 +141,22 @@ def test_streamed_text_goes_on_from_what_was_seen(timeline):
 def test_controls_have_plain_names_and_unknown_ones_keep_theirs():
     assert control_named("tasks.refund.budget.max_usd") == "the budget “max_usd”"
     assert control_named("acme.hours") == "“acme.hours”"
+
+
+def test_a_failed_call_is_one_step_that_says_why(timeline):
+    misfit, declined, unknown = ({"place": f"#{n}", "tool": "pay"} for n in range(3))
+    timeline.hook(HookPoint.TOOL_BEFORE, misfit)
+    timeline.note("tool_error", {**misfit, "cause": "schema_invalid"}, reason="No fit")
+    timeline.hook(HookPoint.TOOL_BEFORE, declined)
+    timeline.note("side_effect", {**declined, "outcome": "failed"})
+    timeline.hook(HookPoint.TOOL_AFTER, {**declined, "is_error": True})
+    timeline.note("tool_error", declined, reason="ToolError: The card has expired.")
+    timeline.hook(HookPoint.TOOL_BEFORE, unknown)
+    timeline.note("side_effect", {**unknown, "outcome": "unknown"}, reason="pay answered HTTP 500")
+    timeline.note("approval_requested", {**unknown, "approval_id": "apr_1"})
+    timeline.event("status", RunStatus.AWAITING_APPROVAL)
+    assert rows(timeline)[:3] == [
+        ("pay", "No fit"),
+        ("pay", "ToolError: The card has expired."),
+        ("pay", "Outcome unknown: pay answered HTTP 500"),
+    ]

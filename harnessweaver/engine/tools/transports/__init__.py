@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from harnessweaver.contract.errors import SpecError
-from harnessweaver.engine.tools.transports.base import Delivery, Transport
+from harnessweaver.engine.tools.transports.base import Delivery, Transport, UnknownOutcome
 from harnessweaver.engine.tools.transports.code import CodeTransport
 from harnessweaver.engine.tools.transports.native import NativeTransport
 from harnessweaver.spec.model.manifest import ToolManifest
@@ -14,7 +14,7 @@ from harnessweaver.support.references import import_reference
 if TYPE_CHECKING:
     from harnessweaver.spec import EffectiveSpec
 
-__all__ = ["Delivery", "Transport", "build_transport"]
+__all__ = ["Delivery", "Transport", "UnknownOutcome", "build_transport"]
 
 
 def build_transport(

@@ -16,7 +16,14 @@ _SHORTEST_SECRET = 6
 
 
 class UnknownOutcome(Exception):
-    """The tool was reached, and didn't say whether it did its work."""
+    """The tool was reached, and didn't say whether it did its work.
+
+    The text is ours, and follows the tool's name in a sentence. `said` is the tool's own words.
+    """
+
+    def __init__(self, what_happened: str, said: str = "") -> None:
+        super().__init__(what_happened)
+        self.said = said
 
 
 @dataclass
@@ -53,10 +60,14 @@ def require_network(tool: str) -> None:
         )
 
 
-def quoting(sentence: str, said: str, secrets: Iterable[str]) -> str:
-    """Our sentence, and then a server's own words. A server may repeat the key that it refused."""
+def without_secrets(said: str, secrets: Iterable[str]) -> str:
+    """A server's own words, which may repeat the key that it refused."""
     for secret in secrets:
         # In a header, a scheme such as Bearer comes before the secret itself.
         if len(token := secret.strip().rpartition(" ")[2]) >= _SHORTEST_SECRET:
             said = said.replace(token, "[SECRET]")
-    return f"{sentence}: {said.strip()}" if said.strip() else f"{sentence}."
+    return said.strip()
+
+
+def quoting(sentence: str, said: str) -> str:
+    return f"{sentence}: {said}" if said else f"{sentence}."

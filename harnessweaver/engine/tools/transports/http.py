@@ -18,6 +18,7 @@ from harnessweaver.engine.tools.transports.base import (
     UnknownOutcome,
     quoting,
     require_network,
+    without_secrets,
 )
 from harnessweaver.engine.tools.transports.http_request import request_parts
 from harnessweaver.spec.model.manifest import ToolManifest
@@ -70,8 +71,7 @@ class HttpTransport(Transport):
                     secrets = [*secret_headers.values(), *secret_query.values()]
                     raise await self._refusal(response, secrets)
                 if not response.is_success:
-                    status = response.status_code
-                    raise UnknownOutcome(f"The tool {self._name!r} answered HTTP {status}.")
+                    raise UnknownOutcome(f"answered HTTP {response.status_code}")
                 return _parsed(await self._read(response), response)
         except NEVER_SENT as error:
             raise ToolError(
@@ -90,7 +90,7 @@ class HttpTransport(Transport):
             # JSON is written anew, because guards can't read what its escapes hide.
             said = body if isinstance(body, str) else _unescaped(body)
         sentence = f"The tool {self._name!r} refused with HTTP {status}"
-        return ToolError(quoting(sentence, said, secrets), status=status)
+        return ToolError(quoting(sentence, without_secrets(said, secrets)), status=status)
 
     async def _read(self, response: httpx2.Response) -> str:
         body = bytearray()

@@ -14,13 +14,12 @@ from harnessweaver.engine.tools.transports.base import (
     Delivery,
     Transport,
     UnknownOutcome,
-    quoting,
     require_network,
 )
 from harnessweaver.engine.tools.transports.mcp_connection import McpConnection, SessionForgotten
-from harnessweaver.engine.tools.transports.mcp_failures import secrets_of
+from harnessweaver.engine.tools.transports.mcp_failures import words_of
 from harnessweaver.spec.model.manifest import ToolManifest, definition_digest
-from harnessweaver.support.jsonsafe import as_text, digest_of, to_json
+from harnessweaver.support.jsonsafe import digest_of, to_json
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, ContentBlock, Tool
@@ -71,11 +70,11 @@ class McpTransport(Transport):
         require_network(name)
         result = await self._send(arguments, key, delivery or Delivery())
         if result.is_error:
+            said = words_of(self._server, _error_text(result))
             # MCP doesn't tell a tool that declined from one that failed halfway.
-            kind = UnknownOutcome if self._manifest.spec.side_effect.writes else ToolError
-            said = as_text(_output(result))
-            sentence = f"The MCP tool {name!r} reported an error"
-            raise kind(quoting(sentence, said, secrets_of(self._server)))
+            if self._manifest.spec.side_effect.writes:
+                raise UnknownOutcome("reported an error", said)
+            raise ToolError(said or f"The MCP tool {name!r} reported an error.")
         return _output(result)
 
     async def aclose(self) -> None:
@@ -128,6 +127,11 @@ def _output(result: "CallToolResult") -> Json:
         return structured
     has_room = isinstance(structured, dict) and _TEXT_KEY not in structured
     return {**(structured if has_room else {"result": structured}), _TEXT_KEY: beside}
+
+
+def _error_text(result: "CallToolResult") -> str:
+    output = _output(result)
+    return output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
 
 
 def _text(block: "ContentBlock") -> str:

@@ -7,7 +7,7 @@ from typing import Self
 import httpx2
 
 from harnessweaver.contract.errors import ToolError
-from harnessweaver.engine.tools.transports.base import UnknownOutcome, quoting
+from harnessweaver.engine.tools.transports.base import UnknownOutcome, quoting, without_secrets
 from harnessweaver.engine.tools.transports.http import NEVER_SENT
 from harnessweaver.spec.model.manifest import McpServer
 
@@ -73,7 +73,7 @@ class Exchange:
             URL_ELICITATION_REQUIRED,
         )
         if not isinstance(error, MCPError):
-            return UnknownOutcome(f"The MCP call broke off ({type(error).__name__}).")
+            return UnknownOutcome(f"broke off with {type(error).__name__}")
         # Once a request is accepted, a failure to connect is only that of resuming its answer.
         turned_away = self._was_not_accepted and (
             bool(self._responses) or isinstance(error.__cause__, NEVER_SENT)
@@ -81,7 +81,8 @@ class Exchange:
         server_failed = any(response.is_server_error for response in self._responses)
         if turned_away or (error.code in refusals and not server_failed):
             return self.as_tool_error(error)
-        return UnknownOutcome(self._quoting(f"The MCP call failed ({error.code})", error.message))
+        said = words_of(self._server, error.message)
+        return UnknownOutcome(f"failed with the MCP error {error.code}", said)
 
     def as_tool_error(self, error: BaseException) -> ToolError:
         """For a request that changed nothing. It is `retryable` if the cause may soon pass."""
@@ -120,7 +121,7 @@ class Exchange:
         return ToolError(message, status=status, retryable=status not in (401, 403))
 
     def _quoting(self, sentence: str, said: str) -> str:
-        return quoting(sentence, said, secrets_of(self._server))
+        return quoting(sentence, words_of(self._server, said))
 
 
 async def note_response(response: httpx2.Response) -> None:
@@ -129,5 +130,7 @@ async def note_response(response: httpx2.Response) -> None:
         await exchange.note(response)
 
 
-def secrets_of(server: McpServer) -> list[str]:
-    return [os.environ.get(variable, "") for variable in server.headers_env.values()]
+def words_of(server: McpServer, said: str) -> str:
+    """What a server said, without the secrets that it was given."""
+    variables = (*server.headers_env.values(), *server.pass_env)
+    return without_secrets(said, (os.environ.get(variable, "") for variable in variables))

@@ -8,6 +8,8 @@ from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from typing import Any
 
+from harnessweaver.errors import ToolError
+
 ORDERS = (
     ("A1041", "Desk lamp", 64_00),
     ("A1042", "Standing desk", 1_249_00),
@@ -65,7 +67,10 @@ def ledger() -> list[dict[str, Any]]:
 
 def _find(db: sqlite3.Connection, order_id: str) -> dict[str, Any]:
     order = db.execute(f"{_ORDERS} WHERE id = ?", [order_id.strip().upper()]).fetchone()
-    return dict(order) if order else {"order_id": order_id, "problem": "there is no such order"}
+    if order is None:
+        # A ToolError says that nothing happened, and the model is given its message.
+        raise ToolError(f"There is no such order as {order_id}.")
+    return dict(order)
 
 
 def lookup_order(order_id: str) -> dict[str, Any]:
@@ -82,10 +87,9 @@ def refund(
     with transaction() as db:
         if db.execute(*this_refund).fetchone() is None:
             order = _find(db, order_id)
-            if "problem" in order:
-                return order
-            if not 0 < cents <= round(order["refundable_usd"] * 100):
-                return order | {"problem": f"only ${order['refundable_usd']:,.2f} is refundable"}
+            refundable = order["refundable_usd"]
+            if not 0 < cents <= round(refundable * 100):
+                raise ToolError(f"Only ${refundable:,.2f} is refundable on {order['order_id']}.")
             db.execute(
                 "INSERT INTO refunds(idempotency_key, order_id, cents, reason) VALUES (?, ?, ?, ?)",
                 [idempotency_key, order["order_id"], cents, reason],

@@ -70,8 +70,8 @@ def _describe(result: dict[str, Any]) -> str:
         return "I refunded ${amount_usd:,.2f} on order {order_id} (refund {refund_id}).".format(
             **result
         )
-    if "problem" in result:
-        return "Nothing was paid for {order_id}: {problem}.".format(**result)
+    if "message" in result:
+        return f"Nothing was paid. {result['message']}"
     if "item" in result:
         summary = "Order {order_id} ({item}) cost ${total_usd:,.2f}"
         return (summary + ", of which ${refundable_usd:,.2f} is refundable.").format(**result)

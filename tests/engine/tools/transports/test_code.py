@@ -25,4 +25,4 @@ async def test_a_model_sees_its_codes_value_or_error(tmp_path):
     summed, endless, no_code = (json.loads(m.content) for m in model.requests[-1].messages[-3:])
     assert summed == {"value": 5, "stdout": "hi\n", "error": None}
     assert endless["error"].startswith("TimeoutError")
-    assert no_code == {"error": "ToolError"}
+    assert "needs its code as text" in no_code["message"]

@@ -4,6 +4,7 @@ import harnessweaver as hw
 from harnessweaver.engine.tools.transports.http import HttpTransport
 from harnessweaver.errors import ToolError
 from harnessweaver.spec.model.manifest import ToolManifest
+from tests.support.desk import told_by
 from tests.support.receivers import HANG_UP, Answer, http_receiver, refusing_port
 
 
@@ -68,6 +69,19 @@ async def test_a_refusal_quotes_its_body_without_our_secret(monkeypatch, answer,
     with http_receiver(answer) as bank, pytest.raises(ToolError) as refused:
         await call(bank.url, headers_env={"Authorization": "PAY_TOKEN"})
     assert refused.value.message == f"The tool 'pay' refused with HTTP {said}"
+
+
+@pytest.mark.parametrize(
+    ("status", "told"),
+    [
+        (402, {"error": "ToolError", "message": "The tool 'pay' refused with HTTP 402: Expired."}),
+        (500, {"error": "UnknownOutcome"}),
+    ],
+)
+async def test_the_model_is_given_the_body_of_a_4xx_and_of_no_other_error(status, told):
+    with http_receiver(Answer(status, b"Expired.")) as bank:
+        spec = {"transport": "http", "url": bank.url}
+        assert await told_by({"metadata": {"name": "pay"}, "spec": spec}) == told
 
 
 @pytest.mark.parametrize("answer", [Answer(500), HANG_UP, Answer(307, headers={"Location": "/2"})])

@@ -13,6 +13,7 @@ from harnessweaver.engine.tools.transports.base import UnknownOutcome
 from harnessweaver.errors import ToolError
 from harnessweaver.spec import spec_from_mapping
 from harnessweaver.spec.model.manifest import ToolManifest
+from tests.support.desk import told_by
 from tests.support.receivers import HANG_UP, Answer, http_receiver
 
 ENV = hw.Envelope.new()
@@ -173,7 +174,27 @@ async def test_a_tool_whose_definition_cannot_be_checked_is_not_called(bank, har
     waiting = await harness.run("t", "go")
     bank.failures["tools/list"] = [Answer(503)] * 100
     result = await harness.approve(waiting.run_id, waiting.approval.approval_id, approver="dana")
-    assert (result.status, bank.paid) == ("completed", [])
+    assert (result.output, bank.paid) == ("The bank is down.", [])
+
+
+async def test_the_text_of_a_writing_tools_error_is_on_the_timeline_for_whoever_decides(
+    bank, harness
+):
+    bank.result = {"content": [text("The card of a@b.example has expired.")], "isError": True}
+    waiting = await harness.run("t", "go")
+    result = await harness.approve(waiting.run_id, waiting.approval.approval_id, approver="dana")
+    assert result.approval.reason.startswith("pay reported an error, so it is not known")
+    (note,) = [event for event in result.trace if event.code == "side_effect"]
+    assert note.reason == "pay reported an error: The card of [EMAIL] has expired."
+
+
+@pytest.mark.parametrize("rules", [{"side_effect": "read"}, {"on_error": "tell_model"}])
+@pytest.mark.parametrize("answer", [[], [rpc_error(200, -32603, "Card expired.")]])
+async def test_the_text_of_an_error_reaches_the_model(bank, rules, answer):
+    bank.result = {"content": [text("Card expired.")], "isError": True}
+    bank.failures["tools/call"] = list(answer)
+    bank.manifest["spec"] |= rules | {"approval": None}
+    assert (await told_by(bank.manifest))["message"] == "Card expired."
 
 
 LINK = {"type": "resource_link", "uri": "bank://r/1", "name": "receipt", "description": "As PDF"}
