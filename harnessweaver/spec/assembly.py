@@ -15,7 +15,7 @@ from harnessweaver.spec.layering.merging import Tree
 from harnessweaver.spec.layering.stored import check_stored_settings, read_stored
 from harnessweaver.spec.layering.tenant import tighten
 from harnessweaver.spec.model import shape
-from harnessweaver.spec.model.sections import Item
+from harnessweaver.spec.model.sections import MiddlewareItem
 from harnessweaver.spec.model.selections import Choice, choices_in
 from harnessweaver.spec.model.settings import settings_known_to
 from harnessweaver.spec.reading.profiles import ProfileFinder
@@ -90,7 +90,11 @@ def _settle(choice: Choice, tree: Tree, registry: Registry, locks: list[Lock]) -
             is_address = _ADDRESS.fullmatch(str(setting[-1])) and earlier != "scripted"
             if setting[-1] not in known or (is_address and not lock_on(setting, locks)):
                 tree.remove(setting)
-    if isinstance(definition, MiddlewareDef) and isinstance(selection, Item):
+    if isinstance(definition, MiddlewareDef) and isinstance(selection, MiddlewareItem):
+        if others := [hook for hook in selection.hooks or () if hook not in definition.hooks]:
+            declared = ", ".join(definition.hooks)
+            message = f"{selection.use} doesn't declare {others[0]}. Choose among: {declared}"
+            raise refusal([tree.problem((*path, "hooks"), message)])
         if tree.get((*path, "band")) is None:
             tree.put((*path, "band"), definition.band.value, tree.mark(path))
         fail_mode = tree.get((*path, "fail_mode")) or definition.fail_mode

@@ -97,3 +97,57 @@ async def test_the_kit_scripts_any_reply_and_shows_the_trace():
     assert hooks_fired(result.trace)[:3] == ["run.start", "input.before", "model.before"]
     assert len(render_trace(result.trace).splitlines()) == len(result.trace)
     assert "tool_error" in render_trace(result.trace)
+
+
+@pytest.mark.parametrize(
+    ("asked", "allowed"), [("quick", True), ("small", True), ("best", False), ("large", False)]
+)
+async def test_only_an_allowed_alias_or_its_model_is_called(asked, allowed):
+    models = {"aliases": {"quick": "small", "best": "large"}, "allowed_aliases": ["quick"]}
+    model, spec = scripted("Hello"), {"models": models, "tasks": {"a": {"model": asked}}}
+    result = await harness_for_test(spec, model=model).run("a", "Hi")
+    code = result.error and result.error.details["code"]
+    assert (code, len(model.requests)) == ((None, 1) if allowed else ("model_not_allowed", 0))
+
+
+async def test_middleware_cannot_switch_to_a_model_that_is_not_allowed():
+    @hw.middleware(hooks=["model.before"], fail_mode="closed")
+    async def upgrade(event, env):
+        request = event.request.model_copy(update={"model": "large"})
+        return hw.Continue(event.model_copy(update={"request": request}))
+
+    spec = {
+        "models": {"default": "quick", "allowed_aliases": ["quick"]},
+        "middleware": ["desk.upgrade"],
+        "tasks": {"a": {}},
+    }
+    plugins = [hw.Plugin("desk", "1.0.0", middleware=[upgrade])]
+    result = await harness_for_test(spec, model=scripted("Hello"), plugins=plugins).run("a", "Hi")
+    assert (result.status, result.error.details["code"]) == ("blocked", "model_not_allowed")
+    assert "large" in result.error.message
+
+
+async def test_an_item_narrows_middleware_to_some_of_its_own_hooks():
+    seen = []
+
+    @hw.middleware(hooks=["run.start", "run.end"], fail_mode="closed")
+    async def watch(event, env):
+        seen.append(type(event))
+
+    def narrowed(*hooks):
+        spec = {"middleware": [{"use": "desk.watch", "hooks": list(hooks)}], "tasks": {"a": {}}}
+        plugins = [hw.Plugin("desk", "1.0.0", middleware=[watch])]
+        return harness_for_test(spec, model=scripted("Hello"), plugins=plugins)
+
+    await narrowed("run.end").run("a", "Hi")
+    assert seen == [hw.RunEndEvent]
+    with pytest.raises(hw.errors.SpecError, match=r"doesn't declare tool\.before"):
+        narrowed("tool.before")
+
+
+@pytest.mark.parametrize("lock", ["middleware[watch]", "middleware[watch].fail_mode"])
+def test_narrowing_cannot_get_round_a_lock(tmp_path, lock):
+    house = {"middleware": [{"id": "watch", "use": "desk.watch"}], "locks": [lock]}
+    app = {"extends": ["house.yaml"], "middleware": [{"id": "watch", "hooks": ["run.end"]}]}
+    refused = refusal_of(tmp_path, app, {"house.yaml": house}, hw.errors.LockViolation)
+    assert "middleware[watch].hooks" in refused

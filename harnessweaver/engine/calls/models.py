@@ -187,6 +187,10 @@ async def send(
     run: Run, request: ModelRequest, provider: ModelProvider, step: Step | None = None
 ) -> ModelResponse:
     """The one layer that retries. It fires no model hook."""
+    if not run.plan.spec.models.allows(request.alias, request.model):
+        named = " as ".join(filter(None, dict.fromkeys((request.model, request.alias))))
+        reason = f"The model {named} is not among models.allowed_aliases."
+        raise run.controls.blocked("models.allowed_aliases", "model_not_allowed", reason)
     attempt, place = 0, step.place if step else None
     # A guard or a provider may ask from inside a call that is under way, and can't wait for that.
     may_wait = step is not None and not step.is_nested

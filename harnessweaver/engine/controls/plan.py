@@ -145,7 +145,7 @@ class Plan:
                 fails_open=(item.fail_mode or definition.fail_mode) == "open",
                 timeout=timeout.total_seconds() if timeout else DEFAULT_TIMEOUT_SECONDS,
             )
-            for hook in definition.hooks:
+            for hook in item.hooks_among(definition.hooks):
                 links[hook].append(link)
         return {hook: _by_band(each) for hook, each in links.items()}
 

@@ -51,7 +51,8 @@ def _needs(spec: "EffectiveSpec", task: str | None) -> Iterator[tuple[HookPoint,
     for item in spec.middleware:
         if item.enabled and item.band == Band.BASELINE:
             definition = spec.definition("middleware", item.use)
-            for hook in definition.hooks if isinstance(definition, MiddlewareDef) else ():
+            declared = definition.hooks if isinstance(definition, MiddlewareDef) else ()
+            for hook in item.hooks_among(declared):
                 yield hook, f"middleware[{item.id}]"
     if task is not None and spec.tasks[task].tools:
         for rule in spec.policy.rules:

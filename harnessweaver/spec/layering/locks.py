@@ -20,7 +20,7 @@ from harnessweaver.support.problems import KeyPath, Problem, refusal
 _UNSET = object()
 _ENGINE = ("policy", "use")
 # Changing one of these would make a lock on any other key of the item pointless.
-_SWITCHES = ("use", "enabled", "mode")
+_SWITCHES = ("use", "enabled", "mode", "hooks")
 
 
 @dataclass(frozen=True)

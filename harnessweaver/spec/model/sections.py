@@ -1,5 +1,6 @@
 """The sections of a spec, once its layers are merged."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from harnessweaver.contract.base import Duration, Frozen, JsonObject
-from harnessweaver.contract.enums import Band, GuardAction, PolicyEffect, Risk
+from harnessweaver.contract.enums import Band, GuardAction, HookPoint, PolicyEffect, Risk
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.policy import PolicyRule
 
@@ -56,6 +57,11 @@ class Item(Selection):
 
 class MiddlewareItem(Item):
     fail_mode: Literal["open", "closed"] | None = None
+    # Some of the hooks that the middleware declares; all of them by default.
+    hooks: tuple[HookPoint, ...] | None = Field(default=None, min_length=1)
+
+    def hooks_among(self, declared: Iterable[HookPoint]) -> list[HookPoint]:
+        return [hook for hook in declared if self.hooks is None or hook in self.hooks]
 
 
 class GuardItem(Item):
@@ -103,6 +109,7 @@ class Models(Frozen):
     provider: str | None = None
     default: str | None = None
     aliases: dict[str, str] = {}
+    allowed_aliases: tuple[str, ...] | None = None
     prices: dict[str, Price] = {}
     max_retries: int = Field(default=2, ge=0, le=10)
     # Sent, and reserved, when a call under a daily or monthly limit names no max_tokens.
@@ -111,6 +118,14 @@ class Models(Frozen):
     def setting(self, name: str) -> Any:
         """One of the provider's settings, as it is written."""
         return (self.model_extra or {}).get(name)
+
+    def allows(self, alias: str | None, model: str | None) -> bool:
+        """A model may be asked for by its own name if an allowed alias stands for it."""
+        if self.allowed_aliases is None or model is None:
+            return True
+        if alias in self.aliases and alias not in self.allowed_aliases:
+            return False
+        return any(self.aliases.get(each, each) == model for each in self.allowed_aliases)
 
     @property
     def selection(self) -> Selection | None:
