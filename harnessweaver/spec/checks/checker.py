@@ -189,11 +189,11 @@ class Checker:
                 Expression(tool.approval.when, POLICY_VARIABLES)
         is_gated = any(manifest.name in task.approvals.tools for task in self._spec.tasks.values())
         if manifest.side_effect(needs_approval=is_gated) != tool.side_effect:
-            doubt = (
+            advice = (
                 f"{manifest.name} is marked as risky but has no side_effect, so it counts as a "
                 "write. Add `side_effect: write_external`, or `side_effect: read` if it only reads"
             )
-            self._warnings.append(document.problem(("spec",), doubt))
+            self._warnings.append(document.problem(("spec",), advice))
         if is_file and tool.enabled and tool.transport == "http":
             for keys, mistake in request_mistakes(tool):
                 with self._checking(document.problem(("spec", *keys), "")):

@@ -150,7 +150,9 @@ class ToolManifest(Frozen):
     def side_effect(self, *, needs_approval: bool = False) -> SideEffect:
         """A manifest that doesn't say is taken to write if the call is in any way marked risky."""
         is_risky = self.spec.approval is not None or self.spec.risk in (Risk.HIGH, Risk.CRITICAL)
-        if not self.states_side_effect and (is_risky or needs_approval):
+        # POST is not among these: it is the default, which reading tools have always used too.
+        changes = self.spec.method in ("PUT", "PATCH", "DELETE")
+        if not self.states_side_effect and (is_risky or changes or needs_approval):
             return SideEffect.WRITE_EXTERNAL
         return self.spec.side_effect
 

@@ -89,8 +89,7 @@ class HttpTransport(Transport):
                 body = _parsed(await self._read(response), response)
             # JSON is written anew, because guards can't read what its escapes hide.
             said = body if isinstance(body, str) else _unescaped(body)
-        sentence = f"The tool {self._name!r} refused with HTTP {status}"
-        return ToolError(quoting(sentence, without_secrets(said, secrets)), status=status)
+        return ToolError(quoting(f"HTTP {status}", without_secrets(said, secrets)), status=status)
 
     async def _read(self, response: httpx2.Response) -> str:
         body = bytearray()

@@ -68,13 +68,13 @@ async def test_a_refusal_quotes_its_body_without_our_secret(monkeypatch, answer,
     monkeypatch.setenv("PAY_TOKEN", "Bearer sk-12345678")
     with http_receiver(answer) as bank, pytest.raises(ToolError) as refused:
         await call(bank.url, headers_env={"Authorization": "PAY_TOKEN"})
-    assert refused.value.message == f"The tool 'pay' refused with HTTP {said}"
+    assert refused.value.message == f"HTTP {said}"
 
 
 @pytest.mark.parametrize(
     ("status", "told"),
     [
-        (402, {"error": "ToolError", "message": "The tool 'pay' refused with HTTP 402: Expired."}),
+        (402, {"error": "ToolError", "message": "HTTP 402: Expired."}),
         (500, {"error": "UnknownOutcome"}),
     ],
 )

@@ -177,6 +177,13 @@ def test_a_placeholder_that_no_argument_fills_is_a_warning(tmp_path):
     assert "no argument for {id}. Did you mean 'ids'?" in str(warning)
 
 
+@pytest.mark.parametrize(("method", "writes"), [("GET", False), ("POST", False), ("DELETE", True)])
+def test_without_a_side_effect_a_method_that_changes_things_counts_as_a_write(
+    tmp_path, method, writes
+):
+    assert load(tmp_path, method=method).manifests["t"].info().side_effect.writes == writes
+
+
 def test_a_pin_from_the_first_release_still_holds(tmp_path):
     tool = load(tmp_path, description="Pay.").manifests["t"].tool_spec()
     assert definition_digest(tool) == (
