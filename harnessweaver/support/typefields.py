@@ -25,9 +25,13 @@ class TypeField(NamedTuple):
     is_excluded: bool
 
 
-@lru_cache(maxsize=1024)
 def fields_of(kind: type) -> list[TypeField] | None:
     """None for a class that is none of the three."""
+    return _fields_of(kind)
+
+
+@lru_cache(maxsize=1024)
+def _fields_of(kind: type) -> list[TypeField] | None:
     if issubclass(kind, BaseModel):
         return [
             _field(name, info.rebuild_annotation(), [info])

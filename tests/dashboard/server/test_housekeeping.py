@@ -9,8 +9,11 @@ from django.utils import timezone
 from dashboard.approvals.models import Request
 from dashboard.audit.models import Entry
 from dashboard.core.database import in_database
+from dashboard.knowledge.models import Document
+from dashboard.knowledge.search import search
 from dashboard.runs.models import EventBatch, IdempotencyKey, Run
 from dashboard.tenancy.models import Tenant
+from harnessweaver import Principal
 from tests.support import people
 from tests.support.stored import a_request, a_run, an_event, create, create_waiting, voted
 
@@ -89,6 +92,20 @@ async def test_a_restore_brings_everything_back_and_holds_unfinished_runs(store,
     assert await store.acquire("run_running") is None
     await in_database(people.outsider)
     await command("audit", "verify")
+
+
+async def test_a_restore_indexes_an_earlier_release_s_documents_again(store, tmp_path):
+    def store_as_the_first_release_did():
+        document = Document.objects.create(tenant="acme", slug="a", title="A", body="환불은")
+        audience = document.passages.get().terms.split()[-1]
+        document.passages.update(terms=f"환불은 {audience}")
+
+    await in_database(store_as_the_first_release_did)
+    await command("backup", tmp_path / "backup.gz")
+    await empty_the_database()
+    await command("restore", tmp_path / "backup.gz")
+    found = await in_database(search, "환불", "acme", "default", Principal(id="theo"), 5)
+    assert [item.id for item in found] == ["a:1"]
 
 
 @pytest.mark.parametrize("damage", ["cut short", "not gzip", "not ours", "empty"])
