@@ -16,6 +16,7 @@ from dashboard.governance.loading import load_served_spec
 from dashboard.runs import services, tasks
 from dashboard.runs.following import follow
 from dashboard.runs.listing import find_run
+from dashboard.runs.reading import sight_after
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, signed_in
@@ -100,10 +101,11 @@ class RequestHarness:
         """The result once the run ends or waits; at once, if its app isn't served here."""
         run = await in_database(find_run, self._actor, run_id)
         if (runtime := runtime_for(run.app)) is None:
-            return await read_result(shared_store(), run_id)
-        # Django cancels a view whose visitor has left, which must not cut a payment short.
-        settling: asyncio.Task[RunResult] = runtime.spawn(runtime.settle(run_id))
-        return await asyncio.shield(settling)
+            result = await read_result(shared_store(), run_id)
+        else:
+            # Django cancels a view whose visitor has left, which must not cut a payment short.
+            result = await asyncio.shield(runtime.spawn(runtime.settle(run_id)))
+        return (await sight_after(self._actor, run, result)).result(run, result)
 
     async def stream(self, run_id: str) -> AsyncIterator[RunEvent]:
         """Every event from the first, until the run ends or waits, or access to it is lost."""

@@ -4,6 +4,7 @@ from ninja import Query, Router
 from pydantic import AwareDatetime, BaseModel, Field
 
 from dashboard.approvals import services
+from dashboard.approvals.sight import read_as
 from dashboard.approvals.wording import sentence
 from dashboard.core.api.problems import Problem, refusal_of
 from dashboard.core.api.shapes import Body, Paging, answers
@@ -44,6 +45,9 @@ class RequestView(ApprovalRequest):
     labels: Labels
     input_schema: JsonObject | None = Field(description="What `edited_args` must fit.")
     output: Json = Field(description="The answer that waits, where no tool call does.")
+    withheld: bool = Field(
+        description="Its run read context that you may not, so its arguments and output are empty."
+    )
     resolved_at: AwareDatetime | None
     decisions: list[Answer] = Field(description="The answers that the caller can give now.")
 
@@ -95,9 +99,8 @@ async def list_requests(
         after=paging.cursor,
         limit=paging.limit,
     )
-    return RequestList(
-        items=[_view(request.actor, row.stored()) for row in page.items], next=page.next
-    )
+    read = await in_database(read_as, request.actor, page.items)
+    return RequestList(items=[_view(request.actor, *each) for each in read], next=page.next)
 
 
 @router.post("/approvals", response=answers(Outcomes, 413))
@@ -112,7 +115,8 @@ async def answer_several(request: ActorRequest, body: SeveralAnswers) -> Outcome
 @router.get("/approvals/{approval_id}", response=answers(RequestView))
 async def get_request(request: ActorRequest, approval_id: str) -> RequestView:
     row = await in_database(services.find_request, request.actor, approval_id)
-    return _view(request.actor, row.stored())
+    (read,) = await in_database(read_as, request.actor, [row])
+    return _view(request.actor, *read)
 
 
 @router.post("/approvals/{approval_id}", response=answers(RequestView, 409, 413))
@@ -128,7 +132,7 @@ def _outcome(actor: Actor, answered: services.Answered) -> Outcome:
     return Outcome(approval_id=answered.approval_id, status_code=status, request=view, error=error)
 
 
-def _view(actor: Actor, stored: StoredRequest) -> RequestView:
+def _view(actor: Actor, stored: StoredRequest, withheld: bool = False) -> RequestView:
     possible = (
         answers_to(stored.request.kind, run_has_ended=stored.outlives_run) if stored.is_open else ()
     )
@@ -144,6 +148,7 @@ def _view(actor: Actor, stored: StoredRequest) -> RequestView:
         labels=stored.labels,
         input_schema=stored.input_schema,
         output=stored.output,
+        withheld=withheld,
         resolved_at=stored.resolved_at,
         decisions=[
             decision

@@ -1,14 +1,16 @@
 """Requests as the templates need them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from dashboard.approvals import wording
 from dashboard.approvals.edits import EditedField, compare
 from dashboard.approvals.models import Request
+from dashboard.approvals.sight import read_as
 from dashboard.core.pages.text import has_unseen
 from dashboard.runs.timeline.wording import DECISIONS, control_title
+from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import display_names
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import HookPoint
@@ -35,6 +37,7 @@ class ShownRequest:
     row: Request
     stored: StoredRequest
     names: Mapping[str, str]
+    is_withheld: bool
 
     @property
     def id(self) -> str:
@@ -116,10 +119,24 @@ class ShownRequest:
         return compare(self.arguments, edited, self.stored.input_schema)
 
 
-def show(tenant: str, rows: Iterable[Request]) -> list[ShownRequest]:
+def show(actor: Actor, rows: Iterable[Request]) -> list[ShownRequest]:
+    rows = list(rows)
+    return _named(actor.tenant, rows, read_as(actor, rows))
+
+
+def show_in_full(tenant: str, rows: Sequence[Request]) -> list[ShownRequest]:
+    """Only for readers whose answer the requests ask for."""
+    return _named(tenant, rows, [(row.stored(), False) for row in rows])
+
+
+def _named(
+    tenant: str, rows: Sequence[Request], read: Sequence[tuple[StoredRequest, bool]]
+) -> list[ShownRequest]:
     """One query, for the names of everyone involved."""
-    pairs = [(row, row.stored()) for row in rows]
-    people = {stored.requested_by for _, stored in pairs}
-    people.update(vote.approver.id for _, stored in pairs for vote in stored.votes)
+    people = {stored.requested_by for stored, _ in read}
+    people.update(vote.approver.id for stored, _ in read for vote in stored.votes)
     names = display_names(tenant, people)
-    return [ShownRequest(row, stored, names) for row, stored in pairs]
+    return [
+        ShownRequest(row, stored, names, is_withheld)
+        for row, (stored, is_withheld) in zip(rows, read, strict=True)
+    ]

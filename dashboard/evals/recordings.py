@@ -15,6 +15,7 @@ from dashboard.evals.trials import find_trial, tried_version
 from dashboard.governance.models import ProfileVersion
 from dashboard.runs.listing import find_run
 from dashboard.runs.models import Run
+from dashboard.runs.sight import require_content
 from dashboard.tenancy.access import Action, Actor, allows, require
 from harnessweaver import RunResult, RunStatus
 from harnessweaver.contract.base import Frozen, Json
@@ -71,6 +72,8 @@ def find_tried_run(actor: Actor, name: str, run_id: str) -> tuple[Run, ProfileVe
 
 async def compare(actor: Actor, run: Run, draft: ProfileVersion | None = None) -> RunComparison:
     """`run` is one that `find_run` or `find_tried_run` gave this actor."""
+    if run.tenant == actor.tenant:
+        await in_database(require_content, actor, run)
     found = await StoredRunReplayer(draft).examine(run.pk)
     report = found.report
     has_new_output = not report.same_output and report.replayed.output is not None
@@ -85,6 +88,7 @@ async def as_test_case(actor: Actor, run_id: str) -> str:
     """A redacted dataset of one case, as YAML."""
     run = await in_database(find_run, actor, run_id)
     require(actor, Action.MANAGE, run.task or None)
+    await in_database(require_content, actor, run)
     recording = await recording_of(run_id)
     runtime = runtime_of(recording)
     with loading(runtime):

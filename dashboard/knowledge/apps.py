@@ -11,6 +11,7 @@ class KnowledgeConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("dashboard.knowledge.erasure")
+        import_module("dashboard.knowledge.readers")
         import_module("dashboard.knowledge.role_uses")
         admin_menu.register(
             "Records",

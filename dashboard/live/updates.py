@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from dashboard.approvals.models import Request
 from dashboard.approvals.services import may_read
-from dashboard.approvals.shown import ShownRequest, show
+from dashboard.approvals.shown import ShownRequest, show_in_full
 from dashboard.approvals.waiting import WaitingCounts, waits_for
 from dashboard.core.pages.text import revealed
 from dashboard.governance.pauses import pause_banner, paused_keys
@@ -150,4 +150,4 @@ def _arrivals(tenant: str, requests: list[Request], announced: Collection[str]) 
     rows = [r for r in requests if r.requested_at > lately or (r.revision and not r.answered_by)]
     fresh = [row for row in rows if not row.resolved_at and announcement(row) not in announced]
     fresh.sort(key=lambda row: (row.urgency, row.position))
-    return [Arrival.of(item) for item in show(tenant, fresh[:_MOST_ARRIVALS])]
+    return [Arrival.of(item) for item in show_in_full(tenant, fresh[:_MOST_ARRIVALS])]

@@ -47,7 +47,7 @@ def home(request: ActorRequest) -> HttpResponse:
         "periods": TITLES,
         "within": period.within,
         "span": TITLES[period.within],
-        "waiting": show(actor.tenant, waiting.items),
+        "waiting": show(actor, waiting.items),
         "more_wait": waiting.next is not None,
         "is_new": not overview.total.runs and not list_runs(actor, RunFilter(), limit=1).runs,
         "any_served": bool(runtimes()),

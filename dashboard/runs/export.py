@@ -8,6 +8,7 @@ from dashboard.core.database import in_database
 from dashboard.core.spreadsheets import csv_lines
 from dashboard.runs.listing import RunFilter, RunPage, list_runs
 from dashboard.runs.models import Run
+from dashboard.runs.sight import Sight, sight_of
 from dashboard.tenancy.access import Actor
 
 # Daphne buffers whatever a slow reader hasn't taken yet, so one export has to be bounded.
@@ -47,7 +48,8 @@ async def _lines(actor: Actor, wanted: RunFilter, page: RunPage) -> AsyncIterato
     yield csv_lines([_COLUMNS])
     exported = 0
     while True:
-        yield csv_lines(map(_cells, page.runs))
+        sight = await in_database(sight_of, actor, page.runs)
+        yield csv_lines(_cells(sight, run) for run in page.runs)
         exported += len(page.runs)
         if page.next is None:
             return
@@ -58,10 +60,11 @@ async def _lines(actor: Actor, wanted: RunFilter, page: RunPage) -> AsyncIterato
         page = await in_database(list_runs, actor, wanted, page.next, _ROWS_AT_ONCE)
 
 
-def _cells(run: Run) -> list[object]:
+def _cells(sight: Sight, run: Run) -> list[object]:
     cells = {column: getattr(run, column) for column in _COLUMNS}
     cells["created_at"] = run.created_at.isoformat()
     cells["ended_at"] = run.ended_at and run.ended_at.isoformat()
+    cells["parent_run_id"] = sight.parent_of(run)
     if not run.cost_known:
         cells["cost_usd"] = "unknown"
     return list(cells.values())

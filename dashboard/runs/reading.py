@@ -12,6 +12,7 @@ from dashboard.jobs.health import worker_health
 from dashboard.runs.listing import RunFilter, find_run, list_runs
 from dashboard.runs.models import Run
 from dashboard.runs.services import RunAction, actions_for
+from dashboard.runs.sight import Sight, sight_of
 from dashboard.runs.timeline.story import story_of
 from dashboard.store import reads, shared_store
 from dashboard.tenancy.access import Actor
@@ -37,6 +38,9 @@ class RunView(RunResult):
     parent_run_id: str | None
     created_at: AwareDatetime
     input: Json = Field(description="As the input guards left it.")
+    withheld: bool = Field(
+        description="It read context that you may not, so its content is left empty."
+    )
     summary: str = Field(description="One sentence on where the run stands, and why.")
     cause: str | None
     hold: str | None = Field(description="A pause's key, or `restored`.")
@@ -66,7 +70,15 @@ def unserved_apps(runs: Sequence[Run]) -> set[str]:
 
 def events_of(actor: Actor, run_id: str, after: int = 0) -> tuple[Run, list[RunEvent]]:
     """The run is read first: if it had ended then, these are all its events."""
-    return find_run(actor, run_id), reads.events_after(Sql(), run_id, after)
+    run, events = find_run(actor, run_id), reads.events_after(Sql(), run_id, after)
+    return run, events and sight_of(actor, [run]).events(run, events)
+
+
+async def sight_after(actor: Actor, run: Run, result: RunResult) -> Sight:
+    if run.principal == actor.id:
+        # This asks the database nothing, so people who poll their own runs are spared a thread.
+        return sight_of(actor, ())
+    return await in_database(sight_of, actor, [run], [result])
 
 
 async def read_run(
@@ -82,12 +94,13 @@ async def read_run(
         # If they differ, the run changed between the two reads, so both are read again.
         if result.status == run.status:
             break
-    return _view(actor, run, result, unserved)
+    return _view(await sight_after(actor, run, result), run, result, unserved)
 
 
 async def export_run(actor: Actor, run_id: str) -> RunExport:
     run = await read_run(actor, run_id, trace=False)
-    return RunExport(run=run, events=tuple(await shared_store().events_after(run_id, 0)))
+    _, events = await in_database(events_of, actor, run_id)
+    return RunExport(run=run, events=tuple(events))
 
 
 def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -> RunList:
@@ -96,8 +109,9 @@ def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -
     prefetch_related_objects(waiting, "requests")
     requests = {run.pk: _open_requests(run) for run in waiting}
     unserved = unserved_apps(page.runs)
+    sight = sight_of(actor, page.runs)
     items = [
-        _view(actor, run, result_of(run, requests.get(run.pk, ())), unserved) for run in page.runs
+        _view(sight, run, result_of(run, requests.get(run.pk, ())), unserved) for run in page.runs
     ]
     return RunList(items=items, next=page.next)
 
@@ -117,20 +131,22 @@ def result_of(run: Run, open_requests: Sequence[ApprovalRequest] = ()) -> RunRes
     return result.model_copy(update={"approval": first, "approvals": tuple(open_requests)})
 
 
-def _view(actor: Actor, run: Run, result: RunResult, unserved: Collection[str]) -> RunView:
-    stored = run.stored()
+def _view(sight: Sight, run: Run, result: RunResult, unserved: Collection[str]) -> RunView:
+    stored, result = run.stored(), sight.result(run, result)
+    is_withheld = run.pk in sight.withheld
     closing = run.closed_at and Closing(by=run.closed_by, at=run.closed_at, note=run.closing_note)
     return RunView(
         **dict(result),
         app=run.app,
         principal=run.principal,
-        parent_run_id=run.parent_run_id,
+        parent_run_id=sight.parent_of(run),
         created_at=run.created_at,
-        input=stored.record.input,
+        input=None if is_withheld else stored.record.input,
+        withheld=is_withheld,
         summary=story_of(run, result, waits_for_app=run.app in unserved).sentence,
         cause=run.cause,
         hold=run.hold,
         closing=closing,
         profiles=stored.profiles,
-        actions=tuple(actions_for(actor, run)),
+        actions=tuple(actions_for(sight.actor, run)),
     )

@@ -12,7 +12,9 @@ from dashboard.approvals import services
 from dashboard.approvals.leadup import lead_up
 from dashboard.approvals.models import Request
 from dashboard.approvals.shown import ShownRequest, show
+from dashboard.approvals.sight import is_asked
 from dashboard.core.jsontext import parse_json
+from dashboard.runs.sight import sight_of
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import ActorRequest, signed_in
@@ -36,7 +38,7 @@ def status_of(refusal: HarnessError) -> int:
 
 
 def find(request: ActorRequest, approval_id: str) -> ShownRequest:
-    return show(request.actor.tenant, [services.find_request(request.actor, approval_id)])[0]
+    return show(request.actor, [services.find_request(request.actor, approval_id)])[0]
 
 
 def after_saving(request: ActorRequest, stored: StoredRequest) -> HttpResponse:
@@ -94,7 +96,9 @@ def _page(
     # The steps before the request never change, so a live refresh leaves them out.
     if "X-Live" not in request.headers:
         events = async_to_sync(shared_store().events_after)(run.pk, 0)
-        context.update(input=run.stored().record.input, lead_up=lead_up(events, item.id))
+        sight = sight_of(actor, [run])
+        context["input"] = sight.input(run, to_answer=is_asked(actor, stored))
+        context["lead_up"] = lead_up(sight.events(run, list(events)), item.id)
     status = status_of(problem) if problem else 200
     return render(request, "approvals/request.html", context, status=status)
 

@@ -33,7 +33,7 @@ def inbox(request: ActorRequest) -> HttpResponse:
     )
     context = {
         "tab": tab,
-        "items": show(actor.tenant, page.items),
+        "items": show(actor, page.items),
         "next": page.next,
         "is_approver": allows_any(actor, Action.APPROVE),
     }

@@ -41,7 +41,7 @@ def several(request: ActorRequest) -> HttpResponse:
 def _confirmation(request: ActorRequest, ids: list[str], decision: Answer) -> HttpResponse:
     actor = request.actor
     rows = services.readable(actor).filter(pk__in=ids)
-    items = show(actor.tenant, sorted(rows, key=lambda row: ids.index(row.pk)))
+    items = show(actor, sorted(rows, key=lambda row: ids.index(row.pk)))
     judged = [(item, _why_left_out(actor, item, decision)) for item in items]
     context = {
         "decision": decision,
@@ -67,7 +67,7 @@ def _report(request: ActorRequest, outcomes: list[services.Answered], verb: str)
         messages.success(request, f"You {verb} {len(saved)} request{pluralize(saved)}.{more}")
     refused = {each.approval_id: each.error.message for each in outcomes if each.error}
     rows = services.readable(request.actor).filter(pk__in=refused)
-    for item in show(request.actor.tenant, rows):
+    for item in show(request.actor, rows):
         link = format_html(
             '<a href="{}">{}</a>', reverse("approval", args=[item.id]), exact(item.sentence)
         )

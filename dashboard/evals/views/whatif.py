@@ -21,6 +21,7 @@ from dashboard.governance.profile_pages import DraftForm, about
 from dashboard.governance.profiles import editable_profile, save_draft
 from dashboard.runs.models import Run
 from dashboard.runs.previews import INPUT_START, preview_of
+from dashboard.runs.sight import withheld_among
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.errors import ValidationFailed
@@ -106,7 +107,8 @@ def _listed(request: ActorRequest, trial: TrialView) -> dict[str, Any]:
 
 def _previews(actor: Actor, runs: Sequence[TriedRunView]) -> dict[str, str]:
     """Another tenant's content is read only inside that tenant, where the visit is audited."""
-    ours = Run.objects.filter(pk__in=[run.run_id for run in runs if run.tenant == actor.tenant])
+    ids = {run.run_id for run in runs if run.tenant == actor.tenant}
+    ours = Run.objects.filter(pk__in=ids - withheld_among(actor, ids))
     return {run_id: preview_of(start) for run_id, start in ours.values_list("pk", INPUT_START)}
 
 

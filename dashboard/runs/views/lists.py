@@ -18,6 +18,7 @@ from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run
 from dashboard.runs.previews import preview_of
 from dashboard.runs.reading import result_of, unserved_apps
+from dashboard.runs.sight import sight_of, withheld_among
 from dashboard.runs.templatetags.runs import run_cost, run_status
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.runs.views.filters import filter_form, filter_in
@@ -36,16 +37,20 @@ def run_list(request: ActorRequest) -> HttpResponse:
     page = list_runs(request.actor, wanted, request.GET.get("cursor"))
     names = display_names(request.actor.tenant, (run.principal for run in page.runs))
     unserved = unserved_apps(page.runs)
-    rows = [_row(run, names[run.principal], unserved) for run in page.runs]
+    withheld = withheld_among(request.actor, [run.pk for run in page.runs])
+    rows = [_row(run, names[run.principal], unserved, withheld) for run in page.runs]
     context = {"page": page, "rows": rows, "wanted": wanted, "is_filtered": wanted != RunFilter()}
     if "X-Live" not in request.headers:
         context |= filter_form(request, wanted)
     return render(request, "runs/list.html", context)
 
 
-def _row(run: Run, starter: str, unserved: Collection[str]) -> dict[str, object]:
+def _row(
+    run: Run, starter: str, unserved: Collection[str], withheld: Collection[str]
+) -> dict[str, object]:
     """Formatted in Python, which takes a fraction of the time that a template's filters do."""
-    preview, remark = preview_of(run.input_start), _remark(run, unserved)
+    preview = "" if run.pk in withheld else preview_of(run.input_start)
+    remark = _remark(run, unserved)
     return {
         "id": run.pk,
         "short_id": run.pk[:16],
@@ -88,18 +93,21 @@ def escalations(request: ActorRequest) -> HttpResponse:
     )
     people = (person for run in page.runs for person in (run.principal, run.closed_by))
     names = display_names(actor.tenant, people)
+    sight = sight_of(actor, page.runs)
+    results = [sight.result(run, result_of(run)) for run in page.runs]
     entries = [
         {
             "run": run,
             "sentence": story_of(run, result, waits_for_app=False).sentence,
-            "input": run.stored().record.input,
+            "input": sight.input(run, to_answer=allows(actor, Action.APPROVE, run.task or None)),
+            "is_withheld": run.pk in sight.withheld,
             "to": result.error and result.error.details.get("to"),
             "starter": names[run.principal],
             "closer": names[run.closed_by],
             "may_view": allows(actor, Action.VIEW, run.task or None, started_by=run.principal),
             "may_close": "close" in services.actions_for(actor, run),
         }
-        for run, result in zip(page.runs, map(result_of, page.runs), strict=True)
+        for run, result in zip(page.runs, results, strict=True)
     ]
     context = {
         "page": page,

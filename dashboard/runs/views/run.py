@@ -15,6 +15,7 @@ from dashboard.runs import services
 from dashboard.runs.listing import RunFilter, find_run, list_runs
 from dashboard.runs.models import Run
 from dashboard.runs.reading import events_of, export_run, unserved_apps
+from dashboard.runs.sight import Sight, sight_of
 from dashboard.runs.tasks import served_tasks
 from dashboard.runs.timeline.folding import Folded, streamed_text
 from dashboard.runs.timeline.rows import as_rows
@@ -50,11 +51,13 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     run = find_run(actor, run_id)
     stored = run.stored()
     result = async_to_sync(read_result)(shared_store(), run_id, trace=False)
+    sight = sight_of(actor, [run], [result])
+    result = sight.result(run, result)
     task = next(iter(served_tasks(run.task, run.app)), None)
     names = display_names(actor.tenant, [run.principal, run.closed_by])
     actions = services.actions_for(actor, run)
     waits_for_app = bool(unserved_apps([run]))
-    requests = _open_requests(run, result)
+    requests = _open_requests(sight, run, result)
     outstanding = [one for each in requests for one in unmet(each.requirements, each.votes)]
     requirement = outstanding[0] if outstanding else None
     is_stuck = run.hold or (waits_for_app and not result.approvals)
@@ -72,13 +75,18 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
         "waits_for_app": waits_for_app,
         "requests": requests,
         "children": list_runs(actor, RunFilter(parent=run_id), limit=_SHOWN_CHILDREN),
-        "input": _without_blanks(stored.record.input),
+        "input": _without_blanks(sight.input(run)),
+        "is_withheld": run.pk in sight.withheld,
+        "parent_id": sight.parent_of(run),
         "starter": names[run.principal],
         "closer": names[run.closed_by],
         "took": time_taken(run),
         "actions": actions,
         "may_close": "close" in actions,
-        "may_run_again": task and result.status.is_terminal and allows(actor, Action.RUN, run.task),
+        "may_run_again": task
+        and run.pk not in sight.withheld
+        and result.status.is_terminal
+        and allows(actor, Action.RUN, run.task),
         "max_note": services.MAX_NOTE,
     }
     # A live refresh needs only the top of the page, since the timeline fetches its own updates.
@@ -98,10 +106,11 @@ def _namer(run: Run) -> Callable[[str], str]:
     return cache(partial(display_name, run.tenant))
 
 
-def _open_requests(run: Run, result: RunResult) -> list[StoredRequest]:
+def _open_requests(sight: Sight, run: Run, result: RunResult) -> list[StoredRequest]:
     ids = [request.approval_id for request in result.approvals]
     rows = run.requests.filter(pk__in=ids, status=RequestStatus.PENDING)
-    return [row.stored() for row in rows.order_by("requested_at", "position")]
+    stored = (row.stored() for row in rows.order_by("requested_at", "position"))
+    return [each.model_copy(update={"request": sight.request(each.request)}) for each in stored]
 
 
 def _without_blanks(input: Json) -> Json:
@@ -139,7 +148,10 @@ def step(request: ActorRequest, run_id: str, first: int) -> HttpResponse:
     if found is None or found.first != first:
         raise NotFound("The run has no such step.")
     link = request.build_absolute_uri(reverse("run", args=[run_id], fragment=f"step-{first}"))
-    return render(request, "runs/step.html", {"step": found, "link": link})
+    is_withheld = run.pk in sight_of(request.actor, [run]).withheld
+    return render(
+        request, "runs/step.html", {"step": found, "link": link, "is_withheld": is_withheld}
+    )
 
 
 @require_safe

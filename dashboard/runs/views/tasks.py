@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from dashboard.core.pages.schemaforms import SchemaForm
 from dashboard.runs import tasks
 from dashboard.runs.reading import events_of
+from dashboard.runs.sight import require_content
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver import RunEvent
 from harnessweaver.errors import ValidationFailed
@@ -34,6 +35,7 @@ def task_form(request: ActorRequest, app: str, task: str) -> HttpResponse:
     if not (earlier_id := request.GET.get("again")):
         return _page(request, served, SchemaForm(served.input_schema))
     earlier, events = events_of(request.actor, earlier_id)
+    require_content(request.actor, earlier)
     initial = served.repeatable_part(earlier.stored().record.input)
     form = SchemaForm(served.input_schema, initial=initial)
     return _page(request, served, form, earlier=earlier, side_effects=_side_effects(events))
@@ -87,5 +89,8 @@ def _side_effects(events: list[RunEvent]) -> list[str]:
         if note.code == "side_effect" and note.details.get("outcome") in ("done", "unknown"):
             found.append(str(note.details.get("tool") or "a tool"))
         elif note.code == "child_run":
-            found.append(f"whatever its child run {note.details.get('task')} did")
+            task = note.details.get("task")
+            found.append(
+                f"whatever its child run {task} did" if task else "whatever a child run did"
+            )
     return list(dict.fromkeys(found))

@@ -106,6 +106,8 @@ def take_in(run: Run, name: str, kept: Sequence[ContextItem]) -> None:
         run.state.label(untrusted=True, source=f"context:{name}")
     ids = [*run.state.progress.context_ids, *to_json([item.id for item in kept])]
     run.state.progress.context_ids = tuple(dict.fromkeys(ids))
+    acls = (item.acl for item in kept if item.acl and (item.acl.roles or item.acl.principals))
+    run.state.progress.restrict(to_json(acl.model_dump(exclude={"tenants"})) for acl in acls)
 
 
 def may_see(run: Run, name: str, source: ContextSource | None, item: ContextItem) -> bool:

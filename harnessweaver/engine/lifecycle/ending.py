@@ -16,6 +16,7 @@ from harnessweaver.contract.runs import RunResult
 from harnessweaver.engine.lifecycle import family
 from harnessweaver.engine.lifecycle.finishing import can_be_retried, finish
 from harnessweaver.engine.lifecycle.holding import resolve_held_writes
+from harnessweaver.engine.lifecycle.notifying import notify
 from harnessweaver.engine.run import outbox
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.halts import Cancelled, Released, as_harness_error
@@ -155,16 +156,9 @@ async def _wait(run: Run) -> Ending:
     first: dict[str, Any] = {"requests": requests.new, "wake": state.parent_to_wake}
     delivered = []
     if notices:
-        # The lease is kept while channels are told, so that a failure can go on the timeline.
         await run.writer.commit(waiting, result=result, notices=notices, **first)
         first = {}
-    for notice in notices:
-        request = requests.awaited[notice.approval_id or ""]
-        if failure := await run.host.outbox.deliver(notice, request, run.env):
-            details = {"approval_id": notice.approval_id}
-            run.timeline.note("approval_notify_failed", details, notice.channel, reason=failure)
-        else:
-            delivered.append(notice.notice_id)
+        delivered = await notify(run, notices)
     ack = await run.writer.commit(
         waiting, result=result, delivered=delivered, release=True, **first
     )

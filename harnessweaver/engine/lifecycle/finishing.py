@@ -60,6 +60,10 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
         sample=await online_sample(run, result),
         wake=state.parent_to_wake,
     )
+    if notices and run.env.parent_run_id:
+        # Its parent may have a payment to make next, which a slow channel must not hold up.
+        host.spawn(host.outbox.redeliver(host.store, notices))
+        return result
     for notice in notices:
         if await host.outbox.deliver(notice, result, run.env) is None:
             await host.store.finish_notices([notice.notice_id])

@@ -204,7 +204,6 @@ class Runtime(Host):
         return woken
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        """Run work in the background, apart from whichever run or request asked for it."""
         context = contextvars.Context()
         context.run(offline.set, offline.get() or self.components.overrides.offline)
         task = asyncio.create_task(work, context=context)

@@ -54,6 +54,7 @@ async def new_run(
     if parent is not None:
         budget, inherited = tighter(budget, _left_of(parent)), _inherited_from(parent)
         progress.depth = parent.state.progress.depth + 1
+        progress.restrictions = parent.state.progress.restrictions
     if budget.deadline is not None:
         progress.seconds_left = budget.deadline.total_seconds()
     inherited["attributes"] = inherited.get("attributes", {}) | to_json(start.attributes or {})

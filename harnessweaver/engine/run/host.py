@@ -2,8 +2,8 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Coroutine, Sequence
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from harnessweaver.contract.clock import Clock, FakeClock, SystemClock
@@ -77,6 +77,10 @@ class Host(ABC):
             self.clock.advance(seconds)
         else:
             await asyncio.sleep(seconds)
+
+    @abstractmethod
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run work in the background, apart from whichever run or request asked for it."""
 
     @abstractmethod
     async def settle(self, run_id: str) -> RunResult:

@@ -1,5 +1,6 @@
 """The engine's own state of a run, which every commit stores."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Literal, Self
 
@@ -24,6 +25,9 @@ class Progress:
     cost_known: bool = True
     chunks: int = 0
     context_ids: tuple[str, ...] = ()
+    # The ACLs of the restricted context that the run has seen, itself or through a parent or a
+    # child. A server shows the run's content only to those whom all of them allow.
+    restrictions: tuple[JsonObject, ...] = ()
     # Digests of calls that a person rejected, so that nobody is asked about one twice.
     rejected: tuple[str, ...] = ()
     # The places of the model calls whose tool arguments the model was asked to mend.
@@ -60,6 +64,11 @@ class Progress:
         # JSON has turned the tuples into lists.
         known.update({name: tuple(each) for name, each in known.items() if _DEFAULTS[name] == ()})
         return cls(**known)
+
+    def restrict(self, acls: Iterable[JsonObject]) -> None:
+        for acl in acls:
+            if acl not in self.restrictions:
+                self.restrictions = (*self.restrictions, acl)
 
     def dump(self) -> JsonObject:
         return {

@@ -13,7 +13,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from dashboard.approvals.models import Notice
 from dashboard.tenancy.enrolment import add_principal
 from harnessweaver.testing import tool_call
-from tests.support.desk import Desk
+from tests.support.desk import FINANCE, Desk, handled_by, notes
 from tests.support.forms import send
 from tests.support.people import make_person, outsider
 from tests.support.receivers import Answer, http_receiver, mail_server, write_certificate
@@ -140,3 +140,50 @@ def test_a_webhook_passes_the_standard_verifier_on_every_delivery(store, monkeyp
         assert message["data"]["approval_id"] == result.approval.approval_id
     with pytest.raises(WebhookVerificationError):
         Webhook(SECRET).verify(second.body.replace(b"500", b"900"), second.headers)
+
+
+async def test_a_channel_that_hangs_delays_neither_the_others_nor_an_approved_payment(store):
+    told, hung = asyncio.Queue(), []
+
+    async def hang(request):
+        hung.append(asyncio.current_task())
+        await asyncio.Event().wait()
+
+    async def tell(request):
+        told.put_nowait(request)
+
+    channels = {
+        "use": "callback",
+        "handler": hang,
+        "notify": [{"use": "callback", "handler": tell}],
+    }
+    desk = Desk(tool_call("refund", usd=500), "Done", store=store, approvals=channels)
+    running = asyncio.create_task(desk.run(tenant="acme"))
+    request = await told.get()
+    assert not hung[0].done()
+
+    await desk.harness.approve(request.run_id, request.approval_id, approver=FINANCE)
+    result = await running
+    assert (result.status, desk.paid) == ("completed", [500])
+    # Had the run waited for the channel's time limit, it would have noted a failure.
+    assert not notes(result, "approval_notify_failed")
+
+
+async def test_a_channel_that_hangs_on_a_childs_end_does_not_hold_its_parent_up(store):
+    async def hang_for_children(result):
+        if result.task == "look":
+            await asyncio.Event().wait()
+
+    async def look(s, _):
+        return "found"
+
+    async def refund(s, _):
+        await s.run("look")
+        return await s.tool("refund", usd=5)
+
+    tasks = handled_by(refund, tools=["refund"]) | {"look": handled_by(look)["refund"]}
+    ends = {"run_ended": {"use": "callback", "handler": hang_for_children}}
+    desk = Desk(store=store, tasks=tasks, notifications=ends)
+    await desk.run(tenant="acme")
+    assert (desk.paid, len(desk.runtime.background)) == ([5], 1)
+    await desk.runtime.aclose()
