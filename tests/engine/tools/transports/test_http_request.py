@@ -181,7 +181,7 @@ def test_a_placeholder_that_no_argument_fills_is_a_warning(tmp_path):
 def test_without_a_side_effect_a_method_that_changes_things_counts_as_a_write(
     tmp_path, method, writes
 ):
-    assert load(tmp_path, method=method).manifests["t"].info().side_effect.writes == writes
+    assert load(tmp_path, method=method).manifests["t"].side_effect().writes == writes
 
 
 def test_a_pin_from_the_first_release_still_holds(tmp_path):
