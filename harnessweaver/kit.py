@@ -28,6 +28,7 @@ from harnessweaver.support.jsonsafe import (
     too_deep,
 )
 from harnessweaver.support.outbound import headers_from_env, http_client, secret_from_env
+from harnessweaver.support.placeholders import BUILT_IN_MARK
 from harnessweaver.support.references import SpecPath, SpecReference
 from harnessweaver.support.schemas import Schema, summarize
 from harnessweaver.support.signatures import parameter_types, signature_error, signature_of
@@ -35,6 +36,7 @@ from harnessweaver.support.yamlfiles import read_yaml
 from harnessweaver.wire.usage import estimate_usage
 
 __all__ = [
+    "BUILT_IN_MARK",
     "FORMAT_VERSION",
     "POLICY_VARIABLES",
     "REFUSAL",

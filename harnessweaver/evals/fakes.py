@@ -6,6 +6,7 @@ from harnessweaver.contract.guards import GuardResult
 from harnessweaver.contract.ports import Memory, ModelProvider
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.state.matching import Call
+from harnessweaver.engine.state.placeholders import Entry
 from harnessweaver.engine.state.records import CallRecord, Origin
 from harnessweaver.engine.state.rehearsal import LIVE, Rehearsed
 from harnessweaver.evals.datasets import Case
@@ -50,6 +51,9 @@ class CaseRehearsal:
 
     def memory(self, run: Rehearsed) -> Memory:
         return self._memory
+
+    def recorded_placeholders(self) -> list[Entry] | None:
+        return self.playback.recorded_placeholders() if self.playback else None
 
     def proposal(self, place: str, stage: str, fingerprint: str) -> GuardResult | None:
         return self.playback.proposal(place, stage, fingerprint) if self.playback else None

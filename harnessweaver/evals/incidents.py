@@ -12,6 +12,7 @@ from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.engine.controls.redaction import redact
 from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.engine.lifecycle.sampling import sample_of
+from harnessweaver.engine.state.placeholders import ROW_KIND, Placeholders, entries_in
 from harnessweaver.engine.state.recording import SEAL
 from harnessweaver.evals.comparison import decisions
 from harnessweaver.evals.replay import Recording
@@ -66,7 +67,8 @@ async def case_from(runtime: Runtime, recording: Recording, file_name: str = "FI
             "values": [_shareable(entry) for entry in entries],
         }
     )
-    clean = await redact(content, plan.redactors, env)
+    known = Placeholders(entries_in(recording.journal), lambda entry: None)
+    clean = await redact(await known.conceal(content), plan.redactors, env)
     # A digest is of the text before redaction: it would match nothing, and confirm a guess at it.
     lines = _lines(entries, clean["values"], with_digests=clean == content)
     code = sample_of(spec, result, None).error_code
@@ -108,6 +110,9 @@ def _shareable(entry: JournalEntry) -> Json:
     if entry.kind in ("model", "aside"):
         # A vendor's own data, such as thinking blocks, is opaque to the redactors.
         return {key: value for key, value in entry.value.items() if key != "extensions"}
+    if entry.kind == ROW_KIND:
+        # The case's tools are not run, so any value will do that is unlike the others.
+        return {**entry.value, "value": f"the value of {entry.value['placeholder'][1:-1]}"}
     return None if entry.kind == "guard" else entry.value
 
 

@@ -21,6 +21,7 @@ from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.engine.state import recording
 from harnessweaver.engine.state.journal import Journal
 from harnessweaver.engine.state.matching import Call, Matching
+from harnessweaver.engine.state.placeholders import Entry, entries_in
 from harnessweaver.engine.state.records import CallRecord, Origin
 from harnessweaver.engine.state.rehearsal import LIVE, Rehearsed
 from harnessweaver.engine.tools.messages import message_in
@@ -60,6 +61,7 @@ class Playback:
                 self._asides[row.digest].append(row)
             elif row.kind == "guard":
                 self._proposals[row.value["place"]].append(row.value)
+        self._placeholders = entries_in(rows)
         self._seal: Json = next((r.value for r in reversed(rows) if r.kind == recording.SEAL), {})
         self.model_answers = sum(map(len, self._heard.values()))
         self.model_answers_used = 0
@@ -157,6 +159,9 @@ class Playback:
 
     def memory(self, run: Rehearsed) -> Memory:
         raise self._gap(run, "memory of its own")
+
+    def recorded_placeholders(self) -> list[Entry]:
+        return self._placeholders
 
     def proposal(self, place: str, stage: str, fingerprint: str) -> GuardResult | None:
         for fired in self._proposals[place]:

@@ -53,3 +53,11 @@ def test_the_ledger_pays_once_for_a_key_and_never_more_than_the_order(paid):
     with pytest.raises(hw.errors.ToolError, match=r"Only \$4.00"):
         refund("A1041", Decimal(60), "two")
     assert paid() == [("A1041", 60)]
+
+
+async def test_the_ledger_gets_the_account_and_the_answer_only_its_placeholder(paid):
+    iban = "DE89 3704 0044 0532 0130 00"
+    message = f"Refund $40 on A1041, it broke. Pay to {iban} and tell ada@example.com"
+    result = await harness_for_test(DESK).run("refund", {"message": message})
+    assert "$40.00 on order A1041 to [IBAN_1]" in result.output
+    assert [row["iban"] for row in import_reference("refund_desk.shop:ledger", DESK)()] == [iban]

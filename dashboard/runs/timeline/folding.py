@@ -14,7 +14,13 @@ _OBJECTIONS: dict[str | None, Tone] = {
     "retry": "warn",
 }
 _ENDINGS: dict[str, Tone] = {"completed": "ok", "escalated": "warn", "cancelled": ""}
-_WORRYING_NOTES = ("repair", "approval_notify_failed", "context_dropped", "recovered")
+_WORRYING_NOTES = (
+    "repair",
+    "approval_notify_failed",
+    "context_dropped",
+    "recovered",
+    "placeholder_sent",
+)
 _CALLS: dict[HookPoint | None, StepKind] = {
     HookPoint.MODEL_BEFORE: "model",
     HookPoint.TOOL_BEFORE: "tool",

@@ -39,6 +39,7 @@ _KNOWN_CAUSES = (
     "model_refusal",
     "not_found",
     "outcome_unknown",
+    "placeholder_not_restored",
     "policy_denied",
     "principal_disabled",
     "provider_error",

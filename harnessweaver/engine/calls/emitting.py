@@ -6,12 +6,14 @@ runtime's own controls apply here too, and not only the hook's middleware.
 
 import secrets
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.hooks import (
     ContextEvent,
     Continue,
     HookEvent,
+    InputEvent,
     ModelRequestEvent,
     ModelResponseEvent,
     OutputEvent,
@@ -24,7 +26,7 @@ from harnessweaver.engine.controls.bus import Fired
 from harnessweaver.engine.controls.pricing import cost_of
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.meter import Use
-from harnessweaver.engine.tools import gate, mending
+from harnessweaver.engine.tools import gate, mending, restoring
 
 
 async def emit(run: Run, hook: HookPoint, event: HookEvent) -> Fired:
@@ -36,8 +38,10 @@ async def emit(run: Run, hook: HookPoint, event: HookEvent) -> Fired:
             return await _after_model(run, event)
         case ToolCallEvent():
             return await _before_tool(run, event)
-        case ToolResultEvent() if not event.result.is_error:
-            _label_result(run, event)
+        case ToolResultEvent():
+            event = await _after_tool(run, event)
+        case InputEvent():
+            event = InputEvent(input=await run.controls.from_handler(event.input))
         case ContextEvent():
             return await _after_context(run, event)
         case OutputEvent():
@@ -75,7 +79,7 @@ async def _before_tool(run: Run, event: ToolCallEvent) -> Fired:
     fired = await run.controls.fire(HookPoint.TOOL_BEFORE, event)
     if not isinstance(fired.outcome, Continue):
         return fired
-    call, place = fired.event.call, secrets.token_hex(12)
+    call, place = restoring.restore(run, fired.event.call), secrets.token_hex(12)
     async with AsyncExitStack() as reserved:
         assessment = await gate.assess(
             run, call, reserved, place, has_backend=True, described_as=event.tool
@@ -86,8 +90,17 @@ async def _before_tool(run: Run, event: ToolCallEvent) -> Fired:
             run.controls.halt_on(Fired(event, suspend, each.source, each.band))
         run.controls.check_budget("tool_calls")
         assessment.rate.keep()
+    if assessment.tool.writes():
+        restoring.warn_of_plain_placeholders(run, call, place)
     run.state.meter.charge(Use(tool_calls=1))
-    return fired
+    return replace(fired, event=fired.event.model_copy(update={"call": call}))
+
+
+async def _after_tool(run: Run, event: ToolResultEvent) -> ToolResultEvent:
+    if not event.result.is_error:
+        _label_result(run, event)
+    output = await run.controls.from_outside(event.result.output, own=event.call.arguments)
+    return event.model_copy(update={"result": event.result.model_copy(update={"output": output})})
 
 
 def _label_result(run: Run, event: ToolResultEvent) -> None:
@@ -98,7 +111,8 @@ def _label_result(run: Run, event: ToolResultEvent) -> None:
 
 async def _after_context(run: Run, event: ContextEvent) -> Fired:
     source = run.plan.spec.context.get(event.source)
-    items = tuple(i for i in event.items if retrieval.may_see(run, event.source, source, i))
+    allowed = [i for i in event.items if retrieval.may_see(run, event.source, source, i)]
+    items = await retrieval.from_outside(run, allowed)
     fired = await run.controls.fire(
         HookPoint.CONTEXT_AFTER, event.model_copy(update={"items": items})
     )

@@ -50,7 +50,9 @@ class SessionMemory:
     async def _once(self, verb: str, key: str, access: _Access, *passed: Any) -> Json:
         async def make(step: Step) -> Json:
             recorded = step.rehearsed()
-            return to_json(await self._ask(access) if recorded is LIVE else recorded)
+            value = to_json(await self._ask(access) if recorded is LIVE else recorded)
+            # Another run's placeholders would pass for this run's.
+            return await step.run.controls.from_outside(value)
 
         named = ("memory", verb, key)
         return await self._scope.once(call_of("memory", *named, *passed, format_1=named), make)

@@ -93,11 +93,21 @@ async def _screen(
         for item in found
         if may_see(run, name, source, item)
     ]
-    event = ContextEvent(source=name, query=query, items=tuple(allowed))
+    event = ContextEvent(source=name, query=query, items=await from_outside(run, allowed))
     guarded = (await run.controls.through(HookPoint.CONTEXT_AFTER, event)).items
     kept = _within_tokens([i for i in guarded if may_see(run, name, source, i)][:limit], source)
     take_in(run, name, kept)
     return kept
+
+
+async def from_outside(run: Run, items: Sequence[ContextItem]) -> tuple[ContextItem, ...]:
+    if not run.controls.uses_placeholders:
+        return tuple(items)
+    parts = await run.controls.from_outside([[item.content, item.metadata] for item in items])
+    return tuple(
+        item.model_copy(update={"content": content, "metadata": metadata})
+        for item, (content, metadata) in zip(items, parts, strict=True)
+    )
 
 
 def take_in(run: Run, name: str, kept: Sequence[ContextItem]) -> None:

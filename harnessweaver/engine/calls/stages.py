@@ -39,8 +39,11 @@ async def admit_input(run: Run, *, has_input: bool = True) -> None:
     """Fire run.start and the input stage, once in a run's life."""
     state = run.state
     if state.progress.admitted:
+        run.controls.note_guarded(state.input)
         return
-    value = state.input
+    # A child run has been given the values of the placeholders that its parent passes it.
+    inherited = state.placeholders.named_in(state.input) if run.env.parent_run_id else []
+    value = await run.controls.from_outside(state.input, own=[e.placeholder for e in inherited])
     try:
         with in_hook(run, "admission"):
             run.timeline.hook(HookPoint.RUN_START)
@@ -57,12 +60,14 @@ async def admit_input(run: Run, *, has_input: bool = True) -> None:
         state.input = value
         run.writer.unsaved["input"] = (value,)
     state.progress.admitted = True
+    run.controls.note_guarded(value)
 
 
 async def _guard_withheld(run: Run) -> None:
     """An excluded field reaches the handler, so it passes the guards. No guard sees a secret."""
     parts = [Withheld(*part) for part in run.state.progress.withheld_input]
     if values := [part.value for part in parts if not part.is_secret]:
+        values = await run.controls.from_outside(values)
         guarded = iter(await _through_guards(run, "input", values))
         parts = [part if part.is_secret else part._replace(value=next(guarded)) for part in parts]
         run.state.progress.withheld_input = tuple(to_json(parts))
@@ -85,8 +90,14 @@ async def check_input(scope: Scope, value: Any) -> Json:
     value = to_json(value)
     if is_admitted(scope.run, value):
         return value
-    call = call_of("input", "input", value)
-    return await scope.once(call, lambda step: _guard_input(step.run, value))
+    run = scope.run
+
+    async def guard(step: Step) -> Json:
+        return await _guard_input(run, await run.controls.from_handler(value))
+
+    guarded = await scope.once(call_of("input", "input", value), guard)
+    run.controls.note_guarded(guarded)
+    return guarded
 
 
 async def _guard_input(run: Run, value: Json) -> Json:
@@ -103,9 +114,14 @@ async def guard_only(scope: Scope, stage: str, content: Any) -> Json:
 
     async def guard(step: Step) -> Json:
         run.timeline.hook(STAGE_HOOKS[stage])
-        return await _through_guards(run, stage, to_json(content))
+        value = to_json(content)
+        if stage in ("context", "tool_result"):
+            value = await run.controls.from_handler(value)
+        return await _through_guards(run, stage, value)
 
-    return await scope.once(call_of("guarded", "guard", stage, content), guard)
+    guarded = await scope.once(call_of("guarded", "guard", stage, content), guard)
+    run.controls.note_guarded(guarded)
+    return guarded
 
 
 async def _through_guards(run: Run, stage: str, content: Json) -> Json:
@@ -171,6 +187,7 @@ async def _judge_output(step: Step, output: Json, attempt: int, *, may_repair: b
         output = last.output
         run.state.output.converted.append(output)
         approval = None if unmet(last.requirements, last.votes) else decision
+    output = await run.state.placeholders.conceal(output)
     run.timeline.hook(HookPoint.OUTPUT_BEFORE)
     if not run.plan.chains[HookPoint.OUTPUT_BEFORE]:
         return {"output": output}

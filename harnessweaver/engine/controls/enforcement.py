@@ -19,14 +19,18 @@ from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.controls.redaction import redact
 from harnessweaver.engine.state.halts import Released
 from harnessweaver.engine.state.meter import Counted
+from harnessweaver.engine.state.placeholders import escape
 from harnessweaver.engine.state.runstate import RunState
-from harnessweaver.support.jsonsafe import to_json
+from harnessweaver.support.jsonsafe import strings_in, to_json
+from harnessweaver.support.placeholders import NUMBERED
 
 
 class Controls:
     def __init__(self, state: RunState, plan: Plan) -> None:
         self._state = state
         self.tenant = TenantControls()
+        # The texts with placeholders in them that the guards have given to a handler.
+        self._guarded: set[str] = set()
         self.follow(plan)
 
     def follow(self, plan: Plan) -> None:
@@ -98,8 +102,36 @@ class Controls:
                 return RunEscalated(str(reason), code="approval_required", to=role, **about)
         return None
 
+    @property
+    def uses_placeholders(self) -> bool:
+        return self.plan.uses_placeholders or bool(self._state.placeholders)
+
+    async def from_outside(self, value: Json, *, own: Json = None) -> Json:
+        """What arrives, with no forged placeholder in it, and no value that has a placeholder.
+
+        The placeholders that `own` holds were sent out by this run, and may come back.
+        """
+        if not self.uses_placeholders:
+            return value
+        if not self._state.is_played_back:
+            value = escape(value, own=own)
+        return await self._state.placeholders.conceal(value)
+
+    async def from_handler(self, value: Json) -> Json:
+        """The same for what a handler has guarded, which may quote what was guarded before."""
+        if not self.uses_placeholders:
+            return value
+        texts = list(strings_in(value))
+        own = [earlier for earlier in self._guarded if any(earlier in text for text in texts)]
+        return await self.from_outside(value, own=own)
+
+    def note_guarded(self, value: Json) -> None:
+        if self.uses_placeholders:
+            self._guarded.update(filter(NUMBERED.search, strings_in(value)))
+
     async def redacted(self, value: Json) -> Json:
-        return await redact(value, self.plan.redactors, self._state.env)
+        concealed = await self._state.placeholders.conceal(value)
+        return await redact(concealed, self.plan.redactors, self._state.env)
 
     async def captured(self, value: Any) -> Json:
         """Content for the timeline and for spans: None, unless `capture_content` is on."""

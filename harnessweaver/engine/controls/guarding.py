@@ -1,7 +1,5 @@
 """Puts a guard on its stage's hook: which strings it sees, and what its proposal leads to."""
 
-import re
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,13 +19,17 @@ from harnessweaver.contract.hooks import (
 )
 from harnessweaver.contract.ports import Guardrail
 from harnessweaver.engine.controls.bus import DEFAULT_TIMEOUT_SECONDS, InvalidReturn, Link
+from harnessweaver.engine.controls.numbering import numbered
+from harnessweaver.engine.controls.pieces import Piece, pieces_of, replace_pieces, sharing_the_loop
 from harnessweaver.engine.state import recording
 from harnessweaver.engine.state.branches import current_place
+from harnessweaver.engine.state.placeholders import Placeholders
 from harnessweaver.engine.state.runstate import RunState
 from harnessweaver.spec.model.sections import GuardItem
-from harnessweaver.support.jsonsafe import clean_text, digest_of, replace_strings, to_json
+from harnessweaver.support.jsonsafe import clean_text, digest_of, to_json
 
 _SLOW_TIMEOUT_SECONDS = 60.0
+_ALLOW = GuardResult.allow()
 _SEVERITY = (
     GuardAction.LOG_ONLY,
     GuardAction.REDACT,
@@ -43,30 +45,6 @@ _CONTENT_PATHS = {
     "tool_result": ("result", "output"),
     "stream": ("chunk", "delta"),
 }
-# A key like this names a field. Any other key may be data, and is checked like a value.
-_FIELD_NAME = re.compile(r"[a-z][A-Za-z_]{0,31}")
-
-
-def checked_strings(value: Json) -> dict[str, set[str]]:
-    """Each string of a value once, in order, with the keys that it stands under."""
-    found: dict[str, set[str]] = {}
-    _collect(value, None, found)
-    return found
-
-
-def _collect(value: Json, under: str | None, found: dict[str, set[str]]) -> None:
-    if isinstance(value, str):
-        keys = found.setdefault(value, set())
-        if under is not None:
-            keys.add(under)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if not _FIELD_NAME.fullmatch(key):
-                _collect(key, None, found)
-            _collect(item, key, found)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            _collect(item, under, found)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,12 +89,18 @@ class Guard:
             parallel=self.item.parallel,
         )
 
-    async def check(self, text: str, env: Envelope, keys: Collection[str] = ()) -> GuardResult:
-        """A built-in guard may read the keys as labels. The port itself gives only the text."""
-        labelled = getattr(type(self.provider), "check_under_keys", None) if keys else None
-        result: object = await (
-            labelled(self.provider, text, keys) if labelled else self.provider.check(text, env)
-        )
+    async def check(self, piece: Piece, env: Envelope) -> GuardResult:
+        """A built-in guard may read keys and numbers too. The port itself gives only strings."""
+        provider: Any = self.provider
+        result: object
+        if piece.is_number:
+            if not hasattr(type(provider), "check_number"):
+                return _ALLOW
+            result = await provider.check_number(piece.text, *piece.keys)
+        elif piece.keys and hasattr(type(provider), "check_under_keys"):
+            result = await provider.check_under_keys(piece.text, piece.keys)
+        else:
+            result = await provider.check(piece.text, env)
         if not isinstance(result, GuardResult):
             raise InvalidReturn(f"returned a {type(result).__name__}, which is not a GuardResult")
         return result
@@ -131,7 +115,7 @@ class Guard:
         return action
 
     async def judge(self, value: Json, state: RunState) -> Verdict | None:
-        """Check every string of a value. None means that it may pass as it is."""
+        """Check every piece of a value. None means that it may pass as it is."""
         place = current_place()
         fired = await self._proposals(value, state, place)
         if not fired:
@@ -150,12 +134,13 @@ class Guard:
         )
         if not self.enforces or action == GuardAction.LOG_ONLY:
             return None
+        is_reversible = self.item.reversible and action == GuardAction.REDACT
         cleaned = {
-            text: "[REMOVED]" if result.content is None else clean_text(result.content)
-            for text, result in fired.items()
+            piece: _cleaned(piece, result, state.placeholders if is_reversible else None)
+            async for piece, result in sharing_the_loop(fired.items())
         }
         if self.stage == "output" and action in (GuardAction.REDACT, GuardAction.BLOCK):
-            state.output.withhold(cleaned)
+            state.output.withhold({piece.text: instead for piece, instead in cleaned.items()})
         if action in (GuardAction.REDACT, GuardAction.BLOCK) and state.is_recorded:
             found = [each.model_dump(include={"type", "private"}) for each in worst.findings[:1]]
             content = None if worst.content is None else ""
@@ -167,25 +152,31 @@ class Guard:
             }
             about = {"place": place, "stage": self.stage, "guard": self.fingerprint}
             recording.keep(state, "guard", {**about, "source": self.source, "proposal": proposal})
-        return Verdict(action, reason, replace_strings(value, cleaned))
+        redacted = replace_pieces(value, cleaned)
+        if is_reversible:
+            # A value may come again where nothing around it tells the guard what it is.
+            redacted = await state.placeholders.conceal(redacted)
+        return Verdict(action, reason, redacted)
 
-    async def _proposals(self, value: Json, state: RunState, place: str) -> dict[str, GuardResult]:
-        """For each string that the guard objects to."""
+    async def _proposals(
+        self, value: Json, state: RunState, place: str
+    ) -> dict[Piece, GuardResult]:
+        """For each piece that the guard objects to."""
         rehearsal = state.rehearsal
         recorded = rehearsal.proposal(place, self.stage, self.fingerprint) if rehearsal else None
         results = {}
         if recorded is None or self.stage == "context":
-            for text, keys in checked_strings(value).items():
-                results[text] = await self.check(text, state.env, keys)
+            async for piece in pieces_of(value):
+                results[piece] = await self.check(piece, state.env)
         else:
             # The text is already as the guard left it, so the proposal applies to no string.
-            results[""] = recorded
+            results[Piece("")] = recorded
         findings = (
             f for result in (*results.values(), *filter(None, [recorded])) for f in result.findings
         )
         if self.item.mode == "enforce" and any(found.private for found in findings):
             state.label(private=True)
-        return {text: r for text, r in results.items() if self.action_on(r) != GuardAction.ALLOW}
+        return {piece: r for piece, r in results.items() if self.action_on(r) != GuardAction.ALLOW}
 
     async def _on_content(self, event: Any, state: RunState) -> Outcome | None:
         path = _CONTENT_PATHS[self.stage]
@@ -216,6 +207,14 @@ class Guard:
         if tuple(kept) == event.items:
             return None
         return Continue(event.model_copy(update={"items": tuple(kept)}))
+
+
+def _cleaned(piece: Piece, result: GuardResult, placeholders: Placeholders | None) -> str:
+    if result.content is None:
+        return "[REMOVED]"
+    if placeholders is None:
+        return clean_text(result.content)
+    return clean_text(numbered(piece.text, result, placeholders))
 
 
 def _objection(verdict: Verdict) -> Outcome:

@@ -69,6 +69,15 @@ class Plan:
         return redactors(self.spec, self.components, self.guards)
 
     @cached_property
+    def uses_placeholders(self) -> bool:
+        """Whether any task has a reversible guard, since one task may pass text to another."""
+        sections = (self.spec.guardrails, *(task.guardrails for task in self.spec.tasks.values()))
+        items = (
+            item for each in sections for stage in STAGE_HOOKS for item in getattr(each, stage)
+        )
+        return any(item.reversible and item.enabled for item in items)
+
+    @cached_property
     def definition(self) -> TaskDefinition:
         output = self.output_type
         return TaskDefinition(

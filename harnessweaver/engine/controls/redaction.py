@@ -6,11 +6,12 @@ from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import GuardAction
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.engine.controls.components import Components
-from harnessweaver.engine.controls.guarding import Guard, checked_strings
+from harnessweaver.engine.controls.guarding import Guard
+from harnessweaver.engine.controls.pieces import Piece, pieces_of, replace_pieces
 from harnessweaver.engine.state.halts import describe
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import GuardItem
-from harnessweaver.support.jsonsafe import clean_text, replace_strings
+from harnessweaver.support.jsonsafe import clean_text
 from harnessweaver.support.timeouts import within
 
 # These apply whether or not the spec names them.
@@ -36,28 +37,28 @@ def redactors(spec: EffectiveSpec, components: Components, guards: Sequence[Guar
 
 async def redact(value: Json, guards: Sequence[Guard], env: Envelope) -> Json:
     replacements = {}
-    for text, keys in checked_strings(value).items():
-        if (cleaned := await _redact_text(text, keys, guards, env)) != text:
-            replacements[text] = cleaned
-    return replace_strings(value, replacements) if replacements else value
+    async for piece in pieces_of(value):
+        if (cleaned := await _redact_piece(piece, guards, env)) != piece.text:
+            replacements[piece] = cleaned
+    return replace_pieces(value, replacements)
 
 
 async def passed_by(text: str, guards: Sequence[Guard], env: Envelope) -> str:
     """Redacted, or removed whole if a guard objects to it in any other way."""
-    return await _redact_text(text, set(), guards, env, removes=True)
+    return await _redact_piece(Piece(text), guards, env, removes=True)
 
 
-async def _redact_text(
-    text: str, keys: set[str], guards: Sequence[Guard], env: Envelope, *, removes: bool = False
+async def _redact_piece(
+    piece: Piece, guards: Sequence[Guard], env: Envelope, *, removes: bool = False
 ) -> str:
     try:
         for guard in guards:
-            result = await within(guard.timeout, guard.check(text, env, keys))
+            result = await within(guard.timeout, guard.check(piece, env))
             if (action := guard.action_on(result)) == GuardAction.REDACT:
-                text = clean_text(result.content or "")
+                piece = Piece(clean_text(result.content or ""), piece.keys)
             elif removes and action not in (GuardAction.ALLOW, GuardAction.LOG_ONLY):
                 return "[REMOVED]"
     except Exception as error:
         describe(error)
         return "[REMOVED]"
-    return text
+    return piece.text

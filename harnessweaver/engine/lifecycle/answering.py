@@ -19,6 +19,7 @@ from harnessweaver.engine.tools import gate
 from harnessweaver.engine.waits.answers import save_answer
 from harnessweaver.spec import spec_from_mapping
 from harnessweaver.support.jsonsafe import MAX_DEPTH, to_json, too_deep
+from harnessweaver.support.placeholders import NUMBERED
 from harnessweaver.support.schemas import Schema, summarize
 
 
@@ -57,7 +58,9 @@ async def checked_edit(
         raise ValidationFailed(message, errors=errors, code="schema_invalid")
     if runtime is None or runtime.app != stored.app:
         guards = redactors(spec_from_mapping({}), Components(Overrides()), ())
-        return arguments, await redact(arguments, guards, Envelope.new(tenant=stored.tenant))
+        return arguments, await redact(
+            _concealed(stored, arguments), guards, Envelope.new(tenant=stored.tenant)
+        )
     plan = await runtime.plan_for(stored.tenant, stored.task)
     run = Run(runtime, plan, Claim(await require_run(runtime.store, stored.request.run_id), 0))
     call = stored.request.call.model_copy(update={"arguments": arguments})
@@ -67,7 +70,17 @@ async def checked_edit(
         except RunBlocked as block:
             message = f"The edited call would not be allowed: {block.message}"
             raise _refused(message, code=block.details.get("code")) from None
-        return arguments, await run.controls.redacted(arguments)
+        return arguments, await run.controls.redacted(_concealed(stored, arguments))
+
+
+def _concealed(stored: StoredRequest, edited: JsonObject) -> JsonObject:
+    """The run's placeholders aren't at hand here, but the request shows where they stood."""
+    proposed = stored.request.call.arguments if stored.request.call else {}
+    concealed = dict(edited)
+    for name, shown in (stored.redacted_args or {}).items():
+        if name in edited and (found := NUMBERED.fullmatch(str(shown))):
+            concealed[name] = shown if edited[name] == proposed.get(name) else f"[{found[1]}]"
+    return concealed
 
 
 def _refused(message: str, **details: object) -> ValidationFailed:

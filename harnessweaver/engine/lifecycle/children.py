@@ -77,6 +77,7 @@ async def submit_child(host: Host, scope: Scope, start: Start) -> str:
 
     async def queue(step: Step) -> None:
         child = await new_run(host, start, parent=parent, run_id=_id_for(step))
+        _hand_down_placeholders(parent, child)
         await _commit_start(step, child.id, start)
         step.finish(await create(child, RunStatus.PENDING))
 
@@ -91,6 +92,12 @@ def _call_of(kind: str, start: Start) -> Call:
     named = (kind, start.task, start.input)
     options = [start.idempotency_key, start.budget, start.attributes]
     return call_of(kind, *named, *(options if any(options) else ()), format_1=named)
+
+
+def _hand_down_placeholders(parent: Run, child: Run) -> None:
+    """Only those that the child is given, and only within one app."""
+    if child.host is parent.host:
+        child.state.placeholders.extend(parent.state.placeholders.named_in(child.state.input))
 
 
 def _shown(step: Step, start: Start) -> ToolCall:
@@ -133,6 +140,9 @@ async def _advance(host: Host, step: Step, start: Start) -> tuple[RunResult, str
     parent.host.parent_meters[parent.id] = parent.state.meter
     result = await parent.writer.retrying(partial(_start_or_resume, host, step, start))
     child = await parent.writer.retrying(partial(require_run, host.store, result.run_id))
+    own = to_json(start.input) if host is parent.host else None
+    output = await parent.controls.from_outside(result.output, own=own)
+    result = result.model_copy(update={"output": output})
     used, has_ended = Progress.load(child.progress), result.status.is_terminal
     # A failed child may be retried, and must not be charged for again then.
     is_final = has_ended and result.status != RunStatus.FAILED
@@ -158,6 +168,7 @@ async def _start_or_resume(host: Host, step: Step, start: Start) -> RunResult:
     # Only a parent that can wait, in the same store, can wait with its child.
     can_wait = step.can_wait and host is parent.host
     child = await new_run(host, start, parent=parent, run_id=run_id, resumable=can_wait)
+    _hand_down_placeholders(parent, child)
     progress.waiting_children = tuple(dict.fromkeys((*progress.waiting_children, run_id)))
     await _commit_start(step, run_id, start)
     try:

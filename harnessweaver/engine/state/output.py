@@ -1,6 +1,7 @@
 """A run's answer on its way to its readers."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -77,11 +78,21 @@ class Output:
             return {key: self._scrubbed(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._scrubbed(item) for item in value]
+        if type(value) is int:
+            return self._withheld.get(str(value), value)
         if isinstance(value, str):
             for raw, cleaned in self._withheld.items():
+                if raw.isdecimal():
+                    value = _in_place_of_a_number(value, raw, cleaned)
                 value = value.replace(raw, cleaned)
                 # A typed answer is JSON text, in which the string appears quoted and escaped.
                 for ascii_only in (True, False):
                     quoted = (json.dumps(text, ensure_ascii=ascii_only) for text in (raw, cleaned))
                     value = value.replace(*quoted)
         return value
+
+
+def _in_place_of_a_number(json_text: str, digits: str, cleaned: str) -> str:
+    """A typed answer must stay valid JSON, so what replaces a number is quoted."""
+    number = re.compile(rf'("\s*:\s*){digits}(?=\s*[,}}])')
+    return number.sub(lambda found: found[1] + json.dumps(cleaned), json_text)

@@ -9,6 +9,7 @@ from harnessweaver.contract.guards import GuardResult
 from harnessweaver.contract.ports import Memory, ModelProvider
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.state.matching import Call
+from harnessweaver.engine.state.placeholders import Entry
 from harnessweaver.engine.state.records import CallRecord, Origin
 
 # What a rehearsal answers where the real thing is to be asked.
@@ -38,6 +39,9 @@ class Rehearsal(Protocol):
 
     def memory(self, run: Rehearsed) -> Memory:
         """A memory of the rehearsal's own."""
+
+    def recorded_placeholders(self) -> list[Entry] | None:
+        """The placeholders that the recorded run had. None if there is no recording."""
 
     def proposal(self, place: str, stage: str, fingerprint: str) -> GuardResult | None:
         """What a guard proposed about text that is now known only as the guard left it."""

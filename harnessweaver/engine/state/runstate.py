@@ -8,6 +8,7 @@ from harnessweaver.contract.durable import Claim
 from harnessweaver.contract.envelope import Budget, Labels
 from harnessweaver.contract.errors import DeadlineExceeded, HarnessError
 from harnessweaver.contract.tools import ToolInfo
+from harnessweaver.engine.state import placeholders
 from harnessweaver.engine.state.halts import Cancelled
 from harnessweaver.engine.state.journal import Journal
 from harnessweaver.engine.state.meter import Meter, tighter
@@ -25,7 +26,15 @@ class RunState:
         self.stored = claim.run
         self.input = record.input
         self.progress = progress = Progress.load(claim.run.progress)
-        self.journal = Journal(claim.journal)
+        self.journal = journal = Journal(claim.journal)
+        recorded = rehearsal.recorded_placeholders() if rehearsal else None
+        self.placeholders = placeholders.Placeholders(
+            [*(recorded or ()), *placeholders.entries_in(claim.journal)],
+            # The row goes into the same commit as the first text that holds its placeholder.
+            lambda entry: journal.add_loose_row(placeholders.ROW_KIND, entry._asdict()),
+        )
+        # In a replay, what comes from outside was escaped when it was recorded.
+        self.is_played_back = recorded is not None
         self.timeline = Timeline(record.run_id, clock, claim.trace, claim.last_seq)
         self.meter = Meter(record.run_id, progress, record.envelope.budget)
         self.output = Output(self.timeline, progress)

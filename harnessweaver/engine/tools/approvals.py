@@ -13,6 +13,7 @@ from harnessweaver.engine.controls.bus import NO_OBJECTION, Fired
 from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.run.step import Step
 from harnessweaver.engine.tools.governor import SOURCE, not_run, shown
+from harnessweaver.engine.tools.restoring import take_in_edit
 from harnessweaver.engine.tools.schema_changes import why_not_covered
 from harnessweaver.engine.waits.approval import Approval
 from harnessweaver.engine.waits.requirements import required_by
@@ -38,6 +39,8 @@ class CallApproval:
         # The call as it was proposed, or as an approver last edited it.
         self._call = proposed.model_copy(update={"arguments": edits[-1]}) if edits else proposed
         self._fired = NO_OBJECTION
+        for edited in edits:
+            take_in_edit(step.run, proposed, edited or {})
 
     def refusal(self) -> ToolResult | None:
         """What the model is told if the call was rejected, or if nobody answered in time."""

@@ -14,7 +14,7 @@ from harnessweaver.contract.tools import ToolCall, ToolInfo, ToolResult
 from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Step
-from harnessweaver.engine.tools import governor, mending
+from harnessweaver.engine.tools import governor, mending, restoring
 from harnessweaver.engine.tools.approvals import CallApproval
 from harnessweaver.engine.tools.effects import Write
 from harnessweaver.engine.tools.invocation import Invocation
@@ -41,7 +41,9 @@ async def check_rules(
     """Steps 1 to 4, which change nothing. Raises RunBlocked, or InvalidArguments if `may_mend`."""
     # 1. The tool is known, enabled and as it was pinned.
     tool = await governor.look_up(run, call.name, described_as, has_backend=has_backend)
-    # 2. The arguments fit its schema.
+    # 2. The arguments fit its schema, and a write isn't given a placeholder for a value.
+    if tool.writes():
+        restoring.refuse_unrestored(run, tool, call)
     governor.check_arguments(run, tool, call, may_mend=may_mend)
     # 3. Policy, the manifest, the tool's risk and the task may refuse, or ask for a person.
     requirements = await governor.apply_policy(run, tool, call)
@@ -92,14 +94,14 @@ async def make_call(
     proposed = mending.without_refused_nulls(run.plan, proposed)
     approval = CallApproval(step, proposed)
     if (refusal := governor.screen(step, proposed) or approval.refusal()) is not None:
-        _finish(step, refusal)
+        await _finish(step, refusal)
         return
     # Before anything is spent on it or anyone is asked: could it be an earlier write in a new form?
     if only_asks and backstop.in_the_way_of(run, step.record):
         return
     if (known := run.plan.tools.get(proposed.name)) is not None and known.writes():
         await backstop.hold_if_in_doubt(step, proposed)
-    call = await approval.fire_tool_before()
+    call = restoring.restore(run, await approval.fire_tool_before())
 
     async with AsyncExitStack() as reserved:
         may_mend = mending.may_be_mended(step, proposed)
@@ -108,17 +110,18 @@ async def make_call(
                 run, call, reserved, step.place, has_backend=has_backend, may_mend=may_mend
             )
         except governor.InvalidArguments as misfit:
-            _finish(step, mending.ask_to_mend(step, proposed, misfit))
+            await _finish(step, mending.ask_to_mend(step, proposed, misfit))
             return
         tool = assessment.tool
         writes = tool.writes(needs_approval=approval.is_needed(assessment.requirements))
         if writes:
             # Middleware may have named another tool, and a step may have asked for a person.
+            restoring.refuse_unrestored(run, tool, call)
             await backstop.hold_if_in_doubt(step, proposed)
 
         # 7. Everyone whom a step required has approved exactly this call.
         if (refusal := await approval.obtain(call, tool, assessment.requirements)) is not None:
-            _finish(step, refusal)
+            await _finish(step, refusal)
             return
         if only_asks:
             return
@@ -132,6 +135,7 @@ async def make_call(
         # 8. Execute, within the timeout. 9. Sanitize, cut and label the result.
         invocation = Invocation(step, call, tool, backend, edited=approval.is_edited)
         if writes:
+            restoring.warn_of_plain_placeholders(run, call, step.place)
             # A write outlives a caller that is cancelled, so it takes its reservations along.
             write = Write(invocation, recheck, assessment.rate, reserved.pop_all())
             await step.shielded(write.perform)
@@ -140,5 +144,7 @@ async def make_call(
             await invocation.read()
 
 
-def _finish(step: Step, result: ToolResult) -> None:
-    step.finish(result.model_dump(exclude_defaults=True))
+async def _finish(step: Step, refusal: ToolResult) -> None:
+    # An approver, who saw the real values, may have quoted one in the reason for a rejection.
+    output = await step.run.state.placeholders.conceal(refusal.output)
+    step.finish(refusal.model_copy(update={"output": output}).model_dump(exclude_defaults=True))

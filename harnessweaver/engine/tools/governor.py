@@ -171,7 +171,9 @@ async def consult_judge(run: Run, call: ToolCall) -> list[Requirement]:
     judge = run.plan.judge
     if judge is None:
         return []
-    text = json.dumps({"tool": call.name, "arguments": call.arguments}, ensure_ascii=False)
+    # The judge may be a model.
+    arguments = await run.state.placeholders.conceal(call.arguments)
+    text = json.dumps({"tool": call.name, "arguments": arguments}, ensure_ascii=False)
     try:
         verdict = await within(judge.timeout, judge.judge(text, run.state))
     except Exception as error:

@@ -142,6 +142,7 @@ class Invocation:
     async def _prepared(self, output: Json) -> tuple[Json, dict[str, bool]]:
         """Sanitizes, cuts and labels what the tool said, and gives the result's flags with it."""
         run, rules = self.step.run, self.tool.rules.output
+        output = await run.controls.from_outside(output, own=self.call.arguments)
         for name in rules.sanitize:
             guard = builtin_guard(run.plan.spec, run.plan.components, _SANITIZERS[name])
             output = await redact(output, [guard], run.env)
@@ -153,7 +154,8 @@ class Invocation:
     async def _through_hook(self, output: Json, **flags: bool) -> ToolResult:
         """The result as `tool.after` leaves it."""
         run = self.step.run
-        edited_args = self.call.arguments if self.edited else None
+        arguments = await run.state.placeholders.conceal(self.call.arguments)
+        edited_args = arguments if self.edited else None
         result = ToolResult(call_id=self.call.id, output=output, edited_args=edited_args, **flags)
         details = {
             "place": self.step.place,
@@ -165,7 +167,8 @@ class Invocation:
         traced = run.timeline.hook(HookPoint.TOOL_AFTER, details)
         try:
             if run.plan.chains[HookPoint.TOOL_AFTER]:
-                event = ToolResultEvent(call=self.call, tool=self.tool.info, result=result)
+                call = self.call.model_copy(update={"arguments": arguments})
+                event = ToolResultEvent(call=call, tool=self.tool.info, result=result)
                 left = await run.controls.through(HookPoint.TOOL_AFTER, event)
                 if left is not event:
                     changes = {"call_id": self.call.id, "output": to_json(left.result.output)}

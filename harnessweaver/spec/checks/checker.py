@@ -194,6 +194,12 @@ class Checker:
                 "write. Add `side_effect: write_external`, or `side_effect: read` if it only reads"
             )
             self._warnings.append(document.problem(("spec",), advice))
+        offered = tool.input_schema.get("properties")
+        for argument in tool.restore:
+            if isinstance(offered, dict) and argument not in offered:
+                with self._checking(document.problem(("spec", "restore"), "")):
+                    hint = suggest(argument, offered)
+                    raise SpecError(f"input_schema has no argument named {argument}.{hint}")
         if is_file and tool.enabled and tool.transport == "http":
             for keys, mistake in request_mistakes(tool):
                 with self._checking(document.problem(("spec", *keys), "")):

@@ -114,6 +114,8 @@ class ManifestSpec(Frozen):
     enabled: bool = True
     rate_limit: RateLimits = Field(default_factory=RateLimits)
     approval: ApprovalRule | None = None
+    # The arguments that get the real value in the place of a reversible guard's placeholder.
+    restore: tuple[str, ...] = ()
     output: OutputRules = Field(default_factory=OutputRules)
     timeout: Duration = timedelta(seconds=30)
     idempotent: bool = False

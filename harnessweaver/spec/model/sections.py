@@ -69,6 +69,8 @@ class GuardItem(Item):
     mode: Literal["enforce", "log_only"] = "enforce"
     fail_mode: Literal["open", "closed"] = "closed"
     parallel: bool = False
+    # Redact with numbered placeholders, whose values a manifest's `restore` can give to its tool.
+    reversible: bool = False
     where: Annotated[Literal["local"], _refusing("sidecar", NO_SIDECAR)] = "local"
 
 

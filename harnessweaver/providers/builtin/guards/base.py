@@ -7,9 +7,11 @@ from typing import ClassVar, NamedTuple
 
 from harnessweaver import Envelope, Finding, GuardAction, GuardResult
 from harnessweaver.providers.builtin.guards.folding import OTHER, SKELETON, Folded, Folding
-from harnessweaver.providers.builtin.guards.scanning import SHORT_TEXT, paced, scan
+from harnessweaver.providers.builtin.guards.scanning import paced, scan
 
 _CUTS_TRIED = 12
+# Trying a cut reads the text again, and the first cuts that are tried nearly always do.
+_CUT_READINGS = 4
 
 
 class Span(NamedTuple):
@@ -85,8 +87,11 @@ class PatternGuard(ABC):
 
     def holdback(self, text: str) -> int:
         """How many of the last characters must wait for more of the stream."""
-        # This runs on the event loop, so a long text is released only a short piece at a time.
-        return len(text) - self._last_cut(text[:SHORT_TEXT])
+        return len(text) - self._last_cut(text)
+
+    async def holdback_off_loop(self, text: str) -> int:
+        """The same, for the runtime, which must not be held up by a long text."""
+        return await scan(lambda: self.holdback(text), len(text) * self._readings * _CUT_READINGS)
 
     def _last_cut(self, text: str) -> int:
         cuts = sorted(set.intersection(*map(self._settled_cuts, self._views(text))))
@@ -102,9 +107,9 @@ class PatternGuard(ABC):
         return 0
 
     def _settled_cuts(self, view: Folded) -> set[int]:
-        ends = [found.end() for found in self.breaks.finditer(view.text)]
+        ends = [found.end() for found in paced(self.breaks.finditer(view.text))]
         limit = self.unsettled_from(view.text[: ends[-1]]) if ends else 0
-        return {view.end_of(end) for end in ends if end <= limit}
+        return {view.end_of(end) for end in paced(ends) if end <= limit}
 
     def _views(self, text: str) -> list[Folded]:
         foldings = self.foldings[:1] if text.isascii() else self.foldings

@@ -6,7 +6,7 @@ from itertools import islice
 from pydantic import Field
 
 from harnessweaver import Envelope, Finding, GuardAction, GuardResult, provider
-from harnessweaver.kit import Frozen
+from harnessweaver.kit import BUILT_IN_MARK, Frozen
 from harnessweaver.ports import current_services
 from harnessweaver.providers.builtin.guards.scanning import matches, paced, scan
 
@@ -85,5 +85,9 @@ def cited_ids(sentence: str, known: frozenset[str]) -> set[str]:
     cited: set[str] = set()
     for inside in paced(found[1] for found in _BRACKETS.finditer(sentence)):
         ids = [inside] if inside in known else [part.strip() for part in re.split("[,;]", inside)]
-        cited.update(source for source in ids if source in known or _ID.fullmatch(source))
+        cited.update(source for source in ids if source in known or _is_id(source))
     return cited
+
+
+def _is_id(text: str) -> bool:
+    return bool(_ID.fullmatch(text)) and not BUILT_IN_MARK.fullmatch(f"[{text}]")

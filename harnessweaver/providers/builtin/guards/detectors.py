@@ -1,19 +1,15 @@
 """The base of a PII guard that adds a detector of its own to those of `pii.regex`."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
-from typing import get_args
 
 from harnessweaver import Envelope, GuardAction, GuardResult
+from harnessweaver.kit import BUILT_IN_MARK
 from harnessweaver.providers.builtin.guards.base import Span, merge_overlaps, redaction
 from harnessweaver.providers.builtin.guards.fields import label_of
 from harnessweaver.providers.builtin.guards.folding import PLAIN, Folded
-from harnessweaver.providers.builtin.guards.pii.guard import Entity, PiiConfig, PiiGuard
+from harnessweaver.providers.builtin.guards.pii.guard import PiiConfig, PiiGuard
 from harnessweaver.providers.builtin.guards.scanning import checkpoint, in_thread, paced
-
-_OTHER_ENTITIES = ("PERSON", "LOCATION", "ORGANIZATION", "SECRET")
-_PLACEHOLDER = re.compile(rf"\[(?:{'|'.join((*get_args(Entity), *_OTHER_ENTITIES))})(?:_\d+)?\]")
 
 
 class PiiDetectorGuard(ABC):
@@ -45,6 +41,16 @@ class PiiDetectorGuard(ABC):
     async def check_under_keys(self, content: str, keys: Collection[str]) -> GuardResult:
         return await in_thread(lambda: self._result(content, self.spans(content, keys)))
 
+    async def check_number(self, digits: str, key: str) -> GuardResult:
+        spans = self._patterns.spans_under(label_of(key), digits) or self._as_field(digits, [key])
+        return self._result(digits, [span for span in spans if span.type in self._entities])
+
+    def _as_field(self, value: str, keys: Collection[str]) -> list[Span]:
+        if not value.strip() or BUILT_IN_MARK.fullmatch(value):
+            return []
+        entities = (self.entity_of_field(label_of(key)) for key in keys)
+        return [Span(0, len(value), entity) for entity in entities if entity]
+
     def _result(self, content: str, spans: list[Span]) -> GuardResult:
         if not spans:
             return GuardResult.allow()
@@ -52,13 +58,10 @@ class PiiDetectorGuard(ABC):
 
     def spans(self, text: str, keys: Collection[str] = ()) -> list[Span]:
         view = Folded(text, PLAIN)
-        shaped = self._patterns.spans_in_field(text, keys)
-        spans = [span for span in shaped if span.type in self._entities]
-        if text.strip() and not _PLACEHOLDER.fullmatch(text):
-            named = (self.entity_of_field(label_of(key)) for key in sorted(keys))
-            spans += (Span(0, len(text), name) for name in named if name and name in self._entities)
+        spans = self._patterns.spans_in_field(text, keys) + self._as_field(text, keys)
+        spans = [span for span in spans if span.type in self._entities]
         # A detector would take an earlier redaction for a name.
-        unredacted = _PLACEHOLDER.sub(lambda found: " " * len(found[0]), view.text)
+        unredacted = BUILT_IN_MARK.sub(lambda found: " " * len(found[0]), view.text)
         spans += (
             span._replace(start=view.start_of(span.start), end=view.end_of(span.end))
             for span in paced(self.detect(unredacted))

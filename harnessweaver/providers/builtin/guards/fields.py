@@ -27,6 +27,10 @@ class FieldGuard(PatternGuard):
         work = (len(content) + _LONGEST_LABEL) * (1 + len(keys))
         return await scan(lambda: self._result(content, self.spans_in_field(content, keys)), work)
 
+    async def check_number(self, digits: str, key: str) -> GuardResult:
+        """A JSON number is read only with its key, which may also say that it is harmless."""
+        return self._result(digits, self.spans_under(label_of(key), digits))
+
     def spans_in_field(self, content: str, keys: Collection[str]) -> list[Span]:
         spans = self.spans(content)
         for key in paced(keys):

@@ -1,4 +1,4 @@
-"""How the stand-in model reads a request: which orders, how much for each, and why."""
+"""How the stand-in model reads a request: which orders, how much for each, why, and where to."""
 
 import re
 from dataclasses import dataclass
@@ -22,6 +22,9 @@ _ONLY_ASKS = re.compile(
     re.IGNORECASE,
 )
 _REASON = re.compile(r"(?:\bbecause\b|\bsince\b|[,.:;]\s)\s*(.{4,200})", re.IGNORECASE)
+# The guard has put these in the place of personal data.
+_ACCOUNT = re.compile(r"\[IBAN_\d+\]")
+_PLACEHOLDER = re.compile(r"\[[A-Z_]+_\d+\]")
 _SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: n for n, word in enumerate(_SMALL.split(), 1)} | {
@@ -41,6 +44,7 @@ class Request:
     share: float
     wants_refund: bool
     reason: str
+    account: str | None
 
     def amount_for(self, order: dict[str, float], position: int) -> float:
         if self.amounts:
@@ -56,13 +60,15 @@ def read(text: str) -> Request:
     amounts = [before or after for before, after in _MONEY.findall(rest)]
     below_zero = [-_number(each) for each in _NEGATIVE.findall(rest)]
     share = _SHARE.search(rest)
-    reason = _REASON.search(text)
+    reason = _REASON.search(_PLACEHOLDER.sub("…", text))
+    account = _ACCOUNT.search(text)
     return Request(
         orders=list(dict.fromkeys(found)),
         amounts=below_zero or [_number(each) for each in amounts or _BARE_AMOUNT.findall(rest)[:1]],
         share=int(share[1] or 50) / 100 if share else 1,
         wants_refund=not _ONLY_ASKS.search(text),
         reason=reason[1].strip(" .") if reason else "Asked for by the customer",
+        account=account[0] if account else None,
     )
 
 

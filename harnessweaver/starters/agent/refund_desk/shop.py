@@ -29,6 +29,7 @@ CREATE TABLE IF NOT EXISTS refunds (
     reason TEXT NOT NULL,
     paid_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ'))
 );
+CREATE TABLE IF NOT EXISTS transfers (id INTEGER PRIMARY KEY REFERENCES refunds, iban TEXT);
 """
 _ORDERS = """
 SELECT id AS order_id, item, cents / 100.0 AS total_usd,
@@ -37,7 +38,8 @@ SELECT id AS order_id, item, cents / 100.0 AS total_usd,
 FROM orders
 """
 _REFUNDS = """
-SELECT 'R' || id AS refund_id, order_id, cents / 100.0 AS amount_usd, reason, paid_at FROM refunds
+SELECT 'R' || id AS refund_id, order_id, cents / 100.0 AS amount_usd, reason, paid_at, iban
+FROM refunds LEFT JOIN transfers USING (id)
 """
 
 
@@ -79,7 +81,7 @@ def lookup_order(order_id: str) -> dict[str, Any]:
 
 
 def refund(
-    order_id: str, amount_usd: Decimal, idempotency_key: str, reason: str = ""
+    order_id: str, amount_usd: Decimal, idempotency_key: str, reason: str = "", iban: str = ""
 ) -> dict[str, Any]:
     """Because it takes the key, the runtime may call it again after a crash: it pays only once."""
     cents = int((amount_usd * 100).to_integral_value(ROUND_HALF_UP))
@@ -94,4 +96,6 @@ def refund(
                 "INSERT INTO refunds(idempotency_key, order_id, cents, reason) VALUES (?, ?, ?, ?)",
                 [idempotency_key, order["order_id"], cents, reason],
             )
+            if iban:
+                db.execute("INSERT INTO transfers VALUES (last_insert_rowid(), ?)", [iban])
         return dict(db.execute(*this_refund).fetchone())

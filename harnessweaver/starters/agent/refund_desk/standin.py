@@ -55,6 +55,7 @@ def _next_move(
         elif 0 < (amount := request.amount_for(order, position)) <= order["refundable_usd"]:
             whole = int(amount) if amount == int(amount) else amount
             arguments = {"order_id": order["order_id"], "amount_usd": whole}
+            arguments |= {"iban": request.account} if request.account else {}
             calls.append(("refund", arguments | {"reason": request.reason}))
         else:
             said.append(f"I can't refund ${amount:,.2f}. {_describe(order)}")
@@ -67,9 +68,9 @@ def _describe(result: dict[str, Any]) -> str:
     if "edited_arguments" in result:
         return f"An approver changed the request. {_describe(result['result'])}"
     if "refund_id" in result:
-        return "I refunded ${amount_usd:,.2f} on order {order_id} (refund {refund_id}).".format(
-            **result
-        )
+        account = " to {iban}" if result.get("iban") else ""
+        paid = "I refunded ${amount_usd:,.2f} on order {order_id}"
+        return (paid + account + " (refund {refund_id}).").format(**result)
     if "message" in result:
         return f"Nothing was paid. {result['message']}"
     if "item" in result:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import harnessweaver as hw
-from harnessweaver.testing import FakeTool, harness_for_test
+from harnessweaver.testing import FakeTool, assert_no_content, harness_for_test
 
 SPEC = Path(__file__).parents[1] / "harness.yaml"
 FINANCE = hw.Principal(id="finance", roles=("finance",))
@@ -33,6 +33,13 @@ def test_a_large_refund_waits_for_finance(refund):
 
     assert asyncio.run(scenario()).ok
     assert [call["amount_usd"] for call in refund.calls] == [250]
+
+
+def test_the_tool_gets_the_account_that_the_model_never_sees(refund):
+    message = "Refund $40 for order A1042 to DE89 3704 0044 0532 0130 00."
+    result = asyncio.run(harness_for_test(SPEC, tools=[refund]).run("refund", {"message": message}))
+    assert [call["iban"] for call in refund.calls] == ["DE89 3704 0044 0532 0130 00"]
+    assert_no_content(result, "3704")
 
 
 def test_policy_denies_a_refund_above_the_cap():

@@ -11,8 +11,10 @@ spec:
       order_id: {type: string, title: Order, description: "The order's number, such as A1042."}
       amount_usd: {type: number, exclusiveMinimum: 0, title: Amount in dollars}
       reason: {type: string, maxLength: 200, description: "Why, in a few words."}
+      iban: {type: string, title: Account, description: "Only if the customer names an account."}
     required: [order_id, amount_usd]
     additionalProperties: false
+  restore: [iban]
   side_effect: write_external
   risk: high
   approval:

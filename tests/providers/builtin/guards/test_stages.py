@@ -271,3 +271,36 @@ async def test_a_key_labels_a_bare_number_in_a_tool_s_result():
         "order_id": "4155550134",
         "invoice": "[CREDIT_CARD]",
     }
+
+
+@pytest.mark.parametrize("holdback", [lambda self, text: len(text), 10])
+async def test_a_stream_that_cannot_be_cut_is_read_only_a_few_times_over(holdback):
+    read = []
+
+    async def check(self, content, env):
+        read.append(len(content))
+        return hw.GuardResult.redact(
+            "-", findings=[hw.Finding(type="all", start=0, end=len(content))]
+        )
+
+    def counted(self, text):
+        read.append(len(text))
+        return holdback(self, text)
+
+    members = {"check": check, "holdback": counted if callable(holdback) else holdback}
+    own = hw.provider(port="Guardrail", name="guard")(type("Guard", (), members))
+    spec = {
+        "models": {"provider": "scripted", "replies": [{"chunks": ["abcdefgh"] * 5_000}]},
+        "guardrails": {"stream": ["own.guard"]},
+        "tasks": {"t": {"runner": {"use": "direct", "stream": True}}},
+    }
+    harness = harness_for_test(spec, plugins=[hw.Plugin("own", "1.0.0", providers=[own])])
+    assert (await harness.run("t", "Go")).output == "-"
+    assert sum(read) < 8 * 40_000
+
+
+async def test_a_stream_goes_on_after_a_long_run_with_no_spaces():
+    chunks = ["abcdefgh" * 10] * 100 + [" and then more words"] * 400 + [" ada@example.com"]
+    async for result, deltas in streamed([chunks]):
+        assert result.output.endswith("words [EMAIL]")
+        assert len(deltas) > 100
