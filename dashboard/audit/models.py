@@ -34,3 +34,13 @@ class Entry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.tenant}:{self.seq} {self.action}"
+
+
+class FingerprintKey(models.Model):
+    """One row. See `dashboard.audit.fingerprints`."""
+
+    id = models.IntegerField(primary_key=True)
+    secret = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return "The key for fingerprints"

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, Protocol
 
 from django.conf import settings
 
+from dashboard.audit import fingerprints
 from dashboard.core.sql import Transaction, read
 from dashboard.store import answers, leases, outbox, queue, rates, reads
 from dashboard.store.commits import Commit
@@ -150,6 +151,9 @@ class DjangoStore(PortMethods):
     async def finish_notices(self, notice_ids: Sequence[str]) -> None:
         if notice_ids:
             await write(lambda current: outbox.finish(current, notice_ids))
+
+    async def fingerprint_key(self) -> str:
+        return await write(fingerprints.key_in)
 
     async def controls(self, tenant: str) -> TenantControls:
         return await self._controls.get(tenant)

@@ -241,3 +241,9 @@ class ListsRecordings(Protocol):
         self, app: str, *, limit: int, tenant: str | None = None, task: str | None = None
     ) -> Sequence[tuple[str, str]]:
         """The id and tenant of ended runs that can be replayed, newest first."""
+
+
+@runtime_checkable
+class KeepsFingerprintKey(Protocol):
+    async def fingerprint_key(self) -> str:
+        """A random secret, made on first use, and from then on the same in every process."""

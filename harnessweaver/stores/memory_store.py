@@ -9,6 +9,7 @@ from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.runs import Checkpoint, RecordedCall, RunEvent, RunRecord
 from harnessweaver.stores.memory import InMemoryRuns, Row
 from harnessweaver.stores.recordings import as_recording
+from harnessweaver.support.masking import new_key
 
 
 class InMemoryStore(InMemoryRuns):
@@ -17,6 +18,7 @@ class InMemoryStore(InMemoryRuns):
     def __init__(self, max_finished_runs: int) -> None:
         super().__init__()
         self._max_finished = max_finished_runs
+        self._fingerprint_key = new_key()
         self._finished: dict[str, None] = {}
         self._checkpoints: dict[str, Checkpoint] = {}
         self._appended: defaultdict[str, list[RunEvent]] = defaultdict(list)
@@ -41,6 +43,9 @@ class InMemoryStore(InMemoryRuns):
             self._idempotency.pop((record.tenant, record.task or "", key), None)
         self._recordings.pop(run_id, None)
         self._samples.pop(run_id, None)
+
+    async def fingerprint_key(self) -> str:
+        return self._fingerprint_key
 
     async def put_run(self, record: RunRecord) -> None:
         row = self._rows.setdefault(record.run_id, Row(StoredRun(record, app="", spec_digest="")))

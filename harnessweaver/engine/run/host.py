@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from harnessweaver.contract.clock import Clock, FakeClock, SystemClock
-from harnessweaver.contract.durable import DurableStore
+from harnessweaver.contract.durable import DurableStore, KeepsFingerprintKey
 from harnessweaver.contract.governance import GovernedStore, StoredProfiles
 from harnessweaver.contract.ports import StateStore
 from harnessweaver.contract.runs import RunResult
@@ -22,6 +22,7 @@ from harnessweaver.engine.state.watchers import Watchers
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import Selection
 from harnessweaver.stores.port import PortStore
+from harnessweaver.support.masking import new_key
 
 if TYPE_CHECKING:
     from harnessweaver.engine.run.run import Run
@@ -62,6 +63,15 @@ class Host(ABC):
         # The meters of the runs whose children are at work here, by run id.
         self.parent_meters: WeakValueDictionary[str, Meter] = WeakValueDictionary()
         self.draining = False
+        self._fingerprint_key: str | None = None
+
+    async def fingerprint_key(self) -> str:
+        """With a store that keeps none, fingerprints match only for as long as this host lives."""
+        if self._fingerprint_key is None:
+            state = self.state
+            kept = await state.fingerprint_key() if isinstance(state, KeepsFingerprintKey) else None
+            self._fingerprint_key = self._fingerprint_key or kept or new_key()
+        return self._fingerprint_key
 
     async def profiles_of(self, tenant: str) -> StoredProfiles:
         return (await self.governed.controls(tenant)).profiles if self.governed else NO_PROFILES

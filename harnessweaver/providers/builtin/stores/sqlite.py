@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import secrets
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,7 @@ CREATE TABLE IF NOT EXISTS recordings (
     run_id TEXT, seq INTEGER, payload TEXT NOT NULL, PRIMARY KEY (run_id, seq));
 CREATE TABLE IF NOT EXISTS samples (
     run_id TEXT PRIMARY KEY, task TEXT, at REAL NOT NULL, payload TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS keys (name TEXT PRIMARY KEY, secret TEXT NOT NULL);
 """
 _RECORDED = """
 SELECT json_array(run_id, json_extract(payload, '$.value.tenant')) FROM runs
@@ -119,6 +121,14 @@ class SqliteStore:
     async def samples(self, task: str | None = None) -> list[OnlineSample]:
         source = "samples WHERE ? IS NULL OR task = ? ORDER BY at, rowid"
         return await self._read(OnlineSample, source, task, task)
+
+    async def fingerprint_key(self) -> str:
+        sql = (
+            "INSERT INTO keys VALUES ('fingerprints', ?) "
+            "ON CONFLICT DO UPDATE SET secret = secret RETURNING secret"
+        )
+        (key,) = await self._run(sql, secrets.token_hex(32))
+        return str(key)
 
     async def aclose(self) -> None:
         """The store connects again if it is used after this."""
