@@ -70,10 +70,18 @@ class RequestHarness:
         idempotency_key: str | None = None,
         budget: Budget | Mapping[str, Any] | None = None,
         attributes: Mapping[str, Any] | None = None,
+        thread: str | None = None,
+        end_user: str | None = None,
     ) -> RunResult:
         """Run a task until it ends or waits. It goes on if the visitor leaves."""
         run_id = await self.submit(
-            task, input, idempotency_key=idempotency_key, budget=budget, attributes=attributes
+            task,
+            input,
+            idempotency_key=idempotency_key,
+            budget=budget,
+            attributes=attributes,
+            thread=thread,
+            end_user=end_user,
         )
         return await self.result(run_id)
 
@@ -85,6 +93,8 @@ class RequestHarness:
         idempotency_key: str | None = None,
         budget: Budget | Mapping[str, Any] | None = None,
         attributes: Mapping[str, Any] | None = None,
+        thread: str | None = None,
+        end_user: str | None = None,
     ) -> str:
         """Queue a run, and return its id once it is durable."""
         return await tasks.start_run(
@@ -95,6 +105,8 @@ class RequestHarness:
             idempotency_key=idempotency_key,
             budget=budget,
             attributes=attributes,
+            thread=thread,
+            end_user=end_user,
         )
 
     async def result(self, run_id: str) -> RunResult:

@@ -93,9 +93,13 @@ class Harness:
         idempotency_key: str | None = None,
         budget: _Limits = None,
         attributes: Mapping[str, Any] | None = None,
+        thread: str | None = None,
+        end_user: str | None = None,
     ) -> RunResult:
         """Run a task until it ends or waits. Input that doesn't fit raises ValidationFailed."""
-        start = Start(task, input, principal, tenant, idempotency_key, budget, attributes)
+        start = Start(
+            task, input, principal, tenant, idempotency_key, budget, attributes, thread, end_user
+        )
         return await self._runtime.run(start)
 
     async def submit(
@@ -108,6 +112,8 @@ class Harness:
         idempotency_key: str | None = None,
         budget: _Limits = None,
         attributes: Mapping[str, Any] | None = None,
+        thread: str | None = None,
+        end_user: str | None = None,
     ) -> str:
         """Store a run, start it in the background, and return its id."""
         run_id = await self._runtime.enqueue(
@@ -118,6 +124,8 @@ class Harness:
             idempotency_key=idempotency_key,
             budget=budget,
             attributes=attributes,
+            thread=thread,
+            end_user=end_user,
         )
         self._runtime.spawn(self._runtime.advance(run_id))
         return run_id
@@ -230,9 +238,11 @@ class Harness:
         tenant: str = "default",
         task: str | None = None,
         labels: Labels | Mapping[str, Any] | None = None,
+        end_user: str | None = None,
     ) -> ToolVerdict:
         """What the governor would say to this call. Nothing runs and nothing is stored."""
-        start, seen = Start(task, None, principal, tenant), Labels.model_validate(labels or {})
+        start = Start(task, None, principal, tenant, end_user=end_user)
+        seen = Labels.model_validate(labels or {})
         return await dryrun.authorize(self._runtime, start, tool, args or {}, seen)
 
     @asynccontextmanager

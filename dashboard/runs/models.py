@@ -23,6 +23,11 @@ class Run(models.Model):
     task = models.TextField(blank=True)
     task_version = models.TextField(blank=True)
     principal = models.TextField()
+    # The caller's own names. Both are empty for a run that has none.
+    end_user = models.TextField(blank=True, db_default="")
+    thread = models.TextField(blank=True, db_default="")
+    # Stands for the thread's name together with all that the thread is private to.
+    thread_id = models.TextField(null=True, blank=True)  # noqa: DJ001
     parent_run_id = models.TextField(null=True, blank=True)  # noqa: DJ001
     status = models.TextField(choices=[(status.value, status.value) for status in RunStatus])
     # The code of what stopped the run, and the control that did it.
@@ -72,6 +77,16 @@ class Run(models.Model):
             models.Index(fields=["tenant", "task", "created_at"], name="run_by_task"),
             models.Index(fields=["tenant", "principal", "created_at"], name="run_by_principal"),
             models.Index(fields=["tenant", "app", "created_at"], name="run_by_app"),
+            models.Index(
+                fields=["tenant", "end_user", "created_at"],
+                name="run_by_end_user",
+                condition=~Q(end_user=""),
+            ),
+            models.Index(
+                fields=["thread_id", "created_at"],
+                name="run_by_thread",
+                condition=Q(thread_id__isnull=False),
+            ),
             *(
                 models.Index(
                     fields=["tenant", column, "created_at"],

@@ -35,6 +35,9 @@ class RunView(RunResult):
 
     app: str
     principal: str
+    end_user: str | None
+    thread: str | None = Field(description="The caller's name for its thread.")
+    thread_id: str | None
     parent_run_id: str | None
     created_at: AwareDatetime
     input: Json = Field(description="As the input guards left it.")
@@ -139,6 +142,9 @@ def _view(sight: Sight, run: Run, result: RunResult, unserved: Collection[str]) 
         **dict(result),
         app=run.app,
         principal=run.principal,
+        end_user=run.end_user or None,
+        thread=run.thread or None,
+        thread_id=run.thread_id,
         parent_run_id=sight.parent_of(run),
         created_at=run.created_at,
         input=None if is_withheld else stored.record.input,

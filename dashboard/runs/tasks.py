@@ -113,6 +113,8 @@ async def start_run(
     idempotency_key: str | None = None,
     budget: Budget | Mapping[str, Any] | None = None,
     attributes: Mapping[str, Any] | None = None,
+    thread: str | None = None,
+    end_user: str | None = None,
 ) -> str:
     """Returns the run's id once the run is durable."""
     return await startable_task(actor, task, app).runtime.enqueue(
@@ -122,6 +124,8 @@ async def start_run(
         tenant=actor.tenant,
         budget=budget,
         attributes=attributes,
+        thread=thread,
+        end_user=end_user,
         # The store's keys span a tenant. One principal's must not find another's run.
         idempotency_key=f"{quote(actor.id, safe='')}/{idempotency_key}"
         if idempotency_key

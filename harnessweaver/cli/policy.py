@@ -72,6 +72,7 @@ async def _verdict(harness: hw.Harness, file: CaseFile, index: int) -> hw.ToolVe
             tenant=case.tenant,
             task=case.task,
             labels=case.labels,
+            end_user=case.end_user,
         )
     except (hw.errors.NotFound, hw.errors.ValidationFailed) as error:
         raise file.mistake(index, error.message) from None

@@ -21,6 +21,7 @@ class Case(Frozen):
     principal: Principal = Field(default_factory=lambda: Principal(id="anonymous"))
     tenant: str = "default"
     task: str | None = None
+    end_user: str | None = None
     labels: Labels = Field(default_factory=Labels)
     expect: Literal["allow", "require_approval", "block"]
     code: str | None = None

@@ -17,6 +17,7 @@ from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent, RunRecord, RunResult, TraceEvent
+from harnessweaver.contract.threads import thread_id
 
 # Stored with every payload, so that a later release knows how to read it.
 FORMAT_VERSION = 2
@@ -80,6 +81,13 @@ class StoredRun:
     profiles: tuple[str, ...] = ()
     # Why a pending run is not queued: a pause switch's key, or a reason of the store's own.
     hold: str | None = None
+
+    @property
+    def thread_id(self) -> str | None:
+        env = self.record.envelope
+        if env.thread is None:
+            return None
+        return thread_id(self.app, env.tenant, env.principal.id, env.end_user, env.task, env.thread)
 
 
 @dataclass(frozen=True, slots=True)

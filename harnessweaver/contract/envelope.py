@@ -55,6 +55,9 @@ class Envelope(Frozen):
     idempotency_key: str | None = None
     trace_id: str | None = None
     attributes: JsonObject = {}
+    # The caller's names for the conversation that the run is a turn of, and for whom it acts.
+    thread: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    end_user: str | None = Field(default=None, exclude_if=lambda name: name is None)
 
     _clock: Clock = PrivateAttr(default_factory=SystemClock)
 

@@ -38,6 +38,7 @@ class PolicyRequest(Frozen):
     tool: ToolInfo | None = None
     args: JsonObject | None = None
     labels: Labels = Field(default_factory=Labels)
+    end_user: str | None = Field(default=None, exclude_if=lambda name: name is None)
 
     @classmethod
     def of(
@@ -52,12 +53,15 @@ class PolicyRequest(Frozen):
             tool=tool,
             args=args,
             labels=env.labels,
+            end_user=env.end_user,
         )
 
     def variables(self, needed: Container[str] | None = None) -> JsonObject:
         """What a rule can read. Those that aren't `needed` may be left out."""
         task = {"name": self.task, "version": self.task_version}
-        variables: JsonObject = {"tenant": self.tenant, "task": task}
+        # Empty rather than null, so that a rule such as `end_user.startsWith(...)` has an answer.
+        end_user = self.end_user or ""
+        variables: JsonObject = {"tenant": self.tenant, "task": task, "end_user": end_user}
         for name in ("principal", "labels", "tool"):
             if (needed is None or name in needed) and (model := getattr(self, name)) is not None:
                 variables[name] = model.model_dump(mode="json")

@@ -96,7 +96,12 @@ class Replayer:
         record = recording.run.record
         env = record.envelope
         start = Start(
-            record.task, record.input, env.principal, env.tenant, attributes=env.attributes
+            record.task,
+            record.input,
+            env.principal,
+            env.tenant,
+            attributes=env.attributes,
+            end_user=env.end_user,
         )
         try:
             # The stored input is as the guards left it, which its type might no longer accept.

@@ -7,7 +7,7 @@ from typing import Any
 from harnessweaver.support.cel_source import code_of
 from harnessweaver.support.jsonsafe import to_json, too_deep
 
-POLICY_VARIABLES = ("principal", "tenant", "task", "tool", "args", "labels")
+POLICY_VARIABLES = ("principal", "tenant", "task", "tool", "args", "labels", "end_user")
 VALIDATION_VARIABLES = ("output", "input", "task")
 ROUTING_VARIABLES = ("text", "state", "options", "router")
 

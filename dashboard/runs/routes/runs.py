@@ -23,6 +23,8 @@ class NewRun(Body):
     task: str
     input: Json = None
     app: str | None = Field(None, description="Needed where several apps have the task.")
+    thread: str | None = Field(None, description="Your name for the conversation it is a turn of.")
+    end_user: str | None = Field(None, description="Your name for the person it acts for.")
 
 
 class Once(BaseModel):
@@ -49,7 +51,13 @@ async def start_run(
 ) -> Status[Accepted]:
     """The run is durable once this answers. Input that doesn't fit creates no run."""
     run_id = await tasks.start_run(
-        request.actor, body.task, body.input, app=body.app, idempotency_key=once.key
+        request.actor,
+        body.task,
+        body.input,
+        app=body.app,
+        idempotency_key=once.key,
+        thread=body.thread,
+        end_user=body.end_user,
     )
     response["Location"] = reverse("api:get_run", args=[run_id])
     # Only a key can lead to a run that was started earlier.

@@ -91,6 +91,8 @@ async def submit_child(host: Host, scope: Scope, start: Start) -> str:
 def _call_of(kind: str, start: Start) -> Call:
     named = (kind, start.task, start.input)
     options = [start.idempotency_key, start.budget, start.attributes]
+    if start.thread or start.end_user:
+        options += [start.thread, start.end_user]
     return call_of(kind, *named, *(options if any(options) else ()), format_1=named)
 
 

@@ -91,9 +91,13 @@ class Runtime(Host):
         idempotency_key: str | None = None,
         budget: Budget | Mapping[str, Any] | None = None,
         attributes: Mapping[str, Any] | None = None,
+        thread: str | None = None,
+        end_user: str | None = None,
     ) -> str:
         """Store a pending run. It is durable when this returns, and nothing has started."""
-        start = Start(task, input, principal, tenant, idempotency_key, budget, attributes)
+        start = Start(
+            task, input, principal, tenant, idempotency_key, budget, attributes, thread, end_user
+        )
         if (scope := children.calling_scope()) is not None:
             return await children.submit_child(self, scope, start)
         return await create(await new_run(self, start), RunStatus.PENDING)

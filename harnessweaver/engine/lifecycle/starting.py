@@ -16,10 +16,11 @@ from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.meter import tighter
 from harnessweaver.engine.state.progress import Progress
-from harnessweaver.support.jsonsafe import MAX_DEPTH, digest_of, to_json, too_deep
+from harnessweaver.support.jsonsafe import MAX_DEPTH, clean_text, digest_of, to_json, too_deep
 from harnessweaver.support.withheld import Withheld
 
 MAX_NESTED_RUNS = 16
+MAX_NAME_CHARS = 255
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,23 @@ class Start:
     idempotency_key: str | None = None
     budget: Budget | Mapping[str, Any] | None = None
     attributes: Mapping[str, Any] | None = None
+    thread: str | None = None
+    end_user: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_name("thread", self.thread)
+        _check_name("end_user", self.end_user)
+
+
+def _check_name(field: str, name: object) -> None:
+    """A name is refused rather than cleaned, because cleaning could make two names one."""
+    is_text = isinstance(name, str) and 0 < len(name) <= MAX_NAME_CHARS
+    if name is not None and not (is_text and clean_text(str(name)) == name):
+        message = (
+            f"{field} must be text of 1 to {MAX_NAME_CHARS} characters, without a NUL or a lone "
+            "surrogate. Leave it out if there is none."
+        )
+        raise ValidationFailed(message, errors=[{"path": [field], "message": message}])
 
 
 async def new_run(
@@ -65,6 +83,9 @@ async def new_run(
         task_version=plan.task.version,
         budget=budget,
         idempotency_key=start.idempotency_key,
+        thread=start.thread,
+        # A child acts for whom its parent acts for, as it has its parent's principal.
+        end_user=(parent and parent.env.end_user) or start.end_user,
         **inherited,
     )
     now = host.clock.now()
@@ -107,16 +128,19 @@ async def create(run: Run, status: RunStatus) -> str:
         if owner is not None and not _is_the_same_request(owner, run.state.stored):
             # One message for both causes, so that it reveals nothing of another's run.
             raise IdempotencyConflict(
-                "This idempotency key was already used with a different input or principal. Use "
-                "a new key for a new request."
+                "This idempotency key was already used with a different input, principal, thread "
+                "or end user. Use a new key for a new request."
             ) from None
         return owner_id
     return run.id
 
 
 def _is_the_same_request(first: StoredRun, again: StoredRun) -> bool:
-    same_caller = first.record.envelope.principal.id == again.record.envelope.principal.id
-    return same_caller and first.input_digest in ("", again.input_digest)
+    old, new = first.record.envelope, again.record.envelope
+    same_caller = (old.principal.id, old.end_user) == (new.principal.id, new.end_user)
+    return (
+        same_caller and old.thread == new.thread and first.input_digest in ("", again.input_digest)
+    )
 
 
 def _accepted(plan: Plan, value: Any) -> tuple[Json, list[Withheld]]:
