@@ -13,6 +13,9 @@ class EditedField:
     after: Json
     schema: JsonObject
     differs: bool
+    # Whether each side has the field at all, since null is a value.
+    in_before: bool
+    in_after: bool
 
 
 def compare(before: JsonObject, after: JsonObject, schema: Json) -> list[EditedField]:
@@ -24,6 +27,8 @@ def compare(before: JsonObject, after: JsonObject, schema: Json) -> list[EditedF
             after.get(key),
             part_of(schema, "properties", key),
             differs=key not in before or key not in after or not _same(before[key], after[key]),
+            in_before=key in before,
+            in_after=key in after,
         )
         for key, label in field_labels(before | after, schema).items()
     ]

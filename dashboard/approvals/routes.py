@@ -64,7 +64,9 @@ class RequestFilter(BaseModel):
 
 
 class OneAnswer(Body):
-    decision: Answer = Field(description="The last three answer an unknown outcome.")
+    decision: Answer = Field(
+        description="One of the request's `decisions`, which depend on its kind."
+    )
     edited_args: JsonObject | None = None
     reason: str | None = None
     result: Json = Field(None, description="What the tool returned, with `happened`.")

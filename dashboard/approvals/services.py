@@ -148,7 +148,7 @@ async def answer(
 async def answer_several(
     actor: Actor, approval_ids: Iterable[str], decision: Answer, *, reason: str | None = None
 ) -> list[Answered]:
-    """Each answer stands or falls alone. An unknown outcome takes neither of these decisions."""
+    """Each answer stands or falls alone. Only a request for approval takes these decisions."""
     ids = list(dict.fromkeys(approval_ids))
     if decision not in ("approve", "reject"):
         raise ValidationFailed("Several requests at once can only be approved or rejected.")

@@ -9,12 +9,15 @@ from dashboard.approvals.edits import EditedField, compare
 from dashboard.approvals.models import Request
 from dashboard.approvals.sight import read_as
 from dashboard.core.pages.text import has_unseen
-from dashboard.runs.timeline.wording import DECISIONS, control_title
+from dashboard.request_kinds import REQUEST_KINDS, Choice, Kind
+from dashboard.runs.timeline.wording import control_title
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import display_names
+from harnessweaver.contract.approvals import Answer
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.requests import Requirement, StoredRequest, Vote
+from harnessweaver.engine import answers_to
 from harnessweaver.support.jsonsafe import strings_in
 
 
@@ -56,8 +59,18 @@ class ShownRequest:
         return self.names[self.stored.requested_by]
 
     @property
-    def is_unknown(self) -> bool:
-        return self.stored.request.kind == "unknown_outcome"
+    def kind(self) -> Kind:
+        return REQUEST_KINDS[self.stored.request.kind]
+
+    @property
+    def template(self) -> str:
+        return f"approvals/kinds/{self.stored.request.kind}.html"
+
+    @property
+    def choices(self) -> dict[Answer, Choice]:
+        """The answers that it takes, in the order of their buttons."""
+        taken = answers_to(self.stored.request.kind, run_has_ended=self.stored.outlives_run)
+        return {answer: choice for answer, choice in self.kind.choices.items() if answer in taken}
 
     @property
     def holds_output(self) -> bool:
@@ -65,7 +78,7 @@ class ShownRequest:
 
     @property
     def can_be_edited(self) -> bool:
-        return self.stored.request.call is not None and not self.is_unknown
+        return self.stored.request.call is not None and "edit" in self.choices
 
     @property
     def arguments(self) -> JsonObject:
@@ -79,7 +92,8 @@ class ShownRequest:
 
     @property
     def hides_characters(self) -> bool:
-        return any(map(has_unseen, strings_in([self.arguments, self.stored.output])))
+        earlier = [call.arguments for call in self.stored.request.earlier_calls]
+        return any(map(has_unseen, strings_in([self.arguments, self.stored.output, earlier])))
 
     @cached_property
     def requirements(self) -> list[ShownRequirement]:
@@ -102,7 +116,7 @@ class ShownRequest:
     @cached_property
     def votes(self) -> list[ShownVote]:
         return [
-            ShownVote(vote, self.names[vote.approver.id], DECISIONS[vote.decision])
+            ShownVote(vote, self.names[vote.approver.id], self.kind.choices[vote.decision].given)
             for vote in self.stored.votes
         ]
 

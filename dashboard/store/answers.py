@@ -59,6 +59,11 @@ def _audit(current: Transaction, before: StoredRequest, after: StoredRequest) ->
         "status": after.status,
         "before": before.redacted_args,
     }
+    if request.kind != "approval":
+        details["kind"] = request.kind
+    if request.earlier_calls:
+        earlier = before.redacted().request.earlier_calls
+        details["earlier_calls"] = [{"tool": c.name, "arguments": c.arguments} for c in earlier]
     if after.votes and after.votes != before.votes:
         vote = after.votes[-1]
         action, actor = "approval.answered", vote.approver.id

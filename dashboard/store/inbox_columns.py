@@ -6,6 +6,7 @@ They only sort requests into lists. The engine decides whether an answer counts.
 from collections.abc import Iterable
 from hashlib import blake2b
 
+from dashboard.request_kinds import REQUEST_KINDS
 from harnessweaver.contract.enums import Risk
 from harnessweaver.contract.requests import StoredRequest
 
@@ -38,9 +39,9 @@ def inbox_columns(stored: StoredRequest) -> dict[str, str | int]:
 
 
 def _urgency(stored: StoredRequest) -> int:
-    """Lowest first: unknown outcomes, then by risk, by deadline, and those without one by age."""
+    """Lowest first: the urgent kinds, then by risk, by deadline, and those without one by age."""
     request = stored.request
     risk = request.tool.risk if request.tool else Risk.MEDIUM
-    rank = 0 if request.kind == "unknown_outcome" else 1 + _BY_URGENCY.index(risk)
+    rank = 0 if REQUEST_KINDS[request.kind].comes_first else 1 + _BY_URGENCY.index(risk)
     moment = request.expires_at or request.requested_at
     return (2 * rank + (request.expires_at is None)) * _ALL_TIME_MS + int(moment.timestamp() * 1000)

@@ -39,3 +39,8 @@ def spell_out(text: str) -> str:
     for number, phrase in enumerate(_PHRASES, 1):
         text = text.replace(chr(number), phrase)
     return text
+
+
+def spellings_of(word: str) -> list[str]:
+    """A row that holds the word holds one of these."""
+    return [word, *(chr(number) for number, phrase in enumerate(_PHRASES, 1) if word in phrase)]

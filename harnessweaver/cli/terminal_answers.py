@@ -11,6 +11,19 @@ import harnessweaver as hw
 from harnessweaver.engine import answers_to
 
 _LATER = "later"
+# For the kinds of request whose answers don't explain themselves.
+_HELP = {
+    "unknown_outcome": (
+        "happened: it went through, and the run goes on with the result that you give.",
+        "retry: call it again. If the first attempt did go through, it happens twice.",
+        "stop: end the run. Nothing is undone.",
+    ),
+    "diverged": (
+        "retry: check again, as after a rollback. Nothing that is done is repeated.",
+        "continue: the earlier call stands, and the new one is made as well.",
+        "stop: end the run without the new call. Nothing is undone.",
+    ),
+}
 
 
 def printable(text: str) -> str:
@@ -51,11 +64,18 @@ def answer_requests(
 
 def _describe(request: hw.ApprovalRequest) -> None:
     _say(f"\n{request.reason}")
+    for earlier in request.earlier_calls:
+        _say(f"Earlier call: {_spelled_out(earlier)}")
     if request.call:
-        arguments = json.dumps(request.call.arguments, indent=2, ensure_ascii=False)
-        _say(f"{request.call.name} {arguments}")
+        _say(f"{'New call: ' if request.earlier_calls else ''}{_spelled_out(request.call)}")
+    for line in _HELP.get(request.kind, ()):
+        _say(f"  {line}")
     if request.approver_role:
         _say(f"You answer for the role {request.approver_role}.")
+
+
+def _spelled_out(call: hw.ToolCall) -> str:
+    return f"{call.name} {json.dumps(call.arguments, indent=2, ensure_ascii=False)}"
 
 
 def _ask(request: hw.ApprovalRequest) -> dict[str, Any] | None:

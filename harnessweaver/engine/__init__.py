@@ -4,6 +4,7 @@ from harnessweaver.engine.controls.components import Components, Overrides
 from harnessweaver.engine.lifecycle.answering import answer_request
 from harnessweaver.engine.lifecycle.cancel import cancel_run, end_without_app
 from harnessweaver.engine.lifecycle.runtime import Runtime
+from harnessweaver.engine.state.effects import NotedWrite, noted_writes
 from harnessweaver.engine.state.halts import describe, session_died
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.results import read_result, result_so_far
@@ -12,6 +13,7 @@ from harnessweaver.engine.waits.kinds import answers_to
 
 __all__ = [
     "Components",
+    "NotedWrite",
     "Overrides",
     "Progress",
     "Runtime",
@@ -20,6 +22,7 @@ __all__ = [
     "cancel_run",
     "describe",
     "end_without_app",
+    "noted_writes",
     "read_result",
     "result_so_far",
     "session_died",

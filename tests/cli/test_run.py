@@ -43,6 +43,22 @@ def test_a_request_is_answered_at_the_terminal(app, typed, paid, said):
     assert said in done.stderr
 
 
+def test_a_possible_repeat_shows_both_calls_and_explains_its_answers(app):
+    (app / "unsteady.py").write_text(
+        "import itertools\n"
+        "fees = itertools.count(20)\n"
+        "async def handler(s, text):\n"
+        "    await s.tool('pay', usd=min(next(fees), 21))\n"
+        "    await s.tool('pay', usd=250)\n"
+    )
+    with (app / "harness.yaml").open("a") as spec:
+        spec.write("  fee: {runner: {use: session, handler: 'unsteady:handler'}, tools: [pay]}\n")
+    done = run_cli("run", "fee", "go", "--ask", input="approve\nstop\nSame fee\n")
+    assert 'Earlier call: pay {\n  "usd": 20\n}\nNew call: pay {\n  "usd": 21' in done.stderr
+    assert "continue: the earlier call stands" in done.stderr
+    assert (done.exit_code, (app / "ledger").read_text()) == (1, "20\n")
+
+
 def test_one_person_cannot_fill_a_quorum_of_two(app):
     with (app / "harness.yaml").open("a") as spec:
         spec.write("approvals: {quorum: 2}\n")

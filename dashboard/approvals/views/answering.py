@@ -9,11 +9,13 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from dashboard.approvals import services
+from dashboard.approvals.earlier import earlier_calls
 from dashboard.approvals.leadup import lead_up
 from dashboard.approvals.models import Request
 from dashboard.approvals.shown import ShownRequest, show
 from dashboard.approvals.sight import is_asked
 from dashboard.core.jsontext import parse_json
+from dashboard.runs.effects import read_effects
 from dashboard.runs.sight import sight_of
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, allows
@@ -82,12 +84,14 @@ def _page(
     request: ActorRequest, item: ShownRequest, problem: HarnessError | None = None
 ) -> HttpResponse:
     actor, stored, run = request.actor, item.stored, item.row.run
+    effects = read_effects(actor.viewing_what_they_approve(), [run.pk])[run.pk]
     context: dict[str, Any] = {
+        "earlier_calls": earlier_calls(stored, effects),
         "item": item,
         "run": run,
         "problem": problem,
         "refusal": services.refusal(actor, stored) if stored.is_open else None,
-        "may_object": not item.is_unknown and not services.refusal(actor, stored, "reject"),
+        "may_object": "reject" in item.choices and not services.refusal(actor, stored, "reject"),
         "has_voted": any(vote.approver.id == actor.id for vote in stored.votes),
         "may_view_run": allows(actor, Action.VIEW, stored.task, started_by=run.principal),
         "next_id": services.next_waiting(actor, item.row),

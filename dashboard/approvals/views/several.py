@@ -54,9 +54,7 @@ def _confirmation(request: ActorRequest, ids: list[str], decision: Answer) -> Ht
 def _why_left_out(actor: Actor, item: ShownRequest, decision: Answer) -> str | None:
     if not item.stored.is_open:
         return f"It is already {item.stored.status}."
-    if item.is_unknown:
-        return "Its outcome is unknown, so it needs an answer of its own."
-    return services.refusal(actor, item.stored, decision)
+    return item.kind.not_in_bulk or services.refusal(actor, item.stored, decision)
 
 
 def _report(request: ActorRequest, outcomes: list[services.Answered], verb: str) -> None:

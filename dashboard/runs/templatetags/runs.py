@@ -5,7 +5,9 @@ from django.utils.safestring import SafeString
 
 from dashboard.core.pages.figures import usd
 from dashboard.core.pages.templatetags.pages import badge
+from dashboard.runs.effects import Effect
 from dashboard.runs.models import Run
+from dashboard.runs.timeline.wording import CONFIRMED, SIDE_EFFECTS
 from harnessweaver import RunResult, RunStatus
 
 register = template.Library()
@@ -21,3 +23,9 @@ def run_status(run: Run) -> SafeString:
 @register.filter
 def run_cost(run: Run | RunResult) -> str:
     return usd(run.cost_usd) if run.cost_known else "Unknown"
+
+
+@register.filter
+def outcome_words(effect: Effect) -> str:
+    is_confirmed = effect.settled_by and effect.outcome == "done"
+    return CONFIRMED if is_confirmed else SIDE_EFFECTS[effect.outcome]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 
+from dashboard.request_kinds import APPROVAL, REQUEST_KINDS, UNKNOWN_OUTCOME, Kind
 from dashboard.runs.timeline import wording
 from dashboard.runs.timeline.steps import Step, StepKind, Tone
 from harnessweaver import HookPoint, RunEvent, RunStatus, TraceEvent, TraceKind
@@ -15,11 +16,14 @@ _OBJECTIONS: dict[str | None, Tone] = {
 }
 _ENDINGS: dict[str, Tone] = {"completed": "ok", "escalated": "warn", "cancelled": ""}
 _WORRYING_NOTES = (
-    "repair",
     "approval_notify_failed",
+    "approval_unused",
     "context_dropped",
-    "recovered",
+    "model_retry",
     "placeholder_sent",
+    "recovered",
+    "repair",
+    "write_untaken",
 )
 _CALLS: dict[HookPoint | None, StepKind] = {
     HookPoint.MODEL_BEFORE: "model",
@@ -94,12 +98,7 @@ class Folded:
                 count = len(details.get("ids", ()))
                 self._add("context", str(details.get("source")), f"Items found: {count}")
             case HookPoint.APPROVAL_RESOLVED:
-                decision = str(details.get("decision"))
-                step = self._finish("wait", details.get("approval_id"), "Approval")
-                approver = self._name_of(str(details.get("approver")))
-                did = f"{wording.DECISIONS.get(decision, decision)} by {approver}"
-                step.summary = wording.joined(did, trace.reason)
-                step.tone = "danger" if decision in ("reject", "stop") else "ok"
+                self._answered(trace)
             case HookPoint.RUN_ERROR:
                 self._add("note", wording.words_for(trace.code or "error"), trace.reason, "danger")
             case HookPoint.RUN_END:
@@ -110,42 +109,70 @@ class Folded:
 
     def _note(self, trace: TraceEvent) -> None:
         details, code = trace.details, trace.code or "note"
-        place = details.get("place")
         match code:
             case "guard_fired" | "guard_shadow":
                 title = wording.control_title(trace.source)
                 self._add("guard", title, wording.guard_summary(trace))
             case "approval_requested":
-                call = self._open.get(("tool", place))
-                is_unknown = call is not None and call.details.get("outcome") == "unknown"
-                self._fold_away(("tool", place))
-                asked = "Outcome" if is_unknown else "Approval"
-                title = f"{asked} of {details.get('tool', 'the answer')}"
-                step = self._begin("wait", details.get("approval_id"), title)
-                step.summary = f"Waiting for {details.get('role', 'a person')}"
+                self._asked(trace)
             case "approval_expired":
                 step = self._finish("wait", details.get("approval_id"), "Approval")
                 step.summary, step.tone = "Nobody answered in time", "warn"
             case "paused":
                 self._begin("wait", "pause", "Paused").summary = "By an administrator"
             case "side_effect":
-                outcome = details.get("outcome")
-                step = self._within("tool", place, str(details.get("tool") or "A tool"))
-                step.summary = wording.SIDE_EFFECTS.get(str(outcome)) or trace.reason or "Failed"
-                step.tone = "ok" if outcome == "done" else "danger"
-                if outcome == "unknown":
-                    step.summary = wording.joined(step.summary, trace.reason)
+                self._write_ended(trace)
             case "tool_error":
                 self._tool_error(trace)
-            case "model_retry":
-                self._add("note", "Model call tried again", trace.reason, "warn")
             case "route_stage":
                 self._add("idle", f"stage {details.get('stage')}", wording.route_summary(trace))
             case "child_run":
                 self._add("child", str(details.get("task", "Child run")), "Child run")
             case _:
+                if code == "recovered":
+                    self._mark_cut_short()
                 tone: Tone = "warn" if code in _WORRYING_NOTES else ""
-                self._add("note", wording.words_for(code), trace.reason, tone)
+                self._add("note", *wording.note_words(trace), tone)
+
+    def _asked(self, trace: TraceEvent) -> None:
+        details = trace.details
+        call = self._open.get(("tool", details.get("place")))
+        # Format 1 didn't note the kind.
+        is_unknown = call is not None and call.details.get("outcome") == "unknown"
+        name = details.get("kind", "unknown_outcome" if is_unknown else "approval")
+        self._fold_away(("tool", details.get("place")))
+        title = REQUEST_KINDS[name].step.format(what=details.get("tool", "the answer"))
+        step = self._begin("wait", details.get("approval_id"), title)
+        step.summary, step.details["kind"] = f"Waiting for {details.get('role', 'a person')}", name
+
+    def _answered(self, trace: TraceEvent) -> None:
+        step = self._finish("wait", trace.details.get("approval_id"), "Approval")
+        decision = trace.details["decision"]
+        kinds = (_kind_of(step), *REQUEST_KINDS.values())
+        choice = next(kind.choices[decision] for kind in kinds if decision in kind.choices)
+        approver = self._name_of(str(trace.details.get("approver")))
+        step.summary = wording.joined(f"{choice.given} by {approver}", trace.reason)
+        step.tone = "danger" if choice.is_refusal else "ok"
+
+    def _write_ended(self, trace: TraceEvent) -> None:
+        place, title = trace.details.get("place"), str(trace.details.get("tool") or "A tool")
+        # After an answer to an unknown outcome, the call goes on without firing `tool.before`.
+        known = self._open.get(("tool", place))
+        step = self._begin("tool", place, title) if known is None else self._extend(known)
+        outcome = step.details.get("outcome")
+        step.summary = wording.SIDE_EFFECTS.get(str(outcome)) or trace.reason or "Failed"
+        if outcome == "unknown":
+            step.summary = wording.joined(step.summary, trace.reason)
+        elif trace.details.get("confirmed"):
+            step.summary = wording.CONFIRMED
+        step.tone = "accent" if outcome == "done" else "danger"
+
+    def _mark_cut_short(self) -> None:
+        """The calls that were under way when a process stopped. Most come again at a new place."""
+        for step in self._open.values():
+            if step.kind in _CALLS.values() and not step.tone:
+                step.summary, step.tone = "Cut short when its process stopped", "neutral"
+                step.last, step.ended_at = self._event.seq, step.started_at
 
     def _tool_error(self, trace: TraceEvent) -> None:
         """The note follows `tool.after`, unless the tool was never called or the run is older."""
@@ -155,7 +182,10 @@ class Folded:
             step = self._within("tool", place, str(trace.details.get("tool") or "A tool"))
         else:
             self._extend(step)
-        step.summary, step.tone = trace.reason or "Failed", "danger"
+        # For a write, what is known of its outcome matters more than the error.
+        outcome = wording.SIDE_EFFECTS.get(str(step.details.get("outcome")))
+        said = wording.joined(outcome, trace.reason) if outcome else trace.reason
+        step.summary, step.tone = said or "Failed", "danger"
         if trace.details.get("cause") and ("tool", place) in self._open:
             self._close(("tool", place)).tone = "warn"
 
@@ -182,9 +212,8 @@ class Folded:
         for key, step in list(self._open.items()):
             if status.is_terminal:
                 self._close(key)
-                unfinished = "No longer needed" if step.kind == "wait" else "Did not complete"
                 if not step.tone:
-                    step.summary, step.tone = unfinished, "neutral"
+                    step.summary, step.tone = _left_unfinished(step), "neutral"
             elif status == RunStatus.RUNNING:
                 if key == _PAUSE:
                     self._close(key)
@@ -227,7 +256,7 @@ class Folded:
 
     def _close(self, key: tuple[str, object]) -> Step:
         step = self._open.pop(key)
-        step.last, step.ended_at = self._event.seq, self._event.at
+        step.last, step.ended_at = self._event.seq, step.ended_at or self._event.at
         return step
 
     def _mark_never_called(self, kind: StepKind) -> None:
@@ -243,3 +272,15 @@ class Folded:
             if step.kind != "wait" and not step.tone:
                 step.kind, step.ended_at = "idle", step.started_at
                 step.title, step.summary = str(step.events[0].hook), step.title
+
+
+def _kind_of(wait: Step) -> Kind:
+    return REQUEST_KINDS.get(wait.details.get("kind", ""), APPROVAL)
+
+
+def _left_unfinished(step: Step) -> str:
+    if step.kind != "wait":
+        return "Did not complete"
+    return (
+        "Still open when the run ended" if _kind_of(step) is UNKNOWN_OUTCOME else "No longer needed"
+    )

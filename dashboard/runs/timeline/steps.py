@@ -12,7 +12,7 @@ from harnessweaver.contract.runs import TraceEvent
 StepKind: TypeAlias = Literal[
     "model", "tool", "route", "context", "wait", "guard", "control", "child", "note", "end", "idle"
 ]
-Tone: TypeAlias = Literal["", "neutral", "ok", "warn", "danger"]
+Tone: TypeAlias = Literal["", "neutral", "accent", "ok", "warn", "danger"]
 
 # Each kind's icon, and its colour where the step has no tone of its own.
 _LOOKS: dict[StepKind, tuple[str, str]] = {
@@ -34,6 +34,7 @@ _CONTENT_TITLES: dict[HookPoint | None, str] = {
     HookPoint.TOOL_AFTER: "Result",
 }
 _SHOWN_ELSEWHERE = (
+    "confirmed",
     "content",
     "cost_usd",
     "duration_ms",

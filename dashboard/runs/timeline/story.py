@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from dashboard.core.pages.figures import duration
+from dashboard.request_kinds import APPROVAL, REQUEST_KINDS
 from dashboard.runs.models import Run
 from dashboard.runs.timeline.wording import control_named, hold_named
 from harnessweaver import ApprovalRequest, ErrorInfo, RunResult, RunStatus
@@ -81,12 +82,13 @@ def _waiting(requests: Sequence[ApprovalRequest], requirement: Requirement | Non
         return Story(many if requests else "Waiting for a person.")
     (request,) = requests
     what = f"“{request.call.name}”" if request.call else "the answer"
-    if request.kind == "unknown_outcome":
-        return Story(f"Waiting for {who} to say whether {what} went through.")
+    kind = REQUEST_KINDS[request.kind]
+    waiting = f"Waiting for {who} {kind.awaited.format(what=what)}"
+    if kind is not APPROVAL:
+        return Story(f"{waiting}.")
     if requirement is None:
-        return Story(f"Waiting for {who} to approve {what}: {_ended(request.reason)}")
-    held = f"held by {_control(requirement.source, requirement.band)}"
-    return Story(f"Waiting for {who} to approve {what}, {held}.")
+        return Story(f"{waiting}: {_ended(request.reason)}")
+    return Story(f"{waiting}, held by {_control(requirement.source, requirement.band)}.")
 
 
 def _control(source: str, band: object) -> str:

@@ -39,19 +39,20 @@ GUARD_ACTIONS = {
     "block": "Blocked",
     "log_only": "Noted",
 }
-DECISIONS = {
-    "approve": "Approved",
-    "reject": "Rejected",
-    "edit": "Edited",
-    "happened": "Confirmed as done",
-    "retry": "Sent again",
-    "stop": "Stopped",
-}
+# That a tool returned is all that we know. Only its own system can say what it changed.
 SIDE_EFFECTS = {
-    "done": "Took effect",
+    "done": "Returned without an error",
     "failed": "Failed, and changed nothing",
     "unknown": "Outcome unknown",
     "not_started": "Not started",
+}
+CONFIRMED = "Went through, as a person confirmed"
+# The runtime's notes: each one's title, and its summary where the note gives no reason.
+NOTES = {
+    "went_again": ("Started from the top", "To find its earlier calls. None is made twice"),
+    "write_untaken": ("Earlier call of {tool}", ""),
+    "approval_unused": ("{tool} was not carried out", ""),
+    "model_retry": ("Model call tried again", ""),
 }
 
 
@@ -90,6 +91,14 @@ def sentence_case(text: str) -> str:
 
 def words_for(code: str) -> str:
     return sentence_case(code.replace("_", " "))
+
+
+def note_words(trace: TraceEvent) -> tuple[str, str]:
+    code = trace.code or "note"
+    if code not in NOTES:
+        return words_for(code), trace.reason or ""
+    title, summary = NOTES[code]
+    return title.format(tool=trace.details.get("tool", "a tool")), trace.reason or summary
 
 
 def guard_summary(trace: TraceEvent) -> str:

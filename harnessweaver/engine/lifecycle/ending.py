@@ -70,6 +70,7 @@ async def _commit_last(
     error = error or run.state.halt
     note_asked_together(run)
     if goes_again and error is None:
+        run.timeline.note("went_again")
         return Ending(await _set_aside(run, None), goes_again=True)
     run.state.progress.replay_order = "free"
     # Whatever else went wrong, a payment that may have been made needs a person first.

@@ -51,4 +51,4 @@ class Divergence(Wait):
             f"{decision.approver.id} stopped the run before a call that might have repeated an "
             f"earlier call of {earlier}. Stopping doesn't undo that earlier call."
         )
-        return RunBlocked(message, code=cls.code)
+        return RunBlocked(message, code=cls.code, approver=decision.approver.id)

@@ -36,7 +36,7 @@ class UnknownOutcome(Wait):
     ) -> None:
         if decision.decision == "happened":
             details = {"arguments": stored.redacted_args, "outcome": Outcome.DONE.value}
-            note_write(run.timeline, "side_effect", record, None, **details)
+            note_write(run.timeline, "side_effect", record, None, confirmed=True, **details)
 
     @classmethod
     def verdict(
@@ -48,4 +48,4 @@ class UnknownOutcome(Wait):
             f"{decision.approver.id} stopped the run, because it is not known whether "
             f"{stored.request.call.name} went through."
         )
-        return RunBlocked(message, code=cls.code)
+        return RunBlocked(message, code=cls.code, approver=decision.approver.id)

@@ -16,7 +16,7 @@ def test_a_request_is_listed_and_answered_once(shop):
     fields = {name: item[name] for name in ApprovalRequest.model_fields}
     assert ApprovalRequest(**fields) == waiting.approval
     assert (item["requested_by"], item["decisions"]) == ("theo", ["approve", "reject", "edit"])
-    assert api.get("runs").json()["items"][0]["approval"] == fields
+    assert ApprovalRequest(**api.get("runs").json()["items"][0]["approval"]) == waiting.approval
 
     path = f"approvals/{item['approval_id']}"
     assert api.post(path, APPROVE).json()["status"] == "approved"

@@ -55,7 +55,10 @@ def redact(timeline):
 
 def test_a_held_call_is_one_wait_and_then_one_call(timeline, clock):
     hold_and_pay(timeline, clock)
-    assert rows(timeline) == [("Approval of pay", "Approved by fin: Fine"), ("pay", "Took effect")]
+    assert rows(timeline) == [
+        ("Approval of pay", "Approved by fin: Fine"),
+        ("pay", "Returned without an error"),
+    ]
     durations = [step.duration for step in Folded(timeline.pending).steps]
     assert durations == [None, timedelta(hours=3), timedelta(seconds=2)]
 
@@ -100,6 +103,35 @@ def test_a_side_effect_that_a_crash_cut_short_is_shown_as_unknown(timeline, tool
     (step,) = Folded(timeline.pending).steps
     assert step.facts == {"key": "hw_1"}
     assert "tone-danger" in as_rows([step])
+
+
+def test_a_call_that_a_crash_cut_short_ends_there_and_its_repeat_is_a_row_of_its_own(
+    timeline, clock
+):
+    timeline.hook(HookPoint.MODEL_BEFORE, {"place": "#0", "model": "small"})
+    timeline.hook(HookPoint.TOOL_BEFORE, {"place": "#1", "tool": "pay"})
+    clock.advance(timedelta(minutes=5))
+    timeline.note("recovered")
+    timeline.event("status", RunStatus.RUNNING)
+    timeline.hook(HookPoint.MODEL_BEFORE, {"place": "#2", "model": "small"})
+    timeline.hook(HookPoint.MODEL_AFTER, {"place": "#2"})
+    # A write keeps its place, since its intent was committed.
+    timeline.note("side_effect", {"place": "#1", "tool": "pay", "outcome": "unknown"})
+    assert rows(timeline) == [
+        ("small", "Cut short when its process stopped"),
+        ("pay", "Outcome unknown"),
+        ("Recovered", ""),
+        ("small", "Answered"),
+    ]
+    cut_short = Folded(timeline.pending).steps[0]
+    assert cut_short.ended_at == cut_short.started_at
+
+
+def test_a_write_that_a_person_confirmed_is_one_row_that_says_so(timeline):
+    pay = {"place": "#1", "tool": "pay"}
+    timeline.note("side_effect", {**pay, "outcome": "done", "confirmed": True})
+    timeline.hook(HookPoint.TOOL_AFTER, pay)
+    assert rows(timeline) == [("pay", "Went through, as a person confirmed")]
 
 
 def test_a_row_shows_outside_text_as_text(timeline):
@@ -157,6 +189,6 @@ def test_a_failed_call_is_one_step_that_says_why(timeline):
     timeline.event("status", RunStatus.AWAITING_APPROVAL)
     assert rows(timeline)[:3] == [
         ("pay", "No fit"),
-        ("pay", "ToolError: The card has expired."),
+        ("pay", "Failed, and changed nothing: ToolError: The card has expired."),
         ("pay", "Outcome unknown: pay answered HTTP 500"),
     ]

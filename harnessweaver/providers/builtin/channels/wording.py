@@ -9,6 +9,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from harnessweaver import ApprovalRequest, Envelope, RunResult
 from harnessweaver.kit import digest_of
 
+_HEADLINES = {
+    "approval": "Approval needed: {tool} in {task}",
+    "unknown_outcome": "Check needed: did {tool} happen in {task}?",
+    "diverged": "Check needed: would {tool} repeat an earlier call in {task}?",
+}
+
 
 def _check_url(url: str) -> str:
     parts = urlsplit(url)
@@ -58,9 +64,7 @@ def headline(subject: ApprovalRequest | RunResult, env: Envelope) -> str:
     if isinstance(subject, RunResult):
         return one_line(f"Run of {task}: {subject.status}")
     tool = subject.call.name if subject.call else None
-    if subject.kind == "unknown_outcome":
-        return one_line(f"Check needed: did {tool} happen in {task}?")
-    return one_line(f"Approval needed: {tool or 'the output'} in {task}")
+    return one_line(_HEADLINES[subject.kind].format(tool=tool or "the output", task=task))
 
 
 def facts(subject: ApprovalRequest | RunResult, env: Envelope, link: str | None) -> list[str]:

@@ -67,6 +67,22 @@ async def test_a_callback_may_be_async_or_sync_and_may_leave_out_env():
     assert seen == [(REQUEST, ENV), (RESULT, False)]
 
 
+@pytest.mark.parametrize(
+    ("kind", "headline"),
+    [
+        ("approval", "Approval needed: pay in refund"),
+        ("unknown_outcome", "Check needed: did pay happen in refund?"),
+        ("diverged", "Check needed: would pay repeat an earlier call in refund?"),
+    ],
+)
+async def test_each_kind_of_request_has_a_headline_of_its_own(capsys, kind, headline):
+    request = REQUEST.model_copy(update={"kind": kind, "earlier_calls": (REQUEST.call,)})
+    await ConsoleChannel(LinkingConfig()).notify(request, ENV)
+    said = capsys.readouterr().err
+    assert said.startswith(f"{headline}\n")
+    assert "private" not in said
+
+
 async def test_the_console_shows_a_link_but_no_arguments_or_control_characters(capsys):
     request = REQUEST.model_copy(update={"reason": "Over\x1b[2J\nOpen: elsewhere"})
     await ConsoleChannel(LinkingConfig()).notify(request, ENV)

@@ -1,0 +1,105 @@
+"""The writes of runs and of their children: what was called, and what is known of its outcome.
+
+They are read from the timeline, which every release has kept, and from people's answers, which may
+come after a run has ended.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Literal, TypeAlias
+
+from django.db.models import Q
+from pydantic import Field
+
+from dashboard.core.sql import Sql
+from dashboard.runs.models import EventBatch, Run
+from dashboard.store import payloads, reads
+from dashboard.store.shorthand import spellings_of
+from dashboard.tenancy.access import Action, Actor, allows
+from harnessweaver.contract.base import Frozen, JsonObject
+from harnessweaver.contract.requests import RequestStatus, StoredRequest
+from harnessweaver.contract.runs import TraceEvent
+from harnessweaver.engine import NotedWrite, noted_writes
+
+EffectOutcome: TypeAlias = Literal["done", "failed", "unknown"]
+
+_OUTCOME_OF_ANSWER: dict[str, EffectOutcome] = {"happened": "done"}
+
+
+class Effect(Frozen):
+    """A call of a tool that writes. Of one in a child that you may not see, only the outcome."""
+
+    tool: str | None = None
+    outcome: EffectOutcome
+    arguments: JsonObject | None = Field(None, description="As the redacting guards left them.")
+    key: str | None = Field(None, description="The idempotency key under which it was made.")
+    run_id: str | None = Field(None, description="The run that made it: this one, or a child.")
+    place: str | None = Field(None, description="The place on this run's timeline that led to it.")
+    approval_id: str | None = Field(None, description="The open request that asks what happened.")
+    settled_by: str | None = Field(None, description="The person who said what happened.")
+
+
+def read_effects(reader: Actor, run_ids: Collection[str]) -> dict[str, list[Effect]]:
+    """For runs that the reader is known to have access to. Own writes come before children's."""
+    notes = read_notes(run_ids, "side_effect", "child_run")
+    effects = {run_id: _own_effects(run_id, notes[run_id]) for run_id in run_ids}
+    children = list(
+        Run.objects.filter(parent_run_id__in=run_ids)
+        .order_by("created_at")
+        .values_list("pk", "parent_run_id", "task", "principal")
+    )
+    if not children:
+        return effects
+    of_children = read_effects(reader, [child_id for child_id, *_ in children])
+    places = {
+        note.details.get("child_run_id"): note.details.get("place")
+        for trace in notes.values()
+        for note in trace
+    }
+    for child_id, parent_id, task, principal in children:
+        may_see = allows(reader, Action.VIEW, task or None, started_by=principal)
+        for effect in of_children[child_id]:
+            shown = effect if may_see else Effect(outcome=effect.outcome)
+            effects[str(parent_id)].append(shown.model_copy(update={"place": places.get(child_id)}))
+    return effects
+
+
+def read_notes(run_ids: Collection[str], *codes: str) -> defaultdict[str, list[TraceEvent]]:
+    """Each run's events with these codes. Only the batches that mention one are decoded."""
+    mentions = Q()
+    for spelling in (each for code in codes for each in spellings_of(code)):
+        mentions |= Q(payload__contains=spelling)
+    batches = EventBatch.objects.filter(mentions, run_id__in=run_ids, chunks=False)
+    notes = defaultdict(list)
+    for run_id, payload in batches.order_by("run_id", "last_seq").values_list("run_id", "payload"):
+        trace, _ = payloads.read_trace([payload])
+        notes[run_id] += [event for event in trace if event.code in codes]
+    return notes
+
+
+def _own_effects(run_id: str, notes: list[TraceEvent]) -> list[Effect]:
+    questions: dict[str, StoredRequest] = {}
+    if any(note.details.get("outcome") == "unknown" for note in notes):
+        asked = reads.requests(Sql(), run_id)
+        questions = {each.place: each for each in asked if each.request.kind == "unknown_outcome"}
+    return [
+        _effect(run_id, place, write, questions.get(place))
+        for place, write in noted_writes(notes).items()
+    ]
+
+
+def _effect(run_id: str, place: str, write: NotedWrite, question: StoredRequest | None) -> Effect:
+    known = {
+        "tool": write.tool,
+        "outcome": write.outcome.value,
+        "arguments": write.arguments,
+        "key": write.key,
+    }
+    if question is not None and question.is_open:
+        known["approval_id"] = question.request.approval_id
+    elif question is not None and question.status == RequestStatus.RESOLVED:
+        vote = question.votes[-1]
+        said = _OUTCOME_OF_ANSWER.get(vote.decision)
+        if said is not None and write.outcome in ("unknown", said):
+            known |= {"outcome": said, "settled_by": vote.approver.id}
+    return Effect.model_validate({**known, "run_id": run_id, "place": place})

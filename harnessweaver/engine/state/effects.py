@@ -1,0 +1,37 @@
+"""What became of a run's writes, as its timeline tells it. The journal is gone once a run ends."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.runs import TraceEvent
+from harnessweaver.engine.state.records import Outcome
+
+
+@dataclass(slots=True)
+class NotedWrite:
+    """One call of a tool that writes, however many attempts it took."""
+
+    outcome: Outcome
+    tool: str | None = None
+    # As the redacting guards left them.
+    arguments: JsonObject | None = None
+    key: str | None = None
+
+
+def noted_writes(trace: Iterable[TraceEvent]) -> dict[str, NotedWrite]:
+    """By place, oldest first. A call that never started is not among them."""
+    writes: dict[str, NotedWrite] = {}
+    for note in (event.details for event in trace if event.code == "side_effect"):
+        # A plugin's own event may have the same code.
+        if "place" not in note or note.get("outcome") in (None, Outcome.NOT_STARTED):
+            continue
+        outcome = Outcome(note["outcome"])
+        write = writes.setdefault(note["place"], NotedWrite(outcome))
+        # No later attempt can undo one that is known to have gone through.
+        if write.outcome is not Outcome.DONE:
+            write.outcome = outcome
+        write.tool = note.get("tool", write.tool)
+        write.arguments = note.get("arguments", write.arguments)
+        write.key = note.get("key", write.key)
+    return writes
