@@ -13,9 +13,16 @@ from dashboard.core.jsontext import is_storable
 from dashboard.core.served import runtime_for
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, Actor, allows, require, visible
+from dashboard.tenancy.actors import display_name
 from harnessweaver.contract.approvals import Answer, ApprovalDecision
 from harnessweaver.contract.base import Json, JsonObject
-from harnessweaver.contract.errors import HarnessError, NotFound, PolicyDenied, ValidationFailed
+from harnessweaver.contract.errors import (
+    AlreadyAnswered,
+    HarnessError,
+    NotFound,
+    PolicyDenied,
+    ValidationFailed,
+)
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
 from harnessweaver.engine import answer_request, why_not
 
@@ -135,14 +142,22 @@ async def answer(
         reason=reason or None,
         result=result,
     )
-    return await answer_request(
-        shared_store(),
-        row.run_id,
-        given,
-        now=runtime.clock.now() if runtime else timezone.now(),
-        runtime=runtime,
-        separate_duties=True,
-    )
+    try:
+        return await answer_request(
+            shared_store(),
+            row.run_id,
+            given,
+            now=runtime.clock.now() if runtime else timezone.now(),
+            runtime=runtime,
+            separate_duties=True,
+        )
+    except AlreadyAnswered as error:
+        if not (by := error.details.get("answered_by")):
+            raise
+        # The engine knows people only by their ids.
+        name = await in_database(display_name, row.tenant, by)
+        message = f"This request is already {error.details['status']}, by {name}."
+        raise AlreadyAnswered(message, **error.details) from None
 
 
 async def answer_several(

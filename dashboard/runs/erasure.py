@@ -1,5 +1,6 @@
 """Deletes the runs that an erased person started."""
 
+import json
 from typing import Any
 
 from django.db.models import QuerySet
@@ -7,6 +8,7 @@ from django.dispatch import receiver
 
 from dashboard.runs.models import Run
 from dashboard.runs.retention import delete_some
+from dashboard.store import payloads
 from dashboard.tenancy.erasure import erasing_person
 from harnessweaver.contract.errors import ValidationFailed
 
@@ -21,6 +23,18 @@ def erase_from_runs(tenant: str, name: str, alias: str, deleted_runs: set[str], 
     if started.exists():
         raise ValidationFailed(f"A run of {name}'s has just been started or retried. Try again.")
     Run.objects.filter(tenant=tenant, closed_by=name).update(closed_by=alias, closing_note="")
+    _rename_in_restrictions(tenant, name, alias)
+
+
+def _rename_in_restrictions(tenant: str, name: str, alias: str) -> None:
+    """A run keeps the ACLs of what it read, and a newcomer with the id must not fit them."""
+    runs = Run.objects.filter(tenant=tenant, progress__contains='"restrictions"')
+    naming = runs.filter(progress__contains=payloads.dump(name)).select_for_update()
+    for run_id, text in naming.values_list("pk", "progress"):
+        progress = json.loads(text)
+        for acl in progress.get("restrictions", ()):
+            acl["principals"] = [alias if each == name else each for each in acl["principals"]]
+        Run.objects.filter(pk=run_id).update(progress=payloads.dump(progress))
 
 
 def require_ended(runs: QuerySet[Run], name: str) -> None:

@@ -222,6 +222,7 @@ def test_several_are_confirmed_first_and_unknown_outcomes_are_refused(desk, fion
         [taken, unknown],
     )
     assert "B2002" in text_of(report)
+    assert "already rejected, by Olivia Owner" in text_of(report)
     assert text_of(report).count("1 was not approved") == 1
     assert (status(unknown), status(foreign)) == ("pending", "pending")
     desk.go_on()

@@ -9,6 +9,7 @@ from django.urls import reverse
 from dashboard.harness import RequestHarness
 from dashboard.knowledge.models import Document
 from dashboard.runs.models import Run
+from dashboard.tenancy.erasure import erase
 from harnessweaver.testing import reply
 from tests.support.desk import Desk
 from tests.support.people import make_person, superuser
@@ -132,6 +133,18 @@ def test_a_document_hides_the_runs_that_read_it_while_it_is_restricted_or_once_i
     assert is_withheld(while_open)
     document.delete()
     assert is_withheld(while_restricted)
+
+
+def test_a_newcomer_with_an_erased_persons_id_does_not_inherit_what_they_could_read(desk, fiona):
+    leaver = make_person("lee", allow=["view"])
+    document = Document.objects.create(
+        tenant="acme", slug="pay", title="Pay", body=f"pay {SECRET}", principals=["fiona", "lee"]
+    )
+    path = f"runs/{desk.run(fiona, 'answer', 'library').run_id}"
+    document.delete()
+    assert SECRET in Api(leaver).get(path).text
+    erase(superuser().actor, leaver.row.pk)
+    assert SECRET not in Api(make_person("lee", allow=["view"])).get(path).text
 
 
 def test_someone_whose_answer_is_asked_for_sees_what_they_approve(desk, fiona):
