@@ -326,6 +326,34 @@ async def test_a_name_keeps_a_drawn_value_with_its_task():
     assert ((await desk.answer(waiting)).status, desk.paid) == ("completed", [1, 2, 250])
 
 
+async def test_a_named_value_follows_a_deploy_to_another_task_that_has_made_other_calls():
+    async def pays(s):
+        await s.tool("refund", usd=20, note=str(await s.uuid("fee")))
+
+    async def reads_and_pays(s):
+        await ask(s, "Is it due?")
+        await pays(s)
+
+    async def before(s, input):
+        await asyncio.gather(pays(s), asyncio.sleep(0))
+        await pay(s, 250)
+
+    async def after(s, input):
+        paid = asyncio.Event()
+
+        async def pays_then_tells():
+            await reads_and_pays(s)
+            paid.set()
+
+        await asyncio.gather(paid.wait(), pays_then_tells())
+        await pay(s, 250)
+
+    desk = desk_with(before)
+    waiting = await desk.run()
+    deploy(desk, after)
+    assert ((await desk.answer(waiting)).status, desk.paid) == ("completed", [20, 250])
+
+
 async def test_an_evaluator_that_changes_its_mind_starts_no_further_round():
     verdicts = iter([True, False])
 

@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from harnessweaver.contract.base import Json
@@ -31,7 +32,10 @@ async def draw(scope: Scope, what: str, name: str | None, make: Callable[[], Jso
     async def make_or_recall(step: Step) -> Json:
         return make() if (recorded := step.rehearsed()) is LIVE else recorded
 
-    return await scope.once(call_of("drawn", what, name), make_or_recall)
+    call = replace(call_of("drawn", what, name), is_named=name is not None)
+    if call.is_named:
+        await scope.run.calls.let_others_take_theirs(call, scope.name)
+    return await scope.once(call, make_or_recall)
 
 
 async def own_step(scope: Scope, name: str, function: Callable[..., Any], *args: Any) -> Json:

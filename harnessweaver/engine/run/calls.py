@@ -58,21 +58,41 @@ class Calls:
 
     def take(self, call: Call, scope: str, branch: Branch) -> CallRecord:
         """The call's record from an earlier pass, or else a new one."""
-        origin = Origin(call.kind, branch.fork, branch.history, branch.owner)
+        origin = _origin_of(call, branch)
+        record = self._find_own(call, scope, branch)
+        if record is None and call.is_named:
+            record = self.matching.find(call, scope, origin)
+        if record is None:
+            record = CallRecord(self._new_place(call, scope, origin), call.digest, origin)
+        self.matching.mark_taken(record)
+        self.notify()
+        return record
+
+    async def let_others_take_theirs(self, call: Call, scope: str) -> None:
+        """Before a named draw, wait while its only records seem to be those of other tasks.
+
+        If parallel tasks share a name, the owner takes its record meanwhile. If nobody does, a
+        deploy has moved the draw to this task, which then takes it.
+        """
+        branch = self.branch()
+
+        def is_clear() -> bool:
+            is_new = self.matching.find(call, scope, _origin_of(call, branch)) is None
+            return is_new or self._find_own(call, scope, branch) is not None
+
+        await self.wait_until(is_clear, QUIET_SECONDS)
+
+    def _find_own(self, call: Call, scope: str, branch: Branch) -> CallRecord | None:
+        origin = _origin_of(call, branch)
 
         def is_for_another(record: CallRecord) -> bool:
             # A drawn value that went to the wrong task would change that task's next write.
             made = record.origin
             return made.history != origin.history and branch.tree.is_in_use(made.fork, branch)
 
-        record = self.matching.take(
+        return self.matching.find(
             call, scope, origin, is_for_another if call.kind == "drawn" else None
         )
-        if record is None:
-            record = CallRecord(self._new_place(call, scope, origin), call.digest, origin)
-            self.matching.mark_taken(record)
-        self.notify()
-        return record
 
     def _new_place(self, call: Call, scope: str, origin: Origin) -> str:
         rehearsal, progress = self._state.rehearsal, self._state.progress
@@ -156,3 +176,7 @@ class Calls:
             async with asyncio.timeout(timeout_seconds):
                 while not condition():
                     await self.next_change(None)
+
+
+def _origin_of(call: Call, branch: Branch) -> Origin:
+    return Origin(call.kind, branch.fork, branch.history, branch.owner)

@@ -28,6 +28,8 @@ class Call:
     format_1_digest: str | None = None
     # Which records it may take if none has its digest, given where it is made.
     stands_for: Callable[[CallRecord, str, Origin], bool] | None = None
+    # For a drawn value: the handler gave it a name, by which it must be found after any deploy.
+    is_named: bool = False
 
 
 class Matching:
@@ -41,7 +43,12 @@ class Matching:
         for record in records:
             self._untaken[record.digest][record] = None
 
-    def take(
+    def take(self, call: Call, scope: str, origin: Origin) -> CallRecord | None:
+        if (record := self.find(call, scope, origin)) is not None:
+            self.mark_taken(record)
+        return record
+
+    def find(
         self,
         call: Call,
         scope: str,
@@ -58,8 +65,6 @@ class Matching:
                 best, best_rank = record, rank
             if all(rank):
                 break
-        if best is not None:
-            self.mark_taken(best)
         return best
 
     def mark_taken(self, record: CallRecord) -> None:
