@@ -9,21 +9,20 @@ from collections.abc import Collection
 from typing import Literal, TypeAlias
 
 from django.db.models import Q
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from dashboard.core.sql import Sql
 from dashboard.runs.models import EventBatch, Run
+from dashboard.runs.sight import withheld_among
 from dashboard.store import payloads, reads
 from dashboard.store.shorthand import spellings_of
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.base import Frozen, JsonObject
-from harnessweaver.contract.requests import RequestStatus, StoredRequest
+from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import TraceEvent
 from harnessweaver.engine import NotedWrite, noted_writes
 
 EffectOutcome: TypeAlias = Literal["done", "failed", "unknown"]
-
-_OUTCOME_OF_ANSWER: dict[str, EffectOutcome] = {"happened": "done"}
 
 
 class Effect(Frozen):
@@ -31,8 +30,11 @@ class Effect(Frozen):
 
     tool: str | None = None
     outcome: EffectOutcome
-    arguments: JsonObject | None = Field(None, description="As the redacting guards left them.")
+    arguments: JsonObject | None = Field(
+        None, description="Redacted. Null where they are withheld."
+    )
     key: str | None = Field(None, description="The idempotency key under which it was made.")
+    at: AwareDatetime | None = Field(None, description="When its latest attempt ended.")
     run_id: str | None = Field(None, description="The run that made it: this one, or a child.")
     place: str | None = Field(None, description="The place on this run's timeline that led to it.")
     approval_id: str | None = Field(None, description="The open request that asks what happened.")
@@ -43,6 +45,9 @@ def read_effects(reader: Actor, run_ids: Collection[str]) -> dict[str, list[Effe
     """For runs that the reader is known to have access to. Own writes come before children's."""
     notes = read_notes(run_ids, "side_effect", "child_run")
     effects = {run_id: _own_effects(run_id, notes[run_id]) for run_id in run_ids}
+    if writers := [run_id for run_id in run_ids if effects[run_id]]:
+        for run_id in withheld_among(reader, writers):
+            effects[run_id] = [e.model_copy(update={"arguments": None}) for e in effects[run_id]]
     children = list(
         Run.objects.filter(parent_run_id__in=run_ids)
         .order_by("created_at")
@@ -70,7 +75,7 @@ def read_notes(run_ids: Collection[str], *codes: str) -> defaultdict[str, list[T
     for spelling in (each for code in codes for each in spellings_of(code)):
         mentions |= Q(payload__contains=spelling)
     batches = EventBatch.objects.filter(mentions, run_id__in=run_ids, chunks=False)
-    notes = defaultdict(list)
+    notes = defaultdict[str, list[TraceEvent]](list)
     for run_id, payload in batches.order_by("run_id", "last_seq").values_list("run_id", "payload"):
         trace, _ = payloads.read_trace([payload])
         notes[run_id] += [event for event in trace if event.code in codes]
@@ -94,12 +99,11 @@ def _effect(run_id: str, place: str, write: NotedWrite, question: StoredRequest 
         "outcome": write.outcome.value,
         "arguments": write.arguments,
         "key": write.key,
+        "at": write.at,
     }
     if question is not None and question.is_open:
         known["approval_id"] = question.request.approval_id
-    elif question is not None and question.status == RequestStatus.RESOLVED:
-        vote = question.votes[-1]
-        said = _OUTCOME_OF_ANSWER.get(vote.decision)
-        if said is not None and write.outcome in ("unknown", said):
-            known |= {"outcome": said, "settled_by": vote.approver.id}
+    # After "it did not go through", a retry of the run may have made the call anew.
+    elif question and (said := question.settled_as) and write.outcome in ("unknown", said):
+        known |= {"outcome": said, "settled_by": question.votes[-1].approver.id}
     return Effect.model_validate({**known, "run_id": run_id, "place": place})

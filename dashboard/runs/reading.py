@@ -9,6 +9,7 @@ from dashboard.core.database import in_database
 from dashboard.core.served import runtimes
 from dashboard.core.sql import Sql
 from dashboard.jobs.health import worker_health
+from dashboard.runs.effects import Effect, read_effects
 from dashboard.runs.listing import RunFilter, find_run, list_runs
 from dashboard.runs.models import Run
 from dashboard.runs.services import RunAction, actions_for
@@ -45,6 +46,7 @@ class RunView(RunResult):
         description="It read context that you may not, so its content is left empty."
     )
     summary: str = Field(description="One sentence on where the run stands, and why.")
+    effects: tuple[Effect, ...] = Field(description="Its writes, and its children's.")
     cause: str | None
     hold: str | None = Field(description="A pause's key, or `restored`.")
     closing: Closing | None = Field(description="How its escalation was closed.")
@@ -87,17 +89,17 @@ async def sight_after(actor: Actor, run: Run, result: RunResult) -> Sight:
 async def read_run(
     actor: Actor, run_id: str, *, trace: bool = True, or_escalation: bool = False
 ) -> RunView:
-    def find() -> tuple[Run, set[str]]:
+    def find() -> tuple[Run, set[str], list[Effect]]:
         run = find_run(actor, run_id, or_escalation=or_escalation)
-        return run, unserved_apps([run])
+        return run, unserved_apps([run]), read_effects(actor, [run_id])[run_id]
 
     for _ in range(_READ_ATTEMPTS):
-        run, unserved = await in_database(find)
+        run, unserved, effects = await in_database(find)
         result = await read_result(shared_store(), run_id, trace=trace)
         # If they differ, the run changed between the two reads, so both are read again.
         if result.status == run.status:
             break
-    return _view(await sight_after(actor, run, result), run, result, unserved)
+    return _view(await sight_after(actor, run, result), run, result, unserved, effects)
 
 
 async def export_run(actor: Actor, run_id: str) -> RunExport:
@@ -113,8 +115,10 @@ def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -
     requests = {run.pk: _open_requests(run) for run in waiting}
     unserved = unserved_apps(page.runs)
     sight = sight_of(actor, page.runs)
+    effects = read_effects(actor, [run.pk for run in page.runs])
     items = [
-        _view(sight, run, result_of(run, requests.get(run.pk, ())), unserved) for run in page.runs
+        _view(sight, run, result_of(run, requests.get(run.pk, ())), unserved, effects[run.pk])
+        for run in page.runs
     ]
     return RunList(items=items, next=page.next)
 
@@ -134,7 +138,9 @@ def result_of(run: Run, open_requests: Sequence[ApprovalRequest] = ()) -> RunRes
     return result.model_copy(update={"approval": first, "approvals": tuple(open_requests)})
 
 
-def _view(sight: Sight, run: Run, result: RunResult, unserved: Collection[str]) -> RunView:
+def _view(
+    sight: Sight, run: Run, result: RunResult, unserved: Collection[str], effects: Sequence[Effect]
+) -> RunView:
     stored, result = run.stored(), sight.result(run, result)
     is_withheld = run.pk in sight.withheld
     closing = run.closed_at and Closing(by=run.closed_by, at=run.closed_at, note=run.closing_note)
@@ -150,6 +156,7 @@ def _view(sight: Sight, run: Run, result: RunResult, unserved: Collection[str]) 
         input=None if is_withheld else stored.record.input,
         withheld=is_withheld,
         summary=story_of(run, result, waits_for_app=run.app in unserved).sentence,
+        effects=tuple(effects),
         cause=run.cause,
         hold=run.hold,
         closing=closing,

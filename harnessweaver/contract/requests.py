@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum, auto
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import AliasChoices, AwareDatetime, Field
 
@@ -11,6 +11,11 @@ from harnessweaver.contract.approvals import Answer, ApprovalDecision, ApprovalR
 from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.enums import Band, HookPoint
 from harnessweaver.contract.envelope import Labels, Principal
+
+_SETTLING_ANSWERS: dict[str, Literal["done", "failed"]] = {
+    "happened": "done",
+    "not_happened": "failed",
+}
 
 
 class RequestStatus(StrEnum):
@@ -111,6 +116,17 @@ class StoredRequest(Frozen):
     @property
     def is_open(self) -> bool:
         return self.status == RequestStatus.PENDING
+
+    @property
+    def settled_as(self) -> Literal["done", "failed"] | None:
+        """What a person has said became of a call whose outcome was unknown.
+
+        This is the one place that decides it, whether or not the run has ended. Running the call
+        again, or stopping, says nothing of the attempt that is in doubt.
+        """
+        if self.request.kind != "unknown_outcome" or self.status != RequestStatus.RESOLVED:
+            return None
+        return _SETTLING_ANSWERS.get(self.votes[-1].decision)
 
     @property
     def bars_requester(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.runs import TraceEvent
@@ -13,6 +14,8 @@ class NotedWrite:
     """One call of a tool that writes, however many attempts it took."""
 
     outcome: Outcome
+    # When its latest attempt ended.
+    at: datetime
     tool: str | None = None
     # As the redacting guards left them.
     arguments: JsonObject | None = None
@@ -22,15 +25,15 @@ class NotedWrite:
 def noted_writes(trace: Iterable[TraceEvent]) -> dict[str, NotedWrite]:
     """By place, oldest first. A call that never started is not among them."""
     writes: dict[str, NotedWrite] = {}
-    for note in (event.details for event in trace if event.code == "side_effect"):
+    for note, at in ((e.details, e.at) for e in trace if e.code == "side_effect"):
         # A plugin's own event may have the same code.
         if "place" not in note or note.get("outcome") in (None, Outcome.NOT_STARTED):
             continue
         outcome = Outcome(note["outcome"])
-        write = writes.setdefault(note["place"], NotedWrite(outcome))
+        write = writes.setdefault(note["place"], NotedWrite(outcome, at))
         # No later attempt can undo one that is known to have gone through.
         if write.outcome is not Outcome.DONE:
-            write.outcome = outcome
+            write.outcome, write.at = outcome, at
         write.tool = note.get("tool", write.tool)
         write.arguments = note.get("arguments", write.arguments)
         write.key = note.get("key", write.key)

@@ -34,7 +34,7 @@ class UnknownOutcome(Wait):
     def take_up(
         cls, run: Run, record: CallRecord, stored: StoredRequest, decision: ApprovalDecision
     ) -> None:
-        if decision.decision == "happened":
+        if stored.settled_as == "done":
             details = {"arguments": stored.redacted_args, "outcome": Outcome.DONE.value}
             note_write(run.timeline, "side_effect", record, None, confirmed=True, **details)
 
