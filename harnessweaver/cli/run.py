@@ -104,6 +104,7 @@ def _show(result: hw.RunResult) -> None:
         )
         click.echo(printable(text) if sys.stdout.isatty() else text, color=True)
     cost = f"${result.cost_usd or 0:.4f}" if result.cost_known else "cost unknown"
+    cost += " (partly estimated)" if result.usage_estimated else ""
     lines = [f"{result.run_id} {result.status}: {result.usage.total_tokens} tokens, {cost}"]
     if error := result.error:
         origin = f" ({error.details['origin']})" if error.details.get("origin") else ""

@@ -70,7 +70,10 @@ class IdempotencyConflict(ValidationFailed):
 
 
 class ProviderError(HarnessError):
-    """The runtime tries again if `retryable=True`, after `retry_after` seconds where given."""
+    """The runtime tries again if `retryable=True`, after `retry_after` seconds where given.
+
+    `partial=True` says that the model had begun its work, so the run is charged an estimate.
+    """
 
     code = "provider_error"
 

@@ -50,6 +50,8 @@ class RunResult(Frozen):
     usage: Usage = Field(default_factory=Usage)
     cost_usd: float | None = None
     cost_known: bool = True
+    # True if some call's tokens, and so its cost, were estimated rather than reported.
+    usage_estimated: bool = Field(default=False, exclude_if=lambda estimated: not estimated)
     trace: tuple[TraceEvent, ...] = ()
     started_at: AwareDatetime | None = None
     ended_at: AwareDatetime | None = None

@@ -10,7 +10,7 @@ from harnessweaver.contract.enums import Risk, SideEffect
 
 
 class ToolCall(Frozen):
-    """`malformed` marks a call whose arguments were not a JSON object. It is never run."""
+    """`malformed` marks a call whose arguments were cut off or turned down. It is never run."""
 
     id: str
     name: str

@@ -54,7 +54,8 @@ def desk(models, paid, folder):
         "models": models,
         "state": {"use": "sqlite", "path": "runs.db"},
         "approvals": {"on_reject": "continue"},
-        "tasks": {"refund": {"prompt": "desk@1", "tools": ["refund"]}},
+        # A tiny model may ramble on until it is cut off.
+        "tasks": {"refund": {"prompt": "desk@1", "tools": ["refund"], "allow_truncated": True}},
     }
     return harness_of(sections, manifests=[manifest], handlers={"refund": refund}, base_dir=folder)
 
@@ -81,5 +82,7 @@ async def test_a_refund_waits_survives_a_restart_and_is_paid_once(models, tmp_pa
 async def test_an_answer_can_be_streamed(models):
     messages = [hw.Message.user("Say hello.")]
     async with harness_of({"models": models}) as harness, harness.session() as session:
-        text = await session.generate(messages=messages, stream=True, max_tokens=12)
+        text = await session.generate(
+            messages=messages, stream=True, max_tokens=12, allow_truncated=True
+        )
     assert text.strip()

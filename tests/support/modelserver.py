@@ -149,7 +149,7 @@ def anthropic_reply(says, asked):
     usage = {"input_tokens": says.tokens[0], "output_tokens": says.tokens[1], **says.usage}
     if not asked.get("stream"):
         return Raw({**head, "content": blocks, "stop_reason": ending, "usage": usage})
-    opening = {**head, "content": [], "usage": {**usage, "output_tokens": 1}}
+    opening = {**head, "content": [], "usage": {**usage, "output_tokens": min(1, says.tokens[1])}}
     items = [{"type": "message_start", "message": opening}, {"type": "ping"}]
     for index, block in enumerate(blocks):
         if block["type"] == "tool_use":

@@ -19,9 +19,10 @@ def _row(step: Step) -> str:
     state = "" if step.ended_at else " is-open"
     took, tokens, usage = step.duration, step.tokens, ""
     if tokens is not None:
-        cost = "Unknown" if step.cost_usd is None else inert(usd(step.cost_usd))
+        about = "~" if step.details.get("estimated") else ""
+        cost = "Unknown" if step.cost_usd is None else inert(about + usd(step.cost_usd))
         usage = (
-            f'<span class="number step-tokens">{tokens:,}</span> '
+            f'<span class="number step-tokens">{about}{tokens:,}</span> '
             f'<span class="number step-cost">{cost}</span>'
         )
     return (

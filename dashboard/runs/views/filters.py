@@ -38,6 +38,7 @@ _KNOWN_CAUSES = (
     "middleware_timeout",
     "model_not_allowed",
     "model_refusal",
+    "output_truncated",
     "not_found",
     "outcome_unknown",
     "parent_failed",

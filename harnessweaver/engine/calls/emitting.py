@@ -22,8 +22,8 @@ from harnessweaver.contract.hooks import (
     ToolResultEvent,
 )
 from harnessweaver.engine.calls import retrieval, stages
+from harnessweaver.engine.calls.charges import charge, require_price
 from harnessweaver.engine.controls.bus import Fired
-from harnessweaver.engine.controls.pricing import cost_of
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.meter import Use
 from harnessweaver.engine.tools import gate, mending, restoring
@@ -60,13 +60,13 @@ async def _before_model(run: Run, event: ModelRequestEvent) -> Fired:
     fired = await run.controls.fire(HookPoint.MODEL_BEFORE, event)
     if isinstance(fired.outcome, Continue):
         run.controls.check_budget("model_calls")
+        require_price(run, fired.event.request)
         run.state.meter.charge(Use(model_calls=1))
     return fired
 
 
 async def _after_model(run: Run, event: ModelResponseEvent) -> Fired:
-    cost = cost_of(event.request, event.response, run.plan.spec.models.prices)
-    run.state.meter.charge_model(event.response.usage, cost, calls=0)
+    charge(run, event.request, event.response, calls=0)
     fired = await run.controls.fire(HookPoint.MODEL_AFTER, event)
     run.controls.check_not_overspent()
     return fired

@@ -11,9 +11,18 @@ from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.errors import HarnessError, ProviderError, RunInterrupted
 from harnessweaver.contract.hooks import ModelRequestEvent, ModelResponseEvent, Retry
-from harnessweaver.contract.models import REFUSAL, Message, ModelRequest, ModelResponse, StreamChunk
+from harnessweaver.contract.models import (
+    MAX_CALL_TOKENS,
+    MAX_CALL_USD,
+    Message,
+    ModelRequest,
+    ModelResponse,
+    StreamChunk,
+)
 from harnessweaver.contract.ports import ModelProvider
 from harnessweaver.contract.tools import ToolCall
+from harnessweaver.engine.calls.charges import Received
+from harnessweaver.engine.calls.endings import check_ending
 from harnessweaver.engine.calls.spend import paid_for
 from harnessweaver.engine.calls.streaming import StreamGate
 from harnessweaver.engine.run.run import Run
@@ -146,8 +155,7 @@ async def _with_hooks(
         )
     run.controls.check_not_overspent()
     run.state.check_deadline()
-    if response.finish_reason in (REFUSAL, "content_filter"):
-        raise run.controls.blocked("model", "model_refusal", "The model refused to answer.")
+    check_ending(run, sent, response)
     return response
 
 
@@ -178,6 +186,7 @@ def _summary(step: Step, sent: ModelRequest, response: ModelResponse, started: f
         "input_tokens": response.usage.input_tokens,
         "output_tokens": response.usage.output_tokens,
         "cost_usd": response.cost_usd,
+        "estimated": response.usage_estimated,
         "finish_reason": response.finish_reason,
         "tools": [call.name for call in response.tool_calls if call.name in known] or None,
     }
@@ -197,7 +206,7 @@ async def send(
     send_once = partial(_send_once, run, provider=provider)
     while True:
         try:
-            return await paid_for(run, request, send_once, may_wait=may_wait)
+            return await paid_for(run, request, send_once, place=place, may_wait=may_wait)
         except ProviderError as error:
             attempt += 1
             wait = _wait_before_retry(run, error, attempt)
@@ -223,15 +232,17 @@ def _wait_before_retry(run: Run, error: ProviderError, attempt: int) -> float | 
     return None if too_long else wait
 
 
-async def _send_once(run: Run, request: ModelRequest, provider: ModelProvider) -> ModelResponse:
+async def _send_once(
+    run: Run, request: ModelRequest, received: Received, provider: ModelProvider
+) -> ModelResponse:
     fault_point("model.before")
     name = str(getattr(provider, "name", None) or run.plan.spec.models.provider or "unknown")
     with run.host.telemetry.model(name, request) as span:
         try:
             if request.stream:
-                response = await _stream(run, request, provider)
+                response = await _stream(run, request, provider, received)
             else:
-                response = _plain(await provider.generate(request, run.env))
+                response = received.response = _plain(await provider.generate(request, run.env))
         except HarnessError:
             raise
         except Exception as error:
@@ -241,8 +252,10 @@ async def _send_once(run: Run, request: ModelRequest, provider: ModelProvider) -
     return response
 
 
-async def _stream(run: Run, request: ModelRequest, provider: Any) -> ModelResponse:
-    gate = StreamGate(run, request)
+async def _stream(
+    run: Run, request: ModelRequest, provider: Any, received: Received
+) -> ModelResponse:
+    gate = StreamGate(run, request, received.pieces)
     answer = None
     try:
         if hasattr(provider, "stream"):
@@ -254,7 +267,7 @@ async def _stream(run: Run, request: ModelRequest, provider: Any) -> ModelRespon
                         answer = piece
         else:
             answer = await provider.generate(request, run.env)
-        response = _plain(answer)
+        response = received.response = _plain(answer)
         text = await gate.finish(response.text)
     except ProviderError as error:
         if gate.has_received:
@@ -283,6 +296,12 @@ def _plain(answer: object) -> ModelResponse:
     if not isinstance(answer, ModelResponse):
         kind = type(answer).__name__
         raise ProviderError(f"The model provider gave a {kind} where a ModelResponse was due.")
+    most_tokens = max(answer.usage.input_tokens, answer.usage.output_tokens)
+    if most_tokens > MAX_CALL_TOKENS or (answer.cost_usd or 0) > MAX_CALL_USD:
+        raise ProviderError(
+            f"The model provider reported an impossible usage: over {MAX_CALL_TOKENS:,} tokens or "
+            f"${MAX_CALL_USD:,} for one call."
+        )
     calls: dict[str, ToolCall] = {}
     for call in answer.tool_calls:
         call_id = clean_text(call.id)
@@ -294,6 +313,6 @@ def _plain(answer: object) -> ModelResponse:
             "arguments": to_json(call.arguments),
         }
         calls[call_id] = call.model_copy(update=changes)
-    free = ("model", "text", "output", "finish_reason", "extensions")
+    free = ("model", "text", "output", "finish_reason", "truncated_by", "extensions")
     fields = {name: to_json(value) for name in free if (value := getattr(answer, name))}
     return answer.model_copy(update={**fields, "tool_calls": tuple(calls.values())})

@@ -5,17 +5,22 @@ import secrets
 from collections.abc import Awaitable, Callable
 from decimal import Decimal
 from functools import cached_property
+from typing import TypeAlias
 
 from harnessweaver.contract.errors import BudgetExceeded, ProviderError
 from harnessweaver.contract.governance import SpendHold
 from harnessweaver.contract.models import ModelRequest, ModelResponse, Usage
-from harnessweaver.engine.controls.pricing import cost_of
+from harnessweaver.engine.calls.charges import Received, charge, charge_cut_short, require_price
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.meter import Use
+from harnessweaver.spec.model.pricing import highest_cost
 
 # Room for what a chat template adds around each message, and around the tools.
 _TOKENS_PER_MESSAGE = 16
 _TOKENS_FOR_TOOLS = 600
+
+# Makes one attempt, and keeps what arrives in its second argument.
+Send: TypeAlias = Callable[[ModelRequest, Received], Awaitable[ModelResponse]]
 
 
 def input_bound(request: ModelRequest) -> int:
@@ -30,13 +35,15 @@ def input_bound(request: ModelRequest) -> int:
 async def paid_for(
     run: Run,
     request: ModelRequest,
-    send: Callable[[ModelRequest], Awaitable[ModelResponse]],
+    send: Send,
     *,
+    place: str | None,
     may_wait: bool,
 ) -> ModelResponse:
     """Send the request, charge the run for it, and return the response with its cost."""
     meter, worst_case = run.state.meter, _WorstCase(run, request)
     run.controls.check_budget("model_calls")
+    require_price(run, request)
     # Any run of the family may be the one that makes room.
     *_, top = meter.lineage()
     topic = f"budget of {top.run_id}"
@@ -49,8 +56,8 @@ async def paid_for(
     try:
         with meter.under_way("model_calls", worst_case):
             if run.controls.tenant.has_spend_limits:
-                return await _within_limits(run, request, send)
-            return _charged(run, request, await send(request))[0]
+                return await _within_limits(run, request, send, place)
+            return (await _charged(run, request, send, place, Received()))[0]
     finally:
         run.host.watchers.notify(topic)
 
@@ -63,14 +70,12 @@ class _WorstCase:
 
     @cached_property
     def usage(self) -> Usage:
-        cap = self._request.max_tokens or self._run.plan.spec.models.default_max_tokens
+        cap = self._request.max_tokens or self._run.plan.spec.models.output_cap
         return Usage(input_tokens=input_bound(self._request), output_tokens=cap)
 
     @cached_property
     def usd(self) -> Decimal | None:
-        # Writing to the cache is the dearest way in which input can be billed.
-        dearest = ModelResponse(usage=self.usage, cache_write_tokens=self.usage.input_tokens)
-        return cost_of(self._request, dearest, self._run.plan.spec.models.prices)
+        return highest_cost(self._request, self.usage, self._run.plan.spec.models.prices)
 
     def __call__(self) -> Use:
         # With no price to go by, the provider may yet report any cost.
@@ -78,18 +83,23 @@ class _WorstCase:
         return Use(1, 0, self.usage.input_tokens, self.usage.output_tokens, usd)
 
 
-def _charged(
-    run: Run, request: ModelRequest, response: ModelResponse
+async def _charged(
+    run: Run, request: ModelRequest, send: Send, place: str | None, received: Received
 ) -> tuple[ModelResponse, Decimal | None]:
-    cost = cost_of(request, response, run.plan.spec.models.prices)
-    run.state.meter.charge_model(response.usage, cost)
+    try:
+        response = await send(request, received)
+    except BaseException as error:
+        if received.may_be_billed(error):
+            charge_cut_short(run, request, received, place)
+        raise
+    cost = charge(run, request, response)
     if cost is not None and response.cost_usd is None:
         response = response.model_copy(update={"cost_usd": float(cost)})
     return response, cost
 
 
 async def _within_limits(
-    run: Run, request: ModelRequest, send: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    run: Run, request: ModelRequest, send: Send, place: str | None
 ) -> ModelResponse:
     ledger, worst = run.host.governed, _WorstCase(run, request)
     assert ledger is not None
@@ -109,13 +119,13 @@ async def _within_limits(
     except BudgetExceeded as error:
         raise run.controls.blocked("spend_limits", "budget_exceeded", error.message) from None
     # A call that is cut short may still be billed in full, so that is what it counts as.
-    usd, tokens = hold.usd, hold.tokens
+    usd, tokens, received = hold.usd, hold.tokens, Received()
     try:
-        response, cost = _charged(run, request, await send(request))
+        response, cost = await _charged(run, request, send, place, received)
         usd, tokens = hold.usd if cost is None else cost, response.usage.total_tokens
         return response
     except ProviderError as error:
-        if not error.details.get("partial"):
+        if not received.may_be_billed(error):
             usd, tokens = Decimal(0), 0
         raise
     finally:

@@ -47,7 +47,8 @@ class _Held:
 
 
 class StreamGate:
-    def __init__(self, run: Run, request: ModelRequest) -> None:
+    def __init__(self, run: Run, request: ModelRequest, received: list[str]) -> None:
+        """Each piece is added to `received` as it arrives, before any guard has seen it."""
         self._run = run
         self._request = request
         guards = [guard for guard in run.plan.guards if guard.stage == "stream"]
@@ -56,7 +57,7 @@ class StreamGate:
         self._shadows = [guard.link() for guard in guards if not guard.enforces]
         self._held = [_Held() for _ in self._guards]
         self._half_a_pair = ""
-        self._received: list[str] = []
+        self._received = received
         self._publisher: asyncio.Task[None] | None = None
         self._pieces = 0
         self._passed: list[str] = []

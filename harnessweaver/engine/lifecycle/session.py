@@ -72,16 +72,24 @@ class Session(RunView):
         stream: bool = False,
         temperature: float | None = None,
         max_tokens: int | None = None,
+        allow_truncated: bool = False,
         **variables: Any,
     ) -> Any:
         """The answer's text, or with `output`, the parsed value, repaired if need be."""
         turns = [Message.model_validate(message) for message in messages or ()]
-        if prompt := prompt or (None if turns else self._run.plan.definition.prompt):
+        prompt = prompt or (None if turns else self._run.plan.definition.prompt)
+        if "tools" in variables and not (prompt and self._has_field(prompt, "tools")):
+            raise ValidationFailed(
+                "generate() offers the model no tools, and the prompt has no {tools} field. Call "
+                "them with s.tool(), or let the model call them in a task with the direct runner."
+            )
+        if prompt:
             turns.append(Message.user(self.prompt(prompt, **variables)))
         if not turns:
             raise ValidationFailed("generate() needs a prompt reference or messages.")
         wanted = None if output in (None, str) else _data_type(output)
         settings = {"temperature": temperature, "max_tokens": max_tokens}
+        settings["allow_truncated"] = allow_truncated or None
         attempt = 0
         while True:
             request = ModelRequest(
@@ -91,6 +99,7 @@ class Session(RunView):
                 stream=stream,
                 temperature=temperature,
                 max_tokens=max_tokens,
+                allow_truncated=allow_truncated,
             )
             response = await models.generate(self._scope, request, settings=settings)
             answer = response.as_message().content
@@ -105,6 +114,9 @@ class Session(RunView):
             values.remember(self._scope, repair)
             turns += response.repair_turn(why)
             attempt += 1
+
+    def _has_field(self, ref: str, name: str) -> bool:
+        return name in self._run.plan.spec.prompt(ref).variables
 
     def prompt(self, ref: str, /, **variables: Any) -> str:
         return self._run.plan.spec.prompt(ref).render(variables)

@@ -87,7 +87,10 @@ class Meter:
             for calls in lists:
                 calls.remove(worst_case)
 
-    def charge_model(self, usage: Usage, cost: Decimal | None, calls: int = 1) -> None:
+    def charge_model(
+        self, usage: Usage, cost: Decimal | None, calls: int, *, estimated: bool
+    ) -> None:
+        self._progress.usage_estimated |= estimated
         self._progress.cost_known &= cost is not None
         self.charge(Use(calls, 0, usage.input_tokens, usage.output_tokens, cost or Decimal(0)))
 
@@ -110,6 +113,7 @@ class Meter:
             charged[child_id] = used.dump()
         self._progress.charged_for = charged or None
         self._progress.cost_known &= child.cost_known
+        self._progress.usage_estimated |= child.usage_estimated
         self._children.pop(child_id, None)
         self.charge(used.beyond(before))
 

@@ -16,13 +16,14 @@ class Progress:
     traceparent: str | None = None
     depth: int = 0
     labels: JsonObject | None = None
-    # Only finished calls are counted, so one that a crash cuts short isn't charged twice.
+    # A call is counted when it ends, so one that a crash cuts short isn't charged twice.
     model_calls: int = 0
     tool_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: str = "0"
     cost_known: bool = True
+    usage_estimated: bool = False
     chunks: int = 0
     context_ids: tuple[str, ...] = ()
     # The ACLs of the restricted context that the run has seen, itself or through a parent or a

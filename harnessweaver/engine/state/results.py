@@ -28,6 +28,7 @@ def result_so_far(stored: StoredRun, progress: Progress, status: RunStatus) -> R
             # Unknown as soon as one call's cost is, rather than a sum that looks complete.
             "cost_usd": float(used.cost_usd) if progress.cost_known else None,
             "cost_known": progress.cost_known,
+            "usage_estimated": progress.usage_estimated,
             "started_at": progress.started_at,
         }
     )

@@ -49,7 +49,8 @@ def screen(step: Step, call: ToolCall) -> ToolResult | None:
     if not call.malformed:
         return None
     run.timeline.note("tool_error", {"place": step.place}, reason="Malformed arguments")
-    return not_run(call, "MalformedArguments", "The arguments were not a complete JSON object.")
+    why = "The arguments were not a complete JSON object that fits the tool's schema."
+    return not_run(call, "MalformedArguments", why)
 
 
 async def look_up(run: Run, name: str, described_as: ToolInfo | None, *, has_backend: bool) -> Tool:

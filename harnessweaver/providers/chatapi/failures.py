@@ -56,13 +56,16 @@ class Failures:
             yield
         except ServerError as error:
             raise self._refused(error) from None
-        except (sdk.APITimeoutError, httpx2.TimeoutException):
-            raise self._error("did not answer in time.", retryable=True) from None
+        except (sdk.APITimeoutError, httpx2.TimeoutException) as error:
+            was_sent = not isinstance(error.__cause__, httpx2.ConnectTimeout | httpx2.PoolTimeout)
+            raise self._error("did not answer in time.", retryable=True, partial=was_sent) from None
         except (sdk.APIConnectionError, httpx2.RequestError, EndedEarly) as error:
             sentence = "broke off before the answer was complete."
             if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ProxyError):
                 sentence = "can't be reached; check its address and that it is running."
-            raise self._error(sentence, retryable=True) from None
+            # The SDK's own error means that not even the headers of an answer came.
+            had_begun = not isinstance(error, sdk.APIConnectionError)
+            raise self._error(sentence, retryable=True, partial=had_begun) from None
         except self.vendor.sign_in_errors():
             sentence = f"was not called, because signing in failed; {self.advice.credentials}."
             raise self._error(sentence) from None

@@ -11,6 +11,7 @@ from harnessweaver.contract.errors import SpecError
 from harnessweaver.plugins.decorators import ProviderDef, RunnerDef
 from harnessweaver.spec.checks.graders import check_grader
 from harnessweaver.spec.checks.httptools import request_mistakes, unfilled_placeholder
+from harnessweaver.spec.checks.prices import unpriced_budgets
 from harnessweaver.spec.checks.reach import check_reach
 from harnessweaver.spec.model import shape
 from harnessweaver.spec.model.manifest import ToolManifest
@@ -67,6 +68,11 @@ class Checker:
         for name, task in self._spec.tasks.items():
             self._task(name, task)
             self._task_tools(name, task)
+        for problem in unpriced_budgets(self._spec):
+            if self._spec.budgets.unpriced == "refuse":
+                self._refuse(problem)
+            else:
+                self._warnings.append(problem)
         self._raise_any()
         return tuple(self._warnings)
 

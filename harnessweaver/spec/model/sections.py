@@ -98,6 +98,10 @@ class Plugins(Frozen):
 class Price(Frozen):
     input_per_mtok: Decimal = Field(ge=0)
     output_per_mtok: Decimal = Field(ge=0)
+    # Unset, cached input costs what other input does, and a write for an hour what any write does.
+    cached_input_per_mtok: Decimal | None = Field(default=None, ge=0)
+    cache_write_per_mtok: Decimal | None = Field(default=None, ge=0)
+    cache_write_1h_per_mtok: Decimal | None = Field(default=None, ge=0)
 
 
 class ModelSelection(Selection):
@@ -114,8 +118,14 @@ class Models(Frozen):
     allowed_aliases: tuple[str, ...] | None = None
     prices: dict[str, Price] = {}
     max_retries: int = Field(default=2, ge=0, le=10)
-    # Sent, and reserved, when a call under a daily or monthly limit names no max_tokens.
+    # Sent, and reserved, under a daily or monthly limit when nothing else sets max_tokens.
     default_max_tokens: int = Field(default=4096, gt=0)
+
+    @property
+    def output_cap(self) -> int:
+        """The most tokens of output for a request that names no limit of its own."""
+        own = self.setting("max_tokens")
+        return own if type(own) is int and own > 0 else self.default_max_tokens
 
     def setting(self, name: str) -> Any:
         """One of the provider's settings, as it is written."""
@@ -217,6 +227,8 @@ class BudgetSection(Budget):
 
 class Budgets(Frozen):
     per_run: BudgetSection = Field(default_factory=BudgetSection)
+    # What to do about a `max_usd` over a model that has no known price.
+    unpriced: Literal["warn", "refuse"] = "warn"
 
 
 class Stage(Item):
@@ -286,6 +298,8 @@ class Task(Frozen):
     output: str | JsonObject | SkipJsonSchema[type[Any]] | None = None
     model: str | None = None
     prompt: str | None = None
+    # Whether an answer that a limit cut off is used as it is, rather than stopping the run.
+    allow_truncated: bool = False
     tools: tuple[str, ...] = ()
     budget: BudgetSection = Field(default_factory=BudgetSection)
     approvals: TaskApprovals = Field(default_factory=TaskApprovals)

@@ -192,3 +192,11 @@ def test_a_failed_call_is_one_step_that_says_why(timeline):
         ("pay", "Failed, and changed nothing: ToolError: The card has expired."),
         ("pay", "Outcome unknown: pay answered HTTP 500"),
     ]
+
+
+def test_an_estimate_is_shown_as_one(timeline):
+    usage = {"input_tokens": 30, "output_tokens": 12, "cost_usd": 0.5}
+    timeline.hook(HookPoint.MODEL_AFTER, {"place": "#0", **usage})
+    timeline.note("model_cut_short", {"place": "#1", **usage, "estimated": True})
+    html = str(as_rows(Folded(timeline.pending).steps))
+    assert [html.count(f">{text}<") for text in ("42", "$0.50", "~42", "~$0.50")] == [1] * 4
