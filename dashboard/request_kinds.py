@@ -40,6 +40,8 @@ class Kind:
     comes_first: bool = False
     # Why it can't be answered together with others, if it can't.
     not_in_bulk: str = ""
+    # A template that takes the place of the usual form with a reason and buttons.
+    form: str = ""
 
 
 APPROVAL = Kind(
@@ -116,9 +118,23 @@ DIVERGED = Kind(
     comes_first=True,
     not_in_bulk="It may repeat an earlier call, so it needs an answer of its own.",
 )
+QUESTION = Kind(
+    title="Question",
+    question="Answer",
+    step="Question",
+    awaited="to answer a question",
+    choices={"answer": Choice("Send the answer", "check", "Answered")},
+    icon="question",
+    not_in_bulk="It is a question, so it needs an answer of its own.",
+    form="approvals/question_form.html",
+)
+# Nobody answers a timer, so it is in no inbox and has no page. Its run's page tells of it.
+TIMER = Kind(title="Timer", question="", step="Sleep", awaited="", choices={}, icon="clock")
 
 REQUEST_KINDS: Mapping[RequestKind, Kind] = {
     "approval": APPROVAL,
     "unknown_outcome": UNKNOWN_OUTCOME,
     "diverged": DIVERGED,
+    "question": QUESTION,
+    "timer": TIMER,
 }

@@ -204,6 +204,7 @@ class Harness:
 
         An unknown outcome is answered with `happened` and the tool's `result`, `retry` or `stop`.
         A run that has diverged is answered with `retry`, `continue` or `stop`.
+        A question is answered with `answer`, and the value as `result`.
         """
         answer = _decision(
             approval_id=approval_id,

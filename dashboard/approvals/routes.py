@@ -69,7 +69,9 @@ class OneAnswer(Body):
     )
     edited_args: JsonObject | None = None
     reason: str | None = None
-    result: Json = Field(None, description="What the tool returned, with `happened`.")
+    result: Json = Field(
+        None, description="The value, with `answer`; or what the tool returned, with `happened`."
+    )
 
 
 class SeveralAnswers(Body):

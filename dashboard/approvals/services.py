@@ -62,7 +62,7 @@ def may_read(actor: Actor, task: str | None, requested_by: str) -> bool:
 
 def readable(actor: Actor) -> QuerySet[Request]:
     """`may_read` as one filter. With a union of two, SQLite wouldn't use its ordered indexes."""
-    return visible(actor.viewing_what_they_approve(), Action.VIEW, Request.objects.all())
+    return visible(actor.viewing_what_they_approve(), Action.VIEW, _for_people())
 
 
 def find_request(actor: Actor, approval_id: str) -> Request:
@@ -112,7 +112,7 @@ def next_waiting(actor: Actor, current: Request) -> str | None:
 
 def refusal(actor: Actor, stored: StoredRequest, decision: Answer = "approve") -> str | None:
     """Why the actor can't give this answer, or None if they can."""
-    if not allows(actor, Action.APPROVE, stored.task):
+    if stored.addressee is None and not allows(actor, Action.APPROVE, stored.task):
         return "Answering needs a grant of approve on this task."
     return why_not(stored, actor.principal, separate_duties=True, decision=decision)
 
@@ -128,7 +128,8 @@ async def answer(
 ) -> StoredRequest:
     """Save one answer. A request's arguments never change, so its id says what is approved."""
     row = await in_database(find_request, actor, approval_id)
-    require(actor, Action.APPROVE, row.task or None)
+    if row.stored().addressee is None:
+        require(actor, Action.APPROVE, row.task or None)
     reason = (reason or "").replace("\r\n", "\n").strip()
     if len(reason) > MAX_REASON:
         message = f"Keep the reason to {MAX_REASON:,} characters."
@@ -179,10 +180,14 @@ async def answer_several(
     return outcomes
 
 
+def _for_people() -> QuerySet[Request]:
+    return Request.objects.exclude(kind="timer")
+
+
 def _in_tenant(actor: Actor, approval_id: str) -> Request | None:
     if not is_storable(approval_id):
         return None
-    return Request.objects.filter(tenant=actor.tenant, pk=approval_id).first()
+    return _for_people().filter(tenant=actor.tenant, pk=approval_id).first()
 
 
 def _beyond(last: Request | None, order: tuple[str, ...]) -> Q:

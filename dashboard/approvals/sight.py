@@ -29,6 +29,8 @@ def is_asked(actor: Actor, stored: StoredRequest) -> bool:
     """Whether the actor's answer counts on this request, or did while it was open."""
     if any(vote.approver.id == actor.id for vote in stored.votes):
         return True
+    if stored.addressee is not None:
+        return stored.addressee == actor.id
     roles = stored.wanted_roles(stored.requirements)
     has_role = None in roles or any(role in roles for role in actor.principal.roles)
     return has_role and allows(actor, Action.APPROVE, stored.task)

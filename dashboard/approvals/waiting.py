@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from django.db.models import Count, Q, QuerySet
 
 from dashboard.approvals.models import Request
-from dashboard.store.inbox_columns import ANY_ROLE, token
+from dashboard.store.inbox_columns import ANY_ROLE, addressee_token, token
 from dashboard.tenancy.access import Action, Actor, allows, visible
 from harnessweaver.contract.requests import RequestStatus
 
@@ -18,8 +18,10 @@ def waiting_for(actor: Actor) -> QuerySet[Request]:
     has_role = Q()
     for role in _role_tokens(actor):
         has_role |= Q(wanted_roles__contains=role)
-    answerable = visible(actor, Action.APPROVE, open_requests(actor.tenant))
-    return answerable.filter(has_role).exclude(barred__contains=token(actor.id))
+    by_role = visible(actor, Action.APPROVE, Request.objects.filter(has_role))
+    by_name = Request.objects.filter(wanted_roles=addressee_token(actor.id))
+    unbarred = open_requests(actor.tenant).exclude(barred__contains=token(actor.id))
+    return unbarred & (by_role | by_name)
 
 
 def count_waiting(actor: Actor) -> int:
@@ -53,5 +55,7 @@ def _role_tokens(actor: Actor) -> list[str]:
 
 
 def _is_wanted(actor: Actor, task: str, roles: str) -> bool:
+    if roles == addressee_token(actor.id):
+        return True
     has_role = any(role in roles for role in _role_tokens(actor))
     return has_role and allows(actor, Action.APPROVE, task or None)

@@ -30,6 +30,8 @@ def action(stored: StoredRequest) -> str:
     if stored.request.call is not None:
         return label(stored.request.call.name)
     subject = f"the task {stored.task}" if stored.task else "a run"
+    if stored.request.kind == "question":
+        return f"A question from {subject}"
     if stored.hook == HookPoint.OUTPUT_BEFORE:
         return f"Release the answer of {subject}"
     return f"Let {subject} go on"

@@ -79,7 +79,10 @@ class Sight:
         if request.run_id not in self.withheld:
             return request
         call = request.call and request.call.model_copy(update={"arguments": {}})
-        return request.model_copy(update={"reason": WITHHELD, "call": call, "earlier_calls": ()})
+        blanked = dict.fromkeys(("question", "answer_schema"))
+        return request.model_copy(
+            update={"reason": WITHHELD, "call": call, "earlier_calls": (), **blanked}
+        )
 
     def _event(self, run: Run, event: RunEvent) -> RunEvent:
         if event.trace and (trace := self._trace(run, event.trace)) is not event.trace:

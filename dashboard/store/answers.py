@@ -35,7 +35,8 @@ def revise_request(
     row = rows.request_row(current, updated)
     changes = assignments(tuple(row)[2:])
     current.send(f"UPDATE approvals_request SET {changes} WHERE approval_id = :approval_id", **row)
-    _audit(current, stored, updated)
+    if updated.request.kind != "timer":
+        _audit(current, stored, updated)
     outbox.post(current, notices, due_at=updated.request.requested_at)
     claim = None
     if (acquires := acquire_for == updated.app) and not updated.is_open:

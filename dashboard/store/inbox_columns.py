@@ -26,6 +26,11 @@ def token(name: str) -> str:
     return f"<{blake2b(name.encode(errors='surrogatepass'), digest_size=6).hexdigest()}>"
 
 
+def addressee_token(principal_id: str) -> str:
+    """What `wanted_roles` holds for a request to one person. No role's name has a NUL in it."""
+    return token(f"\0{principal_id}")
+
+
 def _tokens(names: Iterable[str]) -> str:
     return " ".join(sorted({token(name) for name in names})[:_MOST_TOKENS])
 
@@ -35,7 +40,10 @@ def inbox_columns(stored: StoredRequest) -> dict[str, str | int]:
     barred = {vote.approver.id for vote in stored.votes}
     if stored.bars_requester:
         barred.add(stored.requested_by)
-    return {"wanted_roles": _tokens(roles), "barred": _tokens(barred), "urgency": _urgency(stored)}
+    wanted = _tokens(roles) if REQUEST_KINDS[stored.request.kind].choices else ""
+    if stored.addressee is not None:
+        wanted = addressee_token(stored.addressee)
+    return {"wanted_roles": wanted, "barred": _tokens(barred), "urgency": _urgency(stored)}
 
 
 def _urgency(stored: StoredRequest) -> int:

@@ -55,7 +55,7 @@ def command(ctx: click.Context, /, task: str, as_json: bool, **given: Any) -> No
             result = loop.run(running)
             if asks and result.approval:
                 approver = given["approver"] or getpass.getuser()
-                result = answer_requests(loop, harness, result, approver)
+                result = answer_requests(loop, harness, result, approver, given["principal"])
         finally:
             loop.run(harness.aclose())
     if as_json:

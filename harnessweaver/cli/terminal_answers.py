@@ -9,6 +9,8 @@ import click
 
 import harnessweaver as hw
 from harnessweaver.engine import answers_to
+from harnessweaver.support.jsonsafe import refuse_constant
+from harnessweaver.support.schemas import Schema
 
 _LATER = "later"
 # For the kinds of request whose answers don't explain themselves.
@@ -31,8 +33,12 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
+def for_people(result: hw.RunResult) -> list[hw.ApprovalRequest]:
+    return [request for request in result.approvals if answers_to(request.kind)]
+
+
 def answer_requests(
-    loop: asyncio.Runner, harness: hw.Harness, result: hw.RunResult, approver: str
+    loop: asyncio.Runner, harness: hw.Harness, result: hw.RunResult, approver: str, starter: str
 ) -> hw.RunResult:
     """Ask the person at the terminal about each open request.
 
@@ -40,11 +46,12 @@ def answer_requests(
     """
     run_id = result.run_id
     seen: set[tuple[str, str | None]] = set()
-    while unseen := [r for r in result.approvals if (r.approval_id, r.approver_role) not in seen]:
+    while unseen := [r for r in for_people(result) if (r.approval_id, r.approver_role) not in seen]:
         request = unseen[0]
         _describe(request)
         role = request.approver_role
-        who = hw.Principal(id=approver, roles=(role,) if role else ())
+        is_starters = request.kind == "question" and role is None
+        who = hw.Principal(id=starter if is_starters else approver, roles=(role,) if role else ())
         if answer := _ask(request):
             try:
                 loop.run(
@@ -63,7 +70,7 @@ def answer_requests(
 
 
 def _describe(request: hw.ApprovalRequest) -> None:
-    _say(f"\n{request.reason}")
+    _say(f"\n{request.question or request.reason}")
     for earlier in request.earlier_calls:
         _say(f"Earlier call: {_spelled_out(earlier)}")
     if request.call:
@@ -79,6 +86,11 @@ def _spelled_out(call: hw.ToolCall) -> str:
 
 
 def _ask(request: hw.ApprovalRequest) -> dict[str, Any] | None:
+    if request.answer_schema is not None:
+        text = click.prompt("Answer (nothing for later)", "", show_default=False, err=True)
+        return (
+            {"decision": "answer", "result": _value(text, request.answer_schema)} if text else None
+        )
     choices = [choice for choice in answers_to(request.kind) if choice != "edit" or request.call]
     decision = click.prompt("Answer", type=click.Choice([*choices, _LATER]), err=True)
     answer: dict[str, Any] = {"decision": decision}
@@ -89,6 +101,14 @@ def _ask(request: hw.ApprovalRequest) -> dict[str, Any] | None:
     elif decision in ("reject", "stop"):
         answer["reason"] = click.prompt("Reason", "", show_default=False, err=True) or None
     return None if decision == _LATER else answer
+
+
+def _value(text: str, schema: dict[str, Any]) -> Any:
+    """The text itself where that fits, so that 00417 can stay text. Otherwise it is JSON."""
+    if Schema(schema).errors(text):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text, parse_constant=refuse_constant)
+    return text
 
 
 def _object(text: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A question for a person, and their answer."""
+"""A request that a run waits on, and a person's answer to it."""
 
 from typing import Literal, TypeAlias
 
@@ -8,14 +8,19 @@ from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.envelope import Principal
 from harnessweaver.contract.tools import ToolCall, ToolInfo
 
-RequestKind: TypeAlias = Literal["approval", "unknown_outcome", "diverged"]
-Answer: TypeAlias = Literal["approve", "reject", "edit", "happened", "retry", "continue", "stop"]
+RequestKind: TypeAlias = Literal["approval", "unknown_outcome", "diverged", "question", "timer"]
+Answer: TypeAlias = Literal[
+    "approve", "reject", "edit", "happened", "retry", "continue", "stop", "answer"
+]
 
 
 class ApprovalRequest(Frozen):
     """For the kind `diverged`, `earlier_calls` are the writes that `call` may repeat.
 
     The most similar one comes first. A child run is shown as a call of its task, with its `input`.
+
+    The kind `question` has the `question` and the `answer_schema`; its `reason` is the question
+    redacted. The kind `timer` takes no answer: its run wakes at `expires_at`.
     """
 
     approval_id: str
@@ -28,10 +33,12 @@ class ApprovalRequest(Frozen):
     expires_at: AwareDatetime | None = None
     kind: RequestKind = "approval"
     earlier_calls: tuple[ToolCall, ...] = Field(default=(), exclude_if=lambda calls: not calls)
+    question: str | None = Field(default=None, exclude_if=lambda text: text is None)
+    answer_schema: JsonObject | None = Field(default=None, exclude_if=lambda schema: schema is None)
 
 
 class ApprovalDecision(Frozen):
-    """`result` is what the tool returned, given with `happened`."""
+    """`result` is what the tool returned, with `happened`, or the value, with `answer`."""
 
     approval_id: str
     decision: Answer

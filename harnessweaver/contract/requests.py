@@ -104,6 +104,8 @@ class StoredRequest(Frozen):
     idempotency_key: str | None = None
     labels: Labels = Field(default_factory=Labels)
     allow_self: bool = False
+    # The one principal who may answer, where the request is for them and not for a role.
+    addressee: str | None = Field(default=None, exclude_if=lambda name: name is None)
     # The channels that are told of it, again when it is escalated.
     channels: tuple[str, ...] = ()
     escalate_at: AwareDatetime | None = None
@@ -152,6 +154,8 @@ class StoredRequest(Frozen):
 
     def closed(self, at: datetime, *, keep_content: bool) -> Self:
         """The request as it is kept once its run has ended: itself, if that changes nothing."""
+        # The journal has a question's answer as the guards left it, so the raw one never stays.
+        keep_content = keep_content and self.request.kind != "question"
         kept = self if keep_content or not self._holds_content() else self.redacted()
         if not self.is_open or self.outlives_run:
             return kept
@@ -168,7 +172,8 @@ class StoredRequest(Frozen):
         """The request with nothing in it that the redacting guards would take out."""
         call = self.request.call
         earlier = zip(self.request.earlier_calls, self.redacted_earlier_args, strict=True)
-        calls = {
+        content = {
+            "question": None,
             "call": call and call.model_copy(update={"arguments": self.redacted_args or {}}),
             "earlier_calls": tuple(c.model_copy(update={"arguments": args}) for c, args in earlier),
         }
@@ -176,13 +181,14 @@ class StoredRequest(Frozen):
             vote.model_copy(update={"edited_args": vote.redacted_args, "result": None})
             for vote in self.votes
         )
-        request = self.request.model_copy(update=calls)
+        request = self.request.model_copy(update=content)
         return self.model_copy(update={"output": None, "votes": votes, "request": request})
 
     def _holds_content(self) -> bool:
         call, earlier = self.request.call, self.request.earlier_calls
         return (
             self.output is not None
+            or self.request.question is not None
             or (call is not None and call.arguments != (self.redacted_args or {}))
             or tuple(each.arguments for each in earlier) != self.redacted_earlier_args
             or any(v.edited_args != v.redacted_args or v.result is not None for v in self.votes)

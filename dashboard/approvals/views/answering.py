@@ -6,15 +6,18 @@ from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
 from dashboard.approvals import services
 from dashboard.approvals.earlier import earlier_calls
 from dashboard.approvals.leadup import lead_up
 from dashboard.approvals.models import Request
+from dashboard.approvals.questions import answer_form
 from dashboard.approvals.shown import ShownRequest, show
 from dashboard.approvals.sight import is_asked
 from dashboard.core.jsontext import parse_json
+from dashboard.core.pages.schemaforms import SchemaForm
 from dashboard.runs.effects import read_effects
 from dashboard.runs.sight import sight_of
 from dashboard.store import shared_store
@@ -56,9 +59,27 @@ def approval(request: ActorRequest, approval_id: str) -> HttpResponse:
     if request.method != "POST":
         return _page(request, find(request, approval_id))
     try:
+        if request.POST.get("decision") == "answer":
+            return _answer_question(request, find(request, approval_id))
         return after_saving(request, _answer(request, approval_id))
     except REFUSALS as refusal:
         return _page(request, find(request, approval_id), refusal)
+
+
+def _answer_question(request: ActorRequest, item: ShownRequest) -> HttpResponse:
+    form = answer_form(item.stored.request, request.POST)
+    misfit = ValidationFailed("Check the marked fields.")
+    if not form.is_valid():
+        return _page(request, item, misfit, form)
+    try:
+        stored = async_to_sync(services.answer)(request.actor, item.id, "answer", result=form.value)
+    except ValidationFailed as error:
+        form.add_errors(error.details["errors"])
+        return _page(request, item, misfit if item.kind.form else error, form)
+    back = request.POST.get("next", "")
+    if back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None):
+        return redirect(back)
+    return after_saving(request, stored)
 
 
 def _answer(request: ActorRequest, approval_id: str) -> StoredRequest:
@@ -81,8 +102,13 @@ def _typed_result(text: str) -> Json:
 
 
 def _page(
-    request: ActorRequest, item: ShownRequest, problem: HarnessError | None = None
+    request: ActorRequest,
+    item: ShownRequest,
+    problem: HarnessError | None = None,
+    refused_form: SchemaForm | None = None,
 ) -> HttpResponse:
+    if refused_form is not None:
+        refused_form.forget_secrets()
     actor, stored, run = request.actor, item.stored, item.row.run
     effects = read_effects(actor.viewing_what_they_approve(), [run.pk])[run.pk]
     context: dict[str, Any] = {
@@ -90,6 +116,7 @@ def _page(
         "item": item,
         "run": run,
         "problem": problem,
+        "refused_form": refused_form,
         "refusal": services.refusal(actor, stored) if stored.is_open else None,
         "may_object": "reject" in item.choices and not services.refusal(actor, stored, "reject"),
         "has_voted": any(vote.approver.id == actor.id for vote in stored.votes),

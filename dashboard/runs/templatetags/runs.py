@@ -17,6 +17,12 @@ register = template.Library()
 def run_status(run: Run) -> SafeString:
     if run.hold:
         return badge("paused", "Held")
+    if run.status == RunStatus.AWAITING_APPROVAL:
+        kinds = {request.kind for request in run.requests.all() if not request.resolved_at}
+        if kinds == {"timer"}:
+            return badge("sleeping")
+        if kinds - {"timer"} == {"question"}:
+            return badge("waiting", "Awaiting an answer")
     return badge(run.status, "Queued" if run.status == RunStatus.PENDING else "")
 
 

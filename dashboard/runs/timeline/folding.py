@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 
-from dashboard.request_kinds import APPROVAL, REQUEST_KINDS, UNKNOWN_OUTCOME, Kind
+from dashboard.request_kinds import APPROVAL, REQUEST_KINDS, TIMER, UNKNOWN_OUTCOME, Kind
 from dashboard.runs.timeline import wording
 from dashboard.runs.timeline.steps import Step, StepKind, Tone
 from harnessweaver import HookPoint, RunEvent, RunStatus, TraceEvent, TraceKind
@@ -119,7 +119,10 @@ class Folded:
                 self._asked(trace)
             case "approval_expired":
                 step = self._finish("wait", details.get("approval_id"), "Approval")
-                step.summary, step.tone = "Nobody answered in time", "warn"
+                if _kind_of(step) is TIMER:
+                    step.summary, step.tone = "Woke when its time came", "ok"
+                else:
+                    step.summary, step.tone = "Nobody answered in time", "warn"
             case "paused":
                 self._begin("wait", "pause", "Paused").summary = "By an administrator"
             case "side_effect":
@@ -146,6 +149,8 @@ class Folded:
         title = REQUEST_KINDS[name].step.format(what=details.get("tool", "the answer"))
         step = self._begin("wait", details.get("approval_id"), title)
         step.summary, step.details["kind"] = f"Waiting for {details.get('role', 'a person')}", name
+        if REQUEST_KINDS[name] is TIMER:
+            step.summary = trace.reason or "Sleeping"
 
     def _answered(self, trace: TraceEvent) -> None:
         step = self._finish("wait", trace.details.get("approval_id"), "Approval")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from dashboard.core.pages.figures import duration
 from dashboard.request_kinds import APPROVAL, REQUEST_KINDS
@@ -30,6 +30,8 @@ class Story:
     # The control's path in the spec, and the file and line that set it.
     source: str | None = None
     origin: str | None = None
+    # When the run goes on, if time is all that it waits for.
+    wakes_at: datetime | None = None
 
 
 def time_taken(run: Run) -> timedelta | None:
@@ -76,6 +78,10 @@ def _stopped(status: RunStatus, error: ErrorInfo, name_of: Callable[[str], str])
 
 
 def _waiting(requests: Sequence[ApprovalRequest], requirement: Requirement | None) -> Story:
+    times = [each.expires_at for each in requests if each.kind == "timer" and each.expires_at]
+    requests = [each for each in requests if each.kind != "timer"]
+    if times and not requests:
+        return Story("Sleeping.", wakes_at=min(times))
     who = " and ".join(sorted({request.approver_role or "a person" for request in requests}))
     if len(requests) != 1:
         many = f"Waiting for {who} to answer {len(requests)} requests."

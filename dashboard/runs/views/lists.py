@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from asgiref.sync import async_to_sync
+from django.db.models import prefetch_related_objects
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -38,6 +39,9 @@ def run_list(request: ActorRequest) -> HttpResponse:
     names = display_names(request.actor.tenant, (run.principal for run in page.runs))
     unserved = unserved_apps(page.runs)
     withheld = withheld_among(request.actor, [run.pk for run in page.runs])
+    waiting = [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
+    # Their badges say what they wait for.
+    prefetch_related_objects(waiting, "requests")
     rows = [_row(run, names[run.principal], unserved, withheld) for run in page.runs]
     context = {"page": page, "rows": rows, "wanted": wanted, "is_filtered": wanted != RunFilter()}
     if "X-Live" not in request.headers:

@@ -108,7 +108,7 @@ def _namer(run: Run) -> Callable[[str], str]:
 
 def _open_requests(sight: Sight, run: Run, result: RunResult) -> list[StoredRequest]:
     ids = [request.approval_id for request in result.approvals]
-    rows = run.requests.filter(pk__in=ids, status=RequestStatus.PENDING)
+    rows = run.requests.filter(pk__in=ids, status=RequestStatus.PENDING).exclude(kind="timer")
     stored = (row.stored() for row in rows.order_by("requested_at", "position"))
     return [each.model_copy(update={"request": sight.request(each.request)}) for each in stored]
 

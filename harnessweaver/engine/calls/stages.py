@@ -100,6 +100,11 @@ async def check_input(scope: Scope, value: Any) -> Json:
     return guarded
 
 
+async def guard_arrival(run: Run, value: Json) -> Json:
+    """The input stage, for what a person gives a run that is under way."""
+    return await _guard_input(run, await run.controls.from_outside(value))
+
+
 async def _guard_input(run: Run, value: Json) -> Json:
     run.timeline.hook(HookPoint.INPUT_BEFORE)
     if not run.plan.chains[HookPoint.INPUT_BEFORE]:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache, partial
 from typing import Any
 from uuid import UUID, uuid4
@@ -17,7 +17,7 @@ from harnessweaver.contract.models import Message, ModelRequest
 from harnessweaver.contract.routing import Decision, DecisionRequest
 from harnessweaver.contract.runs import RunResult, TraceEvent
 from harnessweaver.contract.tools import ToolCall
-from harnessweaver.engine.calls import models, retrieval, routing, stages, values
+from harnessweaver.engine.calls import models, retrieval, routing, stages, values, waiting
 from harnessweaver.engine.calls.memories import SessionMemory
 from harnessweaver.engine.lifecycle.children import run_child
 from harnessweaver.engine.lifecycle.starting import Start
@@ -177,6 +177,26 @@ class Session(RunView):
     async def run(self, task: str, input: Any = None) -> RunResult:
         """Run a task as a child: same tenant, principal and baseline, on what budget is left."""
         return await run_child(self._run.host, self._scope, Start(task, input))
+
+    async def ask(
+        self,
+        question: str,
+        answer: Any = str,
+        *,
+        role: str | None = None,
+        timeout: timedelta | str | float | None = None,
+    ) -> Any:
+        """Wait for a value of the type `answer`, from `role` or else from whoever started the run.
+
+        Raises RunEscalated, with the cause `approval_timeout`, if none comes within `timeout`.
+        """
+        return await waiting.ask(self._scope, question, _data_type(answer), role, timeout)
+
+    async def sleep(
+        self, duration: timedelta | str | float | None = None, *, until: datetime | None = None
+    ) -> None:
+        """Wait, holding no process, for a duration such as "2d" or until an aware datetime."""
+        await waiting.sleep(self._scope, duration, until)
 
     async def now(self, name: str | None = None) -> datetime:
         """The time at which this call was first made. `name` tells parallel tasks' calls apart."""

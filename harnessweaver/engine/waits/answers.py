@@ -75,6 +75,11 @@ def why_not(
     """Why this principal can't give this answer, or None if they can."""
     if not stored.is_open:
         return "This request is no longer open."
+    if not KINDS[stored.request.kind].answers:
+        return "The run is waiting for a time, and not for an answer. It can be cancelled."
+    if stored.addressee is not None:
+        is_theirs = principal.id == stored.addressee
+        return None if is_theirs else "Only whoever started the run can answer this question."
     if separate_duties and stored.bars_requester and principal.id == stored.requested_by:
         return "You started this run, so someone else must answer its request."
     # Anyone whose consent is wanted may still object, also after giving it.
@@ -132,7 +137,7 @@ def _refusal(
     if (answer == "edit") != (decision.edited_args is not None):
         message = "The decision edit needs edited_args, and no other decision takes them."
         return ValidationFailed(message, errors=[{"path": ["edited_args"], "message": message}])
-    return None
+    return KINDS[stored.request.kind].misfit(stored, decision)
 
 
 def _vote(
@@ -152,7 +157,7 @@ def _vote(
         roles = set()
     edited, redacted = edit
     # A run that has ended can't use a result, and its content is no longer kept.
-    gives_result = decision.decision == "happened" and not stored.outlives_run
+    gives_result = decision.decision in ("happened", "answer") and not stored.outlives_run
     return Vote(
         approver=approver,
         decision=decision.decision,

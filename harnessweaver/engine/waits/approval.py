@@ -25,7 +25,7 @@ class Approval(Wait):
     # The run's answer, if that is what waits and not a call.
     output: Json = None
 
-    def stored_fields(self) -> JsonObject:
+    def stored_fields(self, run: Run) -> JsonObject:
         return {} if self.call else {"hook": HookPoint.OUTPUT_BEFORE, "output": self.output}
 
     @classmethod

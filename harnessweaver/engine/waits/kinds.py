@@ -9,11 +9,13 @@ from harnessweaver.engine.run.step import in_hook
 from harnessweaver.engine.state.records import CallRecord
 from harnessweaver.engine.waits.approval import Approval
 from harnessweaver.engine.waits.divergence import Divergence
+from harnessweaver.engine.waits.question import Question
+from harnessweaver.engine.waits.timer import Timer
 from harnessweaver.engine.waits.unknown import UnknownOutcome
 from harnessweaver.engine.waits.wait import Wait, decision_on
 
 KINDS: dict[RequestKind, type[Wait]] = {
-    wait.kind: wait for wait in (Approval, UnknownOutcome, Divergence)
+    wait.kind: wait for wait in (Approval, UnknownOutcome, Divergence, Question, Timer)
 }
 
 
@@ -47,6 +49,9 @@ async def _take_up(
         journal.add_part(record, part, "expired")
         run.timeline.note("approval_expired", details)
         return
+    if decision.decision == "answer":
+        # Neither middleware nor the journal gets a value that the input guards have yet to see.
+        decision = decision.model_copy(update={"result": None})
     waited = (stored.resolved_at or request.requested_at) - request.requested_at
     details |= {"decision": decision.decision, "approver": decision.approver.id}
     run.timeline.hook(

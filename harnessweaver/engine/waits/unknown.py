@@ -27,7 +27,7 @@ class UnknownOutcome(Wait):
 
     idempotency_key: str
 
-    def stored_fields(self) -> JsonObject:
+    def stored_fields(self, run: Run) -> JsonObject:
         return {"idempotency_key": self.idempotency_key}
 
     @classmethod

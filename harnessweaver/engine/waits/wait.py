@@ -12,13 +12,16 @@ from typing import ClassVar
 
 from harnessweaver.contract.approvals import Answer, ApprovalDecision, ApprovalRequest, RequestKind
 from harnessweaver.contract.base import JsonObject
-from harnessweaver.contract.errors import HarnessError, RunEscalated
+from harnessweaver.contract.errors import HarnessError, RunEscalated, ValidationFailed
 from harnessweaver.contract.requests import RequestStatus, Requirement, StoredRequest, Vote, unmet
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Step
 from harnessweaver.engine.state.records import CallRecord
+
+# Stored fields for a request that is not the approvers' business: no notice, and no escalation.
+UNANNOUNCED: JsonObject = {"channels": (), "escalate_at": None, "escalate_to": None}
 
 
 @dataclass(kw_only=True)
@@ -43,9 +46,18 @@ class Wait:
         timeout = run.plan.approvals.timeout
         return None if timeout is None else now + timeout
 
-    def stored_fields(self) -> JsonObject:
-        """The fields of StoredRequest that only this kind has."""
+    def request_fields(self) -> JsonObject:
+        """The fields of ApprovalRequest, which callers see, that only this kind has."""
         return {}
+
+    def stored_fields(self, run: Run) -> JsonObject:
+        """The fields of StoredRequest that only this kind has, or that it sets otherwise."""
+        return {}
+
+    @classmethod
+    def misfit(cls, stored: StoredRequest, decision: ApprovalDecision) -> ValidationFailed | None:
+        """What is wrong with an answer's content. The request then stays open."""
+        return None
 
     @classmethod
     def take_up(
@@ -110,7 +122,9 @@ class Wait:
             expires_at=self.wakes_at(run, now),
             kind=self.kind,
             earlier_calls=self.earlier_calls,
+            **self.request_fields(),
         )
+        fields["channels"] = run.host.outbox.approval_channels
         if settings.escalate_after is not None and settings.escalate_to is not None:
             fields["escalate_at"] = now + settings.escalate_after
             fields["escalate_to"] = settings.escalate_to
@@ -129,9 +143,7 @@ class Wait:
             votes=tuple(self.votes),
             labels=run.env.labels,
             allow_self=settings.allow_self,
-            channels=run.host.outbox.approval_channels,
-            **fields,
-            **self.stored_fields(),
+            **(fields | self.stored_fields(run)),
         )
 
 

@@ -29,7 +29,7 @@ _WORDS_BY_TONE = {
     "info": ("running", "medium"),
     "warn": ("awaiting_approval", "waiting", "high", "paused", "unknown", "warning"),
     "danger": ("failed", "blocked", "rejected", "critical", "error"),
-    "violet": ("escalated", "unknown_outcome", "diverged"),
+    "violet": ("escalated", "unknown_outcome", "diverged", "question"),
 }
 _TONES = {word: tone for tone, words in _WORDS_BY_TONE.items() for word in words}
 _TIME_STYLES = {

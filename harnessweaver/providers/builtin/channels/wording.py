@@ -13,6 +13,7 @@ _HEADLINES = {
     "approval": "Approval needed: {tool} in {task}",
     "unknown_outcome": "Check needed: did {tool} happen in {task}?",
     "diverged": "Check needed: would {tool} repeat an earlier call in {task}?",
+    "question": "Answer needed: a question in {task}",
 }
 
 

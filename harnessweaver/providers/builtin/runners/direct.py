@@ -7,6 +7,7 @@ from pydantic import Field
 from harnessweaver import HookPoint, Message, ModelRequest, RunContext, ToolSpec, runner
 from harnessweaver.errors import RunBlocked, ValidationFailed
 from harnessweaver.kit import Frozen, Json, as_text
+from harnessweaver.providers.builtin.runners.asking import ASK_USER, call_tools_or_ask
 
 
 class DirectConfig(Frozen):
@@ -14,6 +15,8 @@ class DirectConfig(Frozen):
     stream: bool = False
     temperature: float | None = Field(default=None, ge=0)
     max_tokens: int | None = Field(default=None, gt=0)
+    # Offer the model the tool `ask_user`.
+    ask: bool = False
 
 
 # It neither routes nor fetches context, so nothing gets past a baseline's controls on those hooks.
@@ -24,7 +27,7 @@ class DirectRunner:
 
     async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Any:
         config, task = self._config, ctx.definition
-        instructions, tools = _as_it_started(ctx, input)
+        instructions, tools = _as_it_started(ctx, input, may_ask=config.ask)
         messages = [*instructions, Message.user(as_text(input))]
         template = ModelRequest(
             messages=(),
@@ -39,7 +42,11 @@ class DirectRunner:
             response = await ctx.generate(template.model_copy(update={"messages": tuple(messages)}))
             if response.tool_calls:
                 messages.append(response.as_message())
-                for result in await ctx.call_tools(response.tool_calls, allowed=task.tools):
+                if ASK_USER in tools:
+                    results = await call_tools_or_ask(ctx, response.tool_calls)
+                else:
+                    results = await ctx.call_tools(response.tool_calls, allowed=task.tools)
+                for result in results:
                     messages.append(Message.tool(result.call_id, as_text(result.for_model())))
                 continue
             answer = response.text if response.output is None else response.output
@@ -54,12 +61,16 @@ class DirectRunner:
         )
 
 
-def _as_it_started(ctx: RunContext, input: Json) -> tuple[list[Message], tuple[ToolSpec, ...]]:
+def _as_it_started(
+    ctx: RunContext, input: Json, *, may_ask: bool
+) -> tuple[list[Message], tuple[ToolSpec, ...]]:
     """The system message and the tools, which a deploy doesn't change for a run under way.
 
     A vendor may bind a model's earlier reasoning to them, and refuse it beside any others.
     """
     ref, tools = ctx.definition.prompt, ctx.tool_specs()
+    if may_ask and ASK_USER.name not in ctx.definition.tools:
+        tools += (ASK_USER,)
     variables = {"input": input, **(input if isinstance(input, dict) else {})}
     started = ctx.remember(lambda: {"prompt": ref and ctx.prompt(ref, variables), "tools": tools})
     # Format 1 remembered only the prompt.
