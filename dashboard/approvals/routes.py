@@ -40,6 +40,8 @@ class RequestView(ApprovalRequest):
     earlier_calls: tuple[ToolCall, ...] = Field(
         description="For the kind `diverged`: the writes that `call` may repeat, likeliest first."
     )
+    question: str | None = Field(description="For the kind `question`, until its run ends.")
+    answer_schema: JsonObject | None = Field(description="What a question's `result` must fit.")
     demands: tuple[Requirement, ...] = Field(description="The controls that asked for a person.")
     votes: list[VoteView]
     labels: Labels
