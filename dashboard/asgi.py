@@ -1,4 +1,4 @@
-"""The ASGI application: static files, pages and the API, and the live socket."""
+"""The ASGI application: static files, pages and the API, the gateway, and the live socket."""
 
 import os
 
@@ -12,10 +12,11 @@ from dashboard.server.static import with_static_files
 def _build() -> ProtocolTypeRouter:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
     http = with_static_files(BodyLimit(get_asgi_application()))
-    # This imports models, so it has to wait until Django is set up.
+    # These import models, so they have to wait until Django is set up.
+    from dashboard.gateway.routing import Gateway
     from dashboard.live.routing import sockets
 
-    return ProtocolTypeRouter({"http": http, "websocket": sockets})
+    return ProtocolTypeRouter({"http": Gateway(http), "websocket": sockets})
 
 
 application = _build()

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dashboard.gateway.runner import GatewayRunner
 from dashboard.knowledge.providers import DatabaseMemory, Documents
 from harnessweaver import ApprovalRequest, Envelope, Plugin, provider
 from harnessweaver.providers.builtin.channels.recipients import Recipients
@@ -60,5 +61,6 @@ plugin = Plugin(
     namespace="django",
     version="0.1.0",
     providers=(Store, Approvals, Email, DatabaseMemory, Documents),
+    runners=(GatewayRunner,),
     description="Keeps runs in the dashboard's database, and brings requests to its inbox.",
 )

@@ -21,7 +21,7 @@ _POLICY = {
 _ADMIN_POLICY = {"script-src": "'self' 'unsafe-eval'", "style-src": "'self' 'unsafe-inline'"}
 
 _PROBES = ("/healthz", "/readyz")
-_UNKNOWN_HOST = (
+UNKNOWN_HOST = (
     "This server doesn't answer to that host name. Set HARNESSWEAVER_URL to its public address, "
     "or add the name to HARNESSWEAVER_ALLOWED_HOSTS."
 )
@@ -40,7 +40,7 @@ class Safeguards(MiddlewareMixin):
         try:
             request.get_host()
         except DisallowedHost:
-            return problem(400, "unknown_host", _UNKNOWN_HOST)
+            return problem(400, "unknown_host", UNKNOWN_HOST)
         # PostgreSQL refuses text with a NUL in it, so a view that looked it up would fail.
         if "\x00" in request.path:
             return problem(404, "not_found", "No address holds a NUL.")

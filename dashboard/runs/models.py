@@ -29,6 +29,8 @@ class Run(models.Model):
     # Stands for the thread's name together with all that the thread is private to.
     thread_id = models.TextField(null=True, blank=True)  # noqa: DJ001
     parent_run_id = models.TextField(null=True, blank=True)  # noqa: DJ001
+    # The gateway's door that the call came through. Empty for any other run.
+    door = models.TextField(blank=True, db_default="")
     status = models.TextField(choices=[(status.value, status.value) for status in RunStatus])
     # The code of what stopped the run, and the control that did it.
     cause = models.TextField(null=True, blank=True)  # noqa: DJ001
@@ -73,6 +75,11 @@ class Run(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["tenant", "created_at", "run_id"], name="run_by_time"),
+            models.Index(
+                fields=["tenant", "created_at", "run_id"],
+                name="run_without_door",
+                condition=Q(door=""),
+            ),
             models.Index(fields=["tenant", "status", "created_at"], name="run_by_status"),
             models.Index(fields=["tenant", "task", "created_at"], name="run_by_task"),
             models.Index(fields=["tenant", "principal", "created_at"], name="run_by_principal"),

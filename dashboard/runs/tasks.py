@@ -126,8 +126,10 @@ async def start_run(
         attributes=attributes,
         thread=thread,
         end_user=end_user,
-        # The store's keys span a tenant. One principal's must not find another's run.
-        idempotency_key=f"{quote(actor.id, safe='')}/{idempotency_key}"
-        if idempotency_key
-        else None,
+        idempotency_key=key_of(actor, idempotency_key),
     )
+
+
+def key_of(actor: Actor, idempotency_key: str | None) -> str | None:
+    """The store's keys span a tenant. One principal's must not find another's run."""
+    return f"{quote(actor.id, safe='')}/{idempotency_key}" if idempotency_key else None

@@ -20,6 +20,7 @@ from django.urls import get_resolver
 from django.utils.module_loading import import_string
 
 from dashboard.core import background
+from dashboard.gateway import exchange as gateway
 from dashboard.server.bodylimit import MAX_BODY_BYTES, REFUSAL
 from dashboard.server.host import Host
 
@@ -30,7 +31,7 @@ _LINGER_SECONDS = 5
 
 _RESPONSE = (
     b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\n"
-    b"Connection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(REFUSAL), REFUSAL)
+    b"Connection: close\r\nContent-Length: %d\r\n\r\n%s"
 )
 
 
@@ -77,12 +78,16 @@ async def _requests_answered(server: Any) -> None:
 class _LimitedRequest(WebRequest):  # type: ignore[misc]
     """Daphne takes in a whole body before the application sees any, so the limit must be here."""
 
+    _limit, _refusal = MAX_BODY_BYTES, REFUSAL
     _received = 0
     _refused = False
 
     def gotLength(self, length: int | None) -> None:
         super().gotLength(length)
-        if length is not None and length > MAX_BODY_BYTES:
+        # The request is told its path only once the body is in, but its channel has it already.
+        if self.channel._path.startswith(gateway.PREFIX.encode()):
+            self._limit, self._refusal = gateway.MAX_BODY_BYTES, gateway.REFUSAL
+        if length is not None and length > self._limit:
             # Otherwise Twisted would go on to invite the body.
             self.requestHeaders.removeHeader(b"Expect")
             self._refuse()
@@ -91,7 +96,7 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
         if self._refused:
             return
         self._received += len(data)
-        if self._received > MAX_BODY_BYTES:
+        if self._received > self._limit:
             self._refuse()
         else:
             super().handleContentChunk(data)
@@ -104,7 +109,7 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
 
     def _refuse(self) -> None:
         self._refused = True
-        self.channel.write(_RESPONSE)
+        self.channel.write(_RESPONSE % (len(self._refusal), self._refusal))
         asyncio.get_running_loop().call_later(_LINGER_SECONDS, self.channel.loseConnection)
 
 

@@ -24,7 +24,11 @@ _POLL_SECONDS = 0.5
 
 
 class Dispatcher:
-    def __init__(self, runtimes: Mapping[str, "Runtime"], capacity: int) -> None:
+    def __init__(
+        self, runtimes: Mapping[str, "Runtime"], capacity: int, *, only_gateway: bool = False
+    ) -> None:
+        # A web process beside workers takes only the gateway's calls, and is no worker itself.
+        self.only_gateway = only_gateway
         self.runtimes = runtimes
         self.capacity = capacity
         self._advancing: dict[str, asyncio.Task[None]] = {}
@@ -49,7 +53,7 @@ class Dispatcher:
                     await self._poll_now.wait()
 
     async def follow_changes(self) -> None:
-        """What wakes the dispatcher on SQLite. On PostgreSQL jobs do."""
+        """What wakes the dispatcher of a web process. A worker's is woken by jobs."""
         async with aclosing(watch()) as changes:
             async for change in changes:
                 if change.queued:
@@ -57,7 +61,8 @@ class Dispatcher:
 
     async def dispatch(self) -> list[asyncio.Task[None]]:
         """Start as many of the queued runs as there is room for."""
-        due, waiting = await read(queue.next_runs, tuple(self.runtimes), self.capacity)
+        apps = tuple(self.runtimes)
+        due, waiting = await read(queue.next_runs, apps, self.capacity, self.only_gateway)
         started = [task for app, run_id in due if (task := self._start(app, run_id))]
         self._has_backlog = waiting > sum(run_id in self._advancing for _, run_id in due)
         return started

@@ -21,6 +21,7 @@ from dashboard.core import served
 from dashboard.core.background import Job, repeat, spawn
 from dashboard.core.database import in_database, uses_postgres
 from dashboard.core.schema import prepare_database
+from dashboard.gateway.runner import has_gateway
 from dashboard.governance.loading import load_served_spec, warn_of_unloadable
 from dashboard.jobs.health import BEAT_SECONDS
 from dashboard.jobs.models import Heartbeat
@@ -70,7 +71,7 @@ def load_specs(paths: Sequence[Path], env: str | None) -> list[EffectiveSpec]:
 
 
 class Host:
-    """With a `concurrency` of None the process leaves its runs to workers."""
+    """With a `concurrency` of None it leaves all runs but the gateway's to workers."""
 
     def __init__(self, specs: Sequence[EffectiveSpec], concurrency: int | None) -> None:
         if concurrency is not None and concurrency < 1:
@@ -87,6 +88,8 @@ class Host:
         self._store = DjangoStore(capped=True)
         served.serve_apps(Runtime(spec, store=self._store) for spec in specs)
         self._dispatcher = Dispatcher(served.runtimes(), concurrency) if concurrency else None
+        if concurrency is None and any(map(has_gateway, specs)):
+            self._dispatcher = Dispatcher(served.runtimes(), DEFAULT_CONCURRENCY, only_gateway=True)
         self._tasks: list[asyncio.Task[None]] = []
         self._asked_to_stop = asyncio.Event()
 
@@ -98,7 +101,9 @@ class Host:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._on_signal(loop))
         jobs = [*extra, *maintenance.every_second(self._store, served.runtimes())]
-        if (dispatcher := self._dispatcher) is not None:
+        if (dispatcher := self._dispatcher) is not None and dispatcher.only_gateway:
+            jobs += [dispatcher.run, dispatcher.follow_changes]
+        elif dispatcher is not None:
             await in_database(self._beat, dispatcher)
             self._repeat(partial(in_database, self._beat, dispatcher), BEAT_SECONDS)
             jobs += [dispatcher.run, self._source_of_runs(dispatcher)]

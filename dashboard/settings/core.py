@@ -12,6 +12,7 @@ INSTALLED_APPS = [
     "dashboard.core.pages",
     "dashboard.demo",
     "dashboard.evals",
+    "dashboard.gateway",
     "dashboard.governance",
     "dashboard.jobs",
     "dashboard.knowledge",

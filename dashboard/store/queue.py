@@ -39,7 +39,7 @@ _RELEASE = f"""
 # Ranks each tenant's runs with those in flight first, so the tenant with the fewest goes next.
 _NEXT = """
     WITH active AS (
-        SELECT run_id, tenant, app, resumable, queued_at,
+        SELECT run_id, tenant, app, door, resumable, queued_at,
             COALESCE(lease_until > {now}, FALSE) AS leased,
             parent_run_id IS NOT NULL OR cancel_requested AS uncapped
         FROM runs_run WHERE queued_at IS NOT NULL
@@ -47,7 +47,7 @@ _NEXT = """
         SELECT *, row_number() OVER (
             PARTITION BY tenant, uncapped ORDER BY leased DESC, queued_at
         ) AS place
-        FROM active WHERE leased OR (resumable AND app IN (APPS))
+        FROM active WHERE leased OR (resumable AND app IN (APPS) AND (:any OR door <> ''))
     )
     SELECT app, run_id, uncapped OR place <= COALESCE(max_running_runs, place) AS allowed,
         count(*) OVER ()
@@ -56,11 +56,13 @@ _NEXT = """
 """
 
 
-def next_runs(sql: Sql, apps: Sequence[str], limit: int) -> tuple[list[tuple[str, str]], int]:
+def next_runs(
+    sql: Sql, apps: Sequence[str], limit: int, only_gateway: bool = False
+) -> tuple[list[tuple[str, str]], int]:
     """The app and id of the runs that may start, in turn; and how many are queued in all."""
     names = {f"app{number}": app for number, app in enumerate(apps)}
     statement = _NEXT.replace("APPS", ", ".join(f":{name}" for name in names) or "NULL")
-    found = sql.all(statement, limit=limit, **names)
+    found = sql.all(statement, limit=limit, any=not only_gateway, **names)
     due = [(app, run_id) for app, run_id, allowed, _ in found if allowed]
     return due, found[0][-1] if found else 0
 

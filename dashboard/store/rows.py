@@ -5,10 +5,14 @@ from typing import Any
 from dashboard.core.sql import Sql
 from dashboard.store import payloads
 from dashboard.store.inbox_columns import inbox_columns
+from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.durable import StoredRun
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.support.jsonsafe import clean_text, digest_of
+
+# The envelope's attribute that names the gateway's door. A call's children inherit it.
+DOOR_ATTRIBUTE = "gateway_door"
 
 
 def text(value: object) -> str:
@@ -17,6 +21,11 @@ def text(value: object) -> str:
 
 def key_digest(tenant: str, task: str | None, key: str) -> str:
     return digest_of([tenant, task or "", key])
+
+
+def _door_of(attributes: JsonObject) -> str:
+    door = attributes.get(DOOR_ATTRIBUTE)
+    return door if isinstance(door, str) else ""
 
 
 def run_row(sql: Sql, run: StoredRun) -> dict[str, Any]:
@@ -32,6 +41,7 @@ def run_row(sql: Sql, run: StoredRun) -> dict[str, Any]:
         "thread": text(envelope.thread),
         "thread_id": run.thread_id,
         "parent_run_id": envelope.parent_run_id,
+        "door": _door_of(envelope.attributes),
         "status": record.status.value,
         "resumable": run.resumable,
         "created_at": sql.moment(record.created_at),

@@ -10,7 +10,7 @@ from django.conf import settings
 
 from dashboard.audit import fingerprints
 from dashboard.core.sql import Transaction, read
-from dashboard.store import answers, leases, outbox, queue, rates, reads
+from dashboard.store import answers, creation, leases, outbox, queue, rates, reads
 from dashboard.store.commits import Commit
 from dashboard.store.port import PortMethods
 from dashboard.store.writer import write
@@ -63,7 +63,10 @@ class DjangoStore(PortMethods):
         return self.lease_time.total_seconds()
 
     async def commit(self, change: RunCommit) -> CommitAck:
-        return await write(Commit(change, self._lease), change.run_id)
+        commit = Commit(change, self._lease)
+        if change.create is not None:
+            return await creation.create(change.run_id, commit)
+        return await write(commit, change.run_id)
 
     async def acquire(self, run_id: str) -> Claim | None:
         run_id = clean_text(run_id)

@@ -79,7 +79,7 @@ class Runtime(Host):
             if owner != run.id:
                 return await self.settle(owner)
             outlives_caller = run.state.stored.resumable
-        return await self._drive(run, outlives_caller=outlives_caller) or await self.settle(run.id)
+        return await self.drive(run, outlives_caller=outlives_caller) or await self.settle(run.id)
 
     async def enqueue(
         self,
@@ -137,9 +137,10 @@ class Runtime(Host):
             problem = session_died()
         run = Run(self, plan, claim)
         run.state.halt = run.state.halt or problem
-        return await self._drive(run, outlives_caller=True)
+        return await self.drive(run, outlives_caller=True)
 
-    async def _drive(self, run: Run, *, outlives_caller: bool) -> RunResult | None:
+    async def drive(self, run: Run, *, outlives_caller: bool) -> RunResult | None:
+        """Make passes of a run that is ours. None if another process has taken it over."""
         try:
             ending = await Pass(run, outlives_caller=outlives_caller).drive()
         except LeaseLost:

@@ -1,0 +1,1 @@
+"""The gateway: doors under /gateway/APP/TASK/, through which any client's calls become runs."""

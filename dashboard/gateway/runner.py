@@ -1,0 +1,50 @@
+"""The `django.gateway` runner: one call that came through a door. It doesn't import Django."""
+
+from typing import Any
+
+from pydantic import Field
+
+from harnessweaver import HookPoint, RunContext, ToolCall, runner
+from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject
+from harnessweaver.errors import ValidationFailed
+from harnessweaver.spec import EffectiveSpec
+
+NAME = "django.gateway"
+
+
+class GatewayConfig(Frozen):
+    hold: Duration | None = Field(
+        default=None,
+        description="How long a client waits for a person's answer. Each door has a default.",
+    )
+
+
+# It neither routes nor fetches context, so nothing gets past a baseline's controls on those hooks.
+@runner("gateway", reaches=HookPoint, config=GatewayConfig, resumable=True)
+class GatewayRunner:
+    def __init__(self, config: GatewayConfig) -> None:
+        self.hold = config.hold
+
+    async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Any:
+        match input:
+            case {"tool": str(name), "arguments": dict(arguments)}:
+                return await _call_tool(ctx, name, arguments)
+        raise ValidationFailed(
+            f"The task {ctx.task} is a gateway: call it under /gateway/, or give it the input "
+            '{"tool": NAME, "arguments": {...}}.'
+        )
+
+
+def has_gateway(spec: EffectiveSpec) -> bool:
+    return any(task.runner.use == NAME for task in spec.tasks.values())
+
+
+async def _call_tool(ctx: RunContext, name: str, arguments: JsonObject) -> JsonObject:
+    call = ToolCall(id="call", name=name, arguments=arguments)
+    [result] = await ctx.call_tools([call], allowed=ctx.definition.tools)
+    notes = {
+        "is_error": result.is_error or None,
+        "truncated": result.truncated or None,
+        "edited_arguments": result.edited_args,
+    }
+    return {"result": result.output} | {k: note for k, note in notes.items() if note is not None}
