@@ -21,7 +21,7 @@ from harnessweaver.contract.errors import (
 )
 from harnessweaver.contract.evals import OnlineSample, ReplayReport, SuiteResult
 from harnessweaver.contract.runs import RunEvent, RunResult
-from harnessweaver.contract.tools import ToolVerdict
+from harnessweaver.contract.tools import ToolCall, ToolVerdict
 from harnessweaver.engine.controls.plans import NO_PROFILES
 from harnessweaver.engine.lifecycle import dryrun
 from harnessweaver.engine.lifecycle.binding import Binding
@@ -240,11 +240,15 @@ class Harness:
         task: str | None = None,
         labels: Labels | Mapping[str, Any] | None = None,
         end_user: str | None = None,
+        earlier: Sequence[ToolCall] = (),
     ) -> ToolVerdict:
-        """What the governor would say to this call. Nothing runs and nothing is stored."""
+        """What the governor would say to this call. Nothing runs and nothing is stored.
+
+        Running totals count the `earlier` calls too, as if they had just been made.
+        """
         start = Start(task, None, principal, tenant, end_user=end_user)
         seen = Labels.model_validate(labels or {})
-        return await dryrun.authorize(self._runtime, start, tool, args or {}, seen)
+        return await dryrun.authorize(self._runtime, start, tool, args or {}, seen, earlier)
 
     @asynccontextmanager
     async def session(

@@ -3,6 +3,13 @@
 from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.durable import FORMAT_VERSION
 from harnessweaver.contract.models import REFUSAL
+from harnessweaver.contract.totals import (
+    ShareState,
+    TotalReservation,
+    TotalUse,
+    TotalWindow,
+    exact_sum,
+)
 from harnessweaver.search.labelled import read_labelled
 from harnessweaver.search.words import (
     STOP_WORDS,
@@ -49,14 +56,19 @@ __all__ = [
     "Json",
     "JsonObject",
     "Schema",
+    "ShareState",
     "SpecPath",
     "SpecReference",
+    "TotalReservation",
+    "TotalUse",
+    "TotalWindow",
     "as_text",
     "bm25",
     "canonical_json",
     "clean_text",
     "digest_of",
     "estimate_usage",
+    "exact_sum",
     "headers_from_env",
     "http_client",
     "index_terms_of",

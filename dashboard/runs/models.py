@@ -180,6 +180,36 @@ class RateReservation(models.Model):
         return self.token
 
 
+class TotalShare(models.Model):
+    """What one call adds to one running total. It outlives its run for as long as it counts."""
+
+    pk = models.CompositePrimaryKey("key", "series")
+    key = IdField()
+    series = IdField()
+    tenant = models.TextField()
+    # Of the call's `by` value. The label is that value, masked if it is personal data.
+    fingerprint = IdField(blank=True)
+    label = models.TextField(blank=True)
+    # An exact decimal of any size, which SQLite has no type for.
+    amount = models.TextField()
+    currency = models.TextField(blank=True)
+    state = models.TextField()
+    run_id = IdField()
+    # Of the lease under which it was reserved.
+    fence = models.BigIntegerField()
+    at = models.DateTimeField()
+    counts_until = models.DateTimeField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["tenant", "series", "fingerprint", "at"], name="share_by_total"),
+            models.Index(fields=["run_id"], name="share_by_run"),
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+
 class Sample(models.Model):
     """An online eval's grades for one run."""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dashboard.audit.trail import record_in
 from dashboard.core.hints import Change
 from dashboard.core.sql import Transaction, assignments
-from dashboard.store import leases, outbox, queue, reads, rows
+from dashboard.store import leases, outbox, queue, reads, rows, totals
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.durable import Notice, Revision, SavedRequest
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
@@ -37,6 +37,7 @@ def revise_request(
     current.send(f"UPDATE approvals_request SET {changes} WHERE approval_id = :approval_id", **row)
     if updated.request.kind != "timer":
         _audit(current, stored, updated)
+    totals.settle(current, updated.settled_shares)
     outbox.post(current, notices, due_at=updated.request.requested_at)
     claim = None
     if (acquires := acquire_for == updated.app) and not updated.is_open:

@@ -11,7 +11,7 @@ from dashboard.core.drivers import Reply
 from dashboard.core.hints import Change
 from dashboard.core.sql import Transaction, assignments, insertion
 from dashboard.jobs.procrastinate_internals import defer_job
-from dashboard.store import outbox, payloads, queue, reads, rows, samples
+from dashboard.store import outbox, payloads, queue, reads, rows, samples, totals
 from harnessweaver.contract.durable import (
     FIRST_FENCE,
     NOTICE_GRACE,
@@ -118,6 +118,7 @@ class Commit:
         requests_changed = self._write_requests(current, known)
         outbox.post(current, change.notices, change.at + NOTICE_GRACE)
         outbox.finish(current, change.delivered)
+        totals.settle(current, change.shares)
         if change.sample is not None:
             samples.put(current, change.sample)
         if change.wake is not None:

@@ -7,6 +7,10 @@ from dashboard.core.sql import Transaction
 from harnessweaver.contract.durable import RateLimit
 from harnessweaver.support.jsonsafe import digest_of
 
+# One lock for all rate limits and running totals, since writes that share a transaction could
+# deadlock on separate ones.
+LOCK = "rate limits"
+
 _FORGET = "DELETE FROM runs_ratereservation WHERE key = :key AND expires_at <= :now"
 _TAKEN = """
     SELECT count(*), count(CASE WHEN token = :token THEN 1 END)
@@ -21,8 +25,7 @@ _RESERVE = """
 def reserve(
     current: Transaction, token: str, limits: Sequence[RateLimit], now: datetime
 ) -> RateLimit | None:
-    # One lock for all keys, since writes that share a transaction could deadlock on separate ones.
-    current.lock("rate limits")
+    current.lock(LOCK)
     token = digest_of(token)
     for limit in limits:
         key = digest_of(limit.key)

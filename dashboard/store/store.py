@@ -10,7 +10,7 @@ from django.conf import settings
 
 from dashboard.audit import fingerprints
 from dashboard.core.sql import Transaction, read
-from dashboard.store import answers, creation, leases, outbox, queue, rates, reads
+from dashboard.store import answers, creation, leases, outbox, queue, rates, reads, totals
 from dashboard.store.commits import Commit
 from dashboard.store.port import PortMethods
 from dashboard.store.writer import write
@@ -28,6 +28,7 @@ from harnessweaver.contract.durable import (
 from harnessweaver.contract.governance import SpendHold, TenantControls
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent
+from harnessweaver.contract.totals import TotalReservation, TotalUse, TotalWindow
 from harnessweaver.support.jsonsafe import clean_text
 
 
@@ -145,6 +146,12 @@ class DjangoStore(PortMethods):
 
     async def release_rate(self, token: str) -> None:
         await write(lambda current: rates.release(current, token))
+
+    async def use_of_totals(self, windows: Sequence[TotalWindow], key: str) -> Sequence[TotalUse]:
+        return await read(totals.use, windows, key)
+
+    async def reserve_totals(self, reservation: TotalReservation) -> Sequence[TotalUse]:
+        return await write(partial(totals.reserve, reservation=reservation), reservation.run_id)
 
     async def claim_notices(self, app: str, now: datetime) -> Sequence[Notice]:
         # Hosts ask every second, and mostly there is nothing worth the write lock.

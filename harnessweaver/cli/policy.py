@@ -73,6 +73,10 @@ async def _verdict(harness: hw.Harness, file: CaseFile, index: int) -> hw.ToolVe
             task=case.task,
             labels=case.labels,
             end_user=case.end_user,
+            earlier=[
+                hw.ToolCall(id="earlier", name=call.tool or case.tool, arguments=call.args)
+                for call in case.earlier
+            ],
         )
     except (hw.errors.NotFound, hw.errors.ValidationFailed) as error:
         raise file.mistake(index, error.message) from None

@@ -13,6 +13,13 @@ from harnessweaver.support.problems import refusal
 from harnessweaver.support.yamlfiles import read_yaml
 
 
+class EarlierCall(Frozen):
+    """A call for running totals to count. Its tool is the case's, unless it names another."""
+
+    tool: str | None = None
+    args: JsonObject = {}
+
+
 class Case(Frozen):
     id: str | int | None = None
     description: str | None = None
@@ -23,6 +30,7 @@ class Case(Frozen):
     task: str | None = None
     end_user: str | None = None
     labels: Labels = Field(default_factory=Labels)
+    earlier: tuple[EarlierCall, ...] = ()
     expect: Literal["allow", "require_approval", "block"]
     code: str | None = None
     step: int | None = None

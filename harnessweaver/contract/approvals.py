@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field
 from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.envelope import Principal
 from harnessweaver.contract.tools import ToolCall, ToolInfo
+from harnessweaver.contract.totals import TotalReading
 
 RequestKind: TypeAlias = Literal["approval", "unknown_outcome", "diverged", "question", "timer"]
 Answer: TypeAlias = Literal[
@@ -33,6 +34,8 @@ class ApprovalRequest(Frozen):
     expires_at: AwareDatetime | None = None
     kind: RequestKind = "approval"
     earlier_calls: tuple[ToolCall, ...] = Field(default=(), exclude_if=lambda calls: not calls)
+    # Where the call would leave each of its running totals, as they stood when it was asked for.
+    totals: tuple[TotalReading, ...] = Field(default=(), exclude_if=lambda totals: not totals)
     question: str | None = Field(default=None, exclude_if=lambda text: text is None)
     answer_schema: JsonObject | None = Field(default=None, exclude_if=lambda schema: schema is None)
 

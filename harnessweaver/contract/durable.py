@@ -18,6 +18,7 @@ from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent, RunRecord, RunResult, TraceEvent
 from harnessweaver.contract.threads import thread_id
+from harnessweaver.contract.totals import ShareState
 
 # Stored with every payload, so that a later release knows how to read it.
 FORMAT_VERSION = 2
@@ -124,6 +125,8 @@ class RunCommit:
     requests: Sequence[StoredRequest] = ()
     notices: Sequence[Notice] = ()
     delivered: Sequence[str] = ()
+    # The new states of calls' shares of running totals, by their keys.
+    shares: Mapping[str, ShareState] = field(default_factory=dict)
     result: RunResult | None = None
     sample: OnlineSample | None = None
     # If the status is awaiting_approval but the run was woken since, it is stored as pending.

@@ -11,6 +11,7 @@ from harnessweaver.contract.approvals import Answer, ApprovalDecision, ApprovalR
 from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.enums import Band, HookPoint
 from harnessweaver.contract.envelope import Labels, Principal
+from harnessweaver.contract.totals import ShareState
 
 _SETTLING_ANSWERS: dict[str, Literal["done", "failed"]] = {
     "happened": "done",
@@ -129,6 +130,14 @@ class StoredRequest(Frozen):
         if self.request.kind != "unknown_outcome" or self.status != RequestStatus.RESOLVED:
             return None
         return _SETTLING_ANSWERS.get(self.votes[-1].decision)
+
+    @property
+    def settled_shares(self) -> dict[str, ShareState]:
+        """What that answer does to the call's shares of running totals, by the call's key."""
+        if self.settled_as is None or self.idempotency_key is None:
+            return {}
+        state = ShareState.MADE if self.settled_as == "done" else ShareState.GIVEN_BACK
+        return {self.idempotency_key: state}
 
     @property
     def bars_requester(self) -> bool:

@@ -49,6 +49,9 @@ class CaseRehearsal:
     def recall(self, run: Rehearsed, record: CallRecord) -> Json:
         return self.playback.recall(run, record) if self.playback else LIVE
 
+    def recorded(self, record: CallRecord) -> CallRecord | None:
+        return self.playback.recorded(record) if self.playback else None
+
     def memory(self, run: Rehearsed) -> Memory:
         return self._memory
 

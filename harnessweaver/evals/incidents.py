@@ -12,6 +12,7 @@ from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.engine.controls.redaction import redact
 from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.engine.lifecycle.sampling import sample_of
+from harnessweaver.engine.state import recorded_totals
 from harnessweaver.engine.state.placeholders import ROW_KIND, Placeholders, entries_in
 from harnessweaver.engine.state.recording import SEAL
 from harnessweaver.evals.comparison import decisions
@@ -47,6 +48,8 @@ _UNUSED_KINDS = (
     "begun",
     "reopened",
 )
+# These hold fingerprints and figures, which redaction could only spoil.
+_WITHOUT_TEXT = ("guard", recorded_totals.KIND)
 _PLAIN = re.compile(r"[A-Za-z][ -~]*")
 
 
@@ -113,7 +116,7 @@ def _shareable(entry: JournalEntry) -> Json:
     if entry.kind == ROW_KIND:
         # The case's tools are not run, so any value will do that is unlike the others.
         return {**entry.value, "value": f"the value of {entry.value['placeholder'][1:-1]}"}
-    return None if entry.kind == "guard" else entry.value
+    return None if entry.kind in _WITHOUT_TEXT else entry.value
 
 
 def _lines(
@@ -125,8 +128,7 @@ def _lines(
             "kind": entry.kind,
             **({"digest": entry.digest} if with_digests and entry.digest else {}),
             **({"origin": entry.origin} if entry.origin else {}),
-            # A guard's entry holds a fingerprint and no text.
-            "value": to_json(entry.value) if entry.kind == "guard" else value,
+            "value": to_json(entry.value) if entry.kind in _WITHOUT_TEXT else value,
         }
         for entry, value in zip(entries, values, strict=True)
     ]

@@ -87,10 +87,14 @@ class Playback:
             record.digest = call.digest
         return record.place
 
+    def recorded(self, record: CallRecord) -> CallRecord | None:
+        found = self._records.get(record.place)
+        return found if found and found.digest in ("", record.digest) else None
+
     def _result_of(self, call: CallRecord) -> JournalEntry | None:
         """The recorded result, unless the call is now a different one."""
-        record = self._records.get(call.place)
-        return record.result if record and record.digest in ("", call.digest) else None
+        record = self.recorded(call)
+        return record.result if record else None
 
     def _gap(self, run: Rehearsed, what: str) -> HarnessError:
         message = f"The recording has no {what}."

@@ -29,7 +29,9 @@ from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent
+from harnessweaver.contract.totals import TotalReservation, TotalUse, TotalWindow
 from harnessweaver.stores.ratewindows import RateWindows
+from harnessweaver.stores.totals import InMemoryTotals
 
 
 @dataclass(slots=True)
@@ -132,6 +134,7 @@ class InMemoryRuns:
         self._samples: dict[str, OnlineSample] = {}
         self._outbox: dict[str, _Undelivered] = {}
         self._rates = RateWindows()
+        self.totals = InMemoryTotals()
 
     async def commit(self, change: RunCommit) -> CommitAck:
         if change.create is not None:
@@ -139,6 +142,7 @@ class InMemoryRuns:
         if (row := self._rows.get(change.run_id)) is None:
             raise LeaseLost(f"Run {change.run_id} is not in this store.")
         ack = row.apply(change)
+        self.totals.settle(change.shares)
         if change.requests or change.status.is_terminal:
             self._index_requests(row)
         self._post(change.notices, change.at + NOTICE_GRACE)
@@ -208,6 +212,7 @@ class InMemoryRuns:
             return SavedRequest(saved=False)
         row = self._rows[updated.request.run_id]
         row.requests[approval_id] = updated
+        self.totals.settle(updated.settled_shares)
         self._index_requests(row)
         self._post(notices, due_at=updated.request.requested_at)
         if updated.is_open:
@@ -257,6 +262,18 @@ class InMemoryRuns:
 
     async def release_rate(self, token: str) -> None:
         self._rates.release(token)
+
+    async def use_of_totals(self, windows: Sequence[TotalWindow], key: str) -> Sequence[TotalUse]:
+        return self.totals.use(windows, key)
+
+    async def reserve_totals(self, reservation: TotalReservation) -> Sequence[TotalUse]:
+        self._check_lease(reservation.run_id, reservation.fence)
+        return self.totals.reserve(reservation)
+
+    def _check_lease(self, run_id: str, fence: int) -> None:
+        row = self._rows.get(run_id)
+        if row is None or row.fence != fence or not row.leased:
+            raise LeaseLost(f"Run {run_id} was taken over by another holder.")
 
     async def claim_notices(self, app: str, now: datetime) -> Sequence[Notice]:
         due = [u for u in list(self._outbox.values()) if u.notice.app == app and u.due_at <= now]

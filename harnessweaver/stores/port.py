@@ -9,7 +9,7 @@ import asyncio
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
-from typing import Literal
+from typing import Literal, cast
 
 from harnessweaver.contract.durable import (
     FORMAT_VERSION,
@@ -27,6 +27,13 @@ from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.ports import StateStore
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import Checkpoint, RunEvent
+from harnessweaver.contract.totals import (
+    KeepsTotals,
+    SettlesShares,
+    TotalReservation,
+    TotalUse,
+    TotalWindow,
+)
 from harnessweaver.stores.memory import InMemoryRuns, Row
 from harnessweaver.stores.recordings import as_journal, as_recording
 
@@ -60,6 +67,8 @@ class PortStore(InMemoryRuns):
             await self._claim_key(change.create)
         before = self._rows[change.run_id].status if change.run_id in self._rows else None
         ack = await super().commit(change)
+        if change.shares and isinstance(self.port, SettlesShares):
+            await self.port.settle_shares(change.shares)
         row = self._rows[change.run_id]
         if row.status == _WAITING and not change.release:
             self._parked.add((change.run_id, change.fence))
@@ -182,12 +191,28 @@ class PortStore(InMemoryRuns):
             row.wake()
         if not await self._claim(row, approval_id):
             return SavedRequest(saved=False)
+        if updated.settled_shares and isinstance(self.port, SettlesShares):
+            await self.port.settle_shares(updated.settled_shares)
         self._index_requests(row)
         self._post(notices, due_at=updated.request.requested_at)
         return SavedRequest(saved=True, claim=row.take_lease() if acquire else None)
 
     async def renew(self, fences: Mapping[str, int]) -> Mapping[str, Literal["lost", "cancel"]]:
         return await super().renew({k: v for k, v in fences.items() if (k, v) not in self._parked})
+
+    @property
+    def keeps_totals(self) -> bool:
+        return isinstance(self.port, KeepsTotals) and isinstance(self.port, SettlesShares)
+
+    async def fingerprint_key(self) -> str:
+        return await cast("KeepsTotals", self.port).fingerprint_key()
+
+    async def use_of_totals(self, windows: Sequence[TotalWindow], key: str) -> Sequence[TotalUse]:
+        return await cast("KeepsTotals", self.port).use_of_totals(windows, key)
+
+    async def reserve_totals(self, reservation: TotalReservation) -> Sequence[TotalUse]:
+        self._check_lease(reservation.run_id, reservation.fence)
+        return await cast("KeepsTotals", self.port).reserve_totals(reservation)
 
     async def request_cancel(self, run_id: str) -> bool:
         if run_id not in self._rows:

@@ -37,6 +37,11 @@ class Expression:
 
     def evaluate(self, values: Mapping[str, Any]) -> bool | None:
         """True or False; None where it can't be evaluated, or gives anything else."""
+        result = self.value(values)
+        return result if isinstance(result, bool) else None
+
+    def value(self, values: Mapping[str, Any]) -> object:
+        """Whatever it gives; None where it can't be evaluated."""
         used = {
             name: _only(fields, values[name])
             for name, fields in self._fields.items()
@@ -55,7 +60,7 @@ class Expression:
                 return None
         except Exception:
             return None
-        return result if isinstance(result, bool) else None
+        return result
 
     def __repr__(self) -> str:
         return f"Expression({self.source!r})"

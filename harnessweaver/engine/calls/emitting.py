@@ -21,12 +21,15 @@ from harnessweaver.contract.hooks import (
     ToolCallEvent,
     ToolResultEvent,
 )
+from harnessweaver.contract.requests import Requirement
+from harnessweaver.contract.totals import ShareState
 from harnessweaver.engine.calls import retrieval, stages
 from harnessweaver.engine.calls.charges import charge, require_price
 from harnessweaver.engine.controls.bus import Fired
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.meter import Use
 from harnessweaver.engine.tools import gate, mending, restoring
+from harnessweaver.engine.tools.totals import CallTotals
 
 
 async def emit(run: Run, hook: HookPoint, event: HookEvent) -> Fired:
@@ -81,19 +84,27 @@ async def _before_tool(run: Run, event: ToolCallEvent) -> Fired:
         return fired
     call, place = restoring.restore(run, fired.event.call), secrets.token_hex(12)
     async with AsyncExitStack() as reserved:
+        totals = CallTotals(run, f"{run.id}:{place}")
         assessment = await gate.assess(
-            run, call, reserved, place, has_backend=True, described_as=event.tool
+            run, call, reserved, place, totals, has_backend=True, described_as=event.tool
         )
-        # Nothing could resume the runner's own call, so what needs a person escalates.
-        for each in assessment.requirements:
-            suspend = Suspend(each.reason, each.role)
-            run.controls.halt_on(Fired(event, suspend, each.source, each.band))
+        _escalate(run, event, [*assessment.requirements, *totals.requirements])
         run.controls.check_budget("tool_calls")
+        if not await totals.reserve():
+            _escalate(run, event, totals.requirements)
+        # We never learn for certain what becomes of the call, so it counts.
+        await totals.commit(ShareState.STARTED)
         assessment.rate.keep()
     if assessment.tool.writes():
         restoring.warn_of_plain_placeholders(run, call, place)
     run.state.meter.charge(Use(tool_calls=1))
     return replace(fired, event=fired.event.model_copy(update={"call": call}))
+
+
+def _escalate(run: Run, event: ToolCallEvent, requirements: list[Requirement]) -> None:
+    """Nothing could resume the runner's own call, so what needs a person escalates."""
+    for each in requirements:
+        run.controls.halt_on(Fired(event, Suspend(each.reason, each.role), each.source, each.band))
 
 
 async def _after_tool(run: Run, event: ToolResultEvent) -> ToolResultEvent:

@@ -14,6 +14,7 @@ from harnessweaver.engine.controls.checks import OutputValidation, policy_at_sta
 from harnessweaver.engine.controls.components import Components
 from harnessweaver.engine.controls.guarding import Guard
 from harnessweaver.engine.controls.redaction import redactors
+from harnessweaver.engine.controls.totals import RunningTotal, totals_by_tool
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import CEL_ENGINES, GuardItem, Task
 
@@ -54,6 +55,10 @@ class Plan:
     @cached_property
     def model(self) -> ModelProvider:
         return self.components.model(self.spec)
+
+    @cached_property
+    def totals(self) -> dict[str, list[RunningTotal]]:
+        return totals_by_tool(self.spec)
 
     @cached_property
     def runner(self) -> Runner:

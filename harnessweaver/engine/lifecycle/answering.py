@@ -16,6 +16,7 @@ from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.results import require_run
 from harnessweaver.engine.tools import gate
+from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.engine.waits.answers import save_answer
 from harnessweaver.spec import spec_from_mapping
 from harnessweaver.support.jsonsafe import MAX_DEPTH, to_json, too_deep
@@ -66,7 +67,8 @@ async def checked_edit(
     call = stored.request.call.model_copy(update={"arguments": arguments})
     with serving(run):
         try:
-            await gate.check_rules(run, call, has_backend=True)
+            assessment = await gate.check_rules(run, call, has_backend=True)
+            await CallTotals(run, key="").read(assessment.tool, call)
         except RunBlocked as block:
             message = f"The edited call would not be allowed: {block.message}"
             raise _refused(message, code=block.details.get("code")) from None

@@ -1,7 +1,7 @@
 """What the governor would say to a call, without making it or storing anything."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -12,13 +12,19 @@ from harnessweaver.engine.lifecycle.services import serving
 from harnessweaver.engine.lifecycle.starting import Start, new_run
 from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.tools import gate, mending
+from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.support.jsonsafe import to_json
 
 _APPROVAL_STEP = 7
 
 
 async def authorize(
-    host: Host, start: Start, tool: str, args: Mapping[str, Any], labels: Labels
+    host: Host,
+    start: Start,
+    tool: str,
+    args: Mapping[str, Any],
+    labels: Labels,
+    earlier: Sequence[ToolCall] = (),
 ) -> ToolVerdict:
     run = await new_run(host, start, checks_input=False)
     run.state.env = run.env.model_copy(update={"labels": labels})
@@ -26,14 +32,17 @@ async def authorize(
     call = mending.without_refused_nulls(run.plan, call)
     # As if the caller held the tool, so that no server of it is contacted.
     has_backend = tool in run.plan.tools
+    totals = CallTotals(run, place, earlier=earlier)
     with serving(run):
         try:
             async with AsyncExitStack() as reserved:
-                assessment = await gate.assess(run, call, reserved, place, has_backend=has_backend)
+                assessment = await gate.assess(
+                    run, call, reserved, place, totals, has_backend=has_backend
+                )
         except RunBlocked as block:
             step, code = block.details.get("step", 6), block.details.get("code")
             return ToolVerdict(decision="block", step=step, code=code, reason=block.message)
-    if not (requirements := assessment.requirements):
+    if not (requirements := [*assessment.requirements, *totals.requirements]):
         return ToolVerdict(decision="allow", step=_APPROVAL_STEP, reason="No step objects")
     return ToolVerdict(
         decision="require_approval",

@@ -66,6 +66,8 @@ class Runtime(Host):
         # A control that can't be built is an error of loading, not of the first run.
         for task in (None, *spec.tasks):
             self.plans.get(NO_PROFILES, task)
+        if self.plans.get(NO_PROFILES, None).totals:
+            _ = self.totals
 
     async def run(self, start: Start) -> RunResult:
         if (scope := children.calling_scope()) is not None:

@@ -3,14 +3,17 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from harnessweaver.contract.clock import Clock, FakeClock, SystemClock
 from harnessweaver.contract.durable import DurableStore, KeepsFingerprintKey
+from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.governance import GovernedStore, StoredProfiles
 from harnessweaver.contract.ports import StateStore
 from harnessweaver.contract.runs import RunResult
+from harnessweaver.contract.totals import KeepsTotals
 from harnessweaver.engine.controls.components import Components, Overrides
 from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.controls.plans import NO_PROFILES, Plans
@@ -64,6 +67,19 @@ class Host(ABC):
         self.parent_meters: WeakValueDictionary[str, Meter] = WeakValueDictionary()
         self.draining = False
         self._fingerprint_key: str | None = None
+
+    @cached_property
+    def totals(self) -> KeepsTotals:
+        """Raises SpecError if the store can't keep running totals."""
+        store = self.store
+        if isinstance(store, KeepsTotals) and (
+            not isinstance(store, PortStore) or store.keeps_totals
+        ):
+            return store
+        raise SpecError(
+            f"The spec has running totals, and its store {type(self.state).__name__} can't keep "
+            "them. Set state.use to sqlite or django.store, or remove the totals."
+        )
 
     async def fingerprint_key(self) -> str:
         """With a store that keeps none, fingerprints match only for as long as this host lives."""

@@ -37,6 +37,9 @@ class Rehearsal(Protocol):
     def recall(self, run: Rehearsed, record: CallRecord) -> Json:
         """The result of any other call that reaches outside, or LIVE."""
 
+    def recorded(self, record: CallRecord) -> CallRecord | None:
+        """The same call as the recording has it, if it does."""
+
     def memory(self, run: Rehearsed) -> Memory:
         """A memory of the rehearsal's own."""
 

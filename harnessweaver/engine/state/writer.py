@@ -8,7 +8,14 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from harnessweaver.contract.base import JsonObject
-from harnessweaver.contract.durable import Claim, CommitAck, DurableStore, RunCommit, StoredRun
+from harnessweaver.contract.durable import (
+    Claim,
+    CommitAck,
+    DurableStore,
+    LeaseLost,
+    RunCommit,
+    StoredRun,
+)
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import HarnessError, StoreUnavailable
 from harnessweaver.contract.governance import GovernedStore
@@ -83,6 +90,14 @@ class Writer:
             if not (self.holds_lease and isinstance(self._store, GovernedStore)):
                 raise
             return await try_again(call, error, self._store.lease_time)
+
+    async def fenced(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
+        """The same for a write that presents the fence. If that is refused, the pass is over."""
+        try:
+            return await self.retrying(call)
+        except LeaseLost as error:
+            self._state.halt = self.failure = error
+            raise
 
     def save_soon(self) -> None:
         """Commit a result even if no next call takes it along.

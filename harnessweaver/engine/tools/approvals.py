@@ -15,6 +15,7 @@ from harnessweaver.engine.run.step import Step
 from harnessweaver.engine.tools.governor import SOURCE, not_run, shown
 from harnessweaver.engine.tools.restoring import take_in_edit
 from harnessweaver.engine.tools.schema_changes import why_not_covered
+from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.engine.waits.approval import Approval
 from harnessweaver.engine.waits.requirements import required_by
 from harnessweaver.engine.waits.wait import decision_on
@@ -28,8 +29,9 @@ def call_digest(call: ToolCall) -> str:
 class CallApproval:
     """What people have said about one call. Making it raises while a request is still open."""
 
-    def __init__(self, step: Step, proposed: ToolCall) -> None:
+    def __init__(self, step: Step, proposed: ToolCall, totals: CallTotals) -> None:
         self._step = step
+        self._totals = totals
         self._run = step.run
         asked = step.run.requests.of(step.place, "approval")
         self._last = asked[-1] if asked else None
@@ -73,10 +75,11 @@ class CallApproval:
     ) -> ToolResult | None:
         """None if the call may run. Otherwise ask, or return what the model is told instead."""
         run, last = self._run, self._last
+        by_governor = [*by_governor, *self._totals.requirements]
         requirements = [*required_by(run.plan, self._fired), *by_governor]
         votes: tuple[Vote, ...] = ()
         if last is not None and call_digest(call) == call_digest(_agreed_call(last)):
-            votes = last.votes
+            votes = self._totals.votes_that_stand(last)
         elif last is not None:
             # Middleware changed the call after it was approved, so all must be asked again.
             by_source = {each.source: each for each in (*last.requirements, *requirements)}
@@ -95,7 +98,14 @@ class CallApproval:
         for requirement in by_governor:
             self._trace("suspend", "approval_required", requirement)
         number = 0 if last is None else last.round + 1
-        wait = Approval(requirements=requirements, votes=votes, call=call, tool=tool, round=number)
+        wait = Approval(
+            requirements=requirements,
+            votes=votes,
+            call=call,
+            tool=tool,
+            round=number,
+            totals=self._totals.readings,
+        )
         raise await wait.begin(self._step)
 
     @property

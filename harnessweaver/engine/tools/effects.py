@@ -7,7 +7,9 @@ from contextlib import AsyncExitStack
 
 from harnessweaver.contract.base import JsonObject, format_duration
 from harnessweaver.contract.errors import RunBlocked, ToolError
+from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.tools import ToolCall
+from harnessweaver.contract.totals import ShareState
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import CodeExited, describe
 from harnessweaver.engine.state.records import Attempt, Outcome
@@ -16,6 +18,7 @@ from harnessweaver.engine.tools import transports
 from harnessweaver.engine.tools.invocation import Invocation
 from harnessweaver.engine.tools.messages import shown_without_result
 from harnessweaver.engine.tools.rates import Reservation
+from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.engine.waits.requirements import require_judge_of
 from harnessweaver.engine.waits.unknown import UnknownOutcome
 from harnessweaver.engine.waits.wait import decision_on
@@ -35,6 +38,7 @@ class Write:
         recheck: Callable[[ToolCall], Awaitable[object]],
         rate: Reservation | None = None,
         reserved: AsyncExitStack | None = None,
+        totals: CallTotals | None = None,
     ) -> None:
         self._invocation = invocation
         self._step = invocation.step
@@ -43,11 +47,12 @@ class Write:
         self._recheck = recheck
         self._rate = rate or Reservation()
         self._reserved = reserved or AsyncExitStack()
+        self._totals = totals or CallTotals.of(invocation.step)
         self._error: BaseException = OutcomeUnknown()
 
     async def perform(self) -> None:
         """Give the step its result, or raise if the run halts or a person must decide."""
-        async with self._reserved:
+        async with self._reserved, self._totals:
             if not self._record.open_attempts:
                 await self._attempt(is_certain=True)
             while not self._record.is_finished:
@@ -88,6 +93,7 @@ class Write:
         call = invocation.call.model_dump(include={"name", "arguments"})
         intent: JsonObject = {"key": invocation.key, "call": call}
         self._step.start_attempt(intent | {"edited": True} if invocation.edited else intent)
+        self._totals.mark(ShareState.STARTED)
         run.state.progress.repeats = 0
         try:
             began = time.monotonic()
@@ -108,6 +114,10 @@ class Write:
         run.state.journal.settle_attempt(self._record, outcome, why)
         if outcome is not Outcome.NOT_STARTED:
             self._rate.keep()
+        if outcome is Outcome.DONE:
+            self._totals.mark(ShareState.MADE)
+        elif outcome is Outcome.FAILED or not self._record.open_attempts:
+            self._totals.mark(ShareState.GIVEN_BACK)
         arguments = await run.controls.redacted(call.arguments)
         details = {"tool": call.name, "arguments": arguments, "outcome": outcome.value}
         reason = why and f"{call.name} {why}"
@@ -127,7 +137,8 @@ class Write:
             if decision is not None and decision.decision == "happened":
                 await invocation.succeed(decision.result)
             else:
-                await self._check_again()
+                if not await self._check_again(asked[-1]):
+                    raise await self._question_of_totals(attempt, asked[-1]).begin(self._step)
                 await self._attempt(is_certain=True)
         elif tried < MAX_AUTOMATIC_ATTEMPTS and await self._may_retry():
             await run.host.pause(_RETRY_PAUSE_SECONDS * (tried - 1))
@@ -145,15 +156,27 @@ class Write:
         if not (known and invocation.is_idempotent):
             return False
         try:
-            await self._check_again()
+            return await self._check_again()
         except RunBlocked:
             self._run.state.check_not_halted()
             return False
-        return True
 
-    async def _check_again(self) -> None:
-        await self._run.admit(self._invocation.call.name)
-        await self._recheck(self._invocation.call)
+    async def _check_again(self, *answered: StoredRequest) -> bool:
+        """False if another attempt would go over a running total, and nobody has agreed to that."""
+        run, invocation = self._run, self._invocation
+        await run.admit(invocation.call.name)
+        await self._recheck(invocation.call)
+        await self._totals.read(invocation.tool, invocation.call)
+        approval = run.requests.of(self._step.place, "approval")[-1:]
+        return await self._totals.reserve_if_agreed([*answered, *approval])
+
+    def _question_of_totals(self, attempt: Attempt, answered: StoredRequest) -> UnknownOutcome:
+        totals, question = self._totals, self._question(attempt)
+        asking = {each.source for each in totals.requirements}
+        others = [each for each in question.requirements if each.source not in asking]
+        question.requirements = [*others, *totals.requirements]
+        question.votes, question.totals = totals.votes_that_stand(answered), totals.readings
+        return question
 
     def _question(self, attempt: Attempt) -> UnknownOutcome:
         invocation = self._invocation

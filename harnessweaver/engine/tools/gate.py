@@ -11,6 +11,7 @@ from functools import partial
 from harnessweaver.contract.requests import Requirement
 from harnessweaver.contract.running import ToolBackend
 from harnessweaver.contract.tools import ToolCall, ToolInfo, ToolResult
+from harnessweaver.contract.totals import ShareState
 from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Step
@@ -19,13 +20,14 @@ from harnessweaver.engine.tools.approvals import CallApproval
 from harnessweaver.engine.tools.effects import Write
 from harnessweaver.engine.tools.invocation import Invocation
 from harnessweaver.engine.tools.rates import Reservation, reserve_rate
+from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.engine.waits import backstop
 
 
 @dataclass(slots=True)
 class Assessment:
     tool: Tool
-    # Who must agree before the call is made.
+    # Who must agree before the call is made, beside those whom its running totals ask for.
     requirements: list[Requirement]
     rate: Reservation = field(default_factory=Reservation)
 
@@ -58,6 +60,7 @@ async def assess(
     call: ToolCall,
     reserved: AsyncExitStack,
     place: str,
+    totals: CallTotals,
     *,
     has_backend: bool,
     described_as: ToolInfo | None = None,
@@ -67,8 +70,10 @@ async def assess(
     assessment = await check_rules(
         run, call, has_backend=has_backend, described_as=described_as, may_mend=may_mend
     )
-    # 5. The rate limits have room.
+    # 5. The rate limits have room. A running total may refuse, or ask for a person.
     assessment.rate = await reserved.enter_async_context(reserve_rate(run, assessment.tool, place))
+    await reserved.enter_async_context(totals)
+    await totals.read(assessment.tool, call)
     # 6. The judge may refuse, or ask for a person.
     assessment.requirements += await governor.consult_judge(run, call)
     return assessment
@@ -92,7 +97,8 @@ async def make_call(
     if not only_asks:
         await run.admit(proposed.name)
     proposed = mending.without_refused_nulls(run.plan, proposed)
-    approval = CallApproval(step, proposed)
+    totals = CallTotals.of(step)
+    approval = CallApproval(step, proposed, totals)
     if (refusal := governor.screen(step, proposed) or approval.refusal()) is not None:
         await _finish(step, refusal)
         return
@@ -107,13 +113,14 @@ async def make_call(
         may_mend = mending.may_be_mended(step, proposed)
         try:
             assessment = await assess(
-                run, call, reserved, step.place, has_backend=has_backend, may_mend=may_mend
+                run, call, reserved, step.place, totals, has_backend=has_backend, may_mend=may_mend
             )
         except governor.InvalidArguments as misfit:
             await _finish(step, mending.ask_to_mend(step, proposed, misfit))
             return
         tool = assessment.tool
-        writes = tool.writes(needs_approval=approval.is_needed(assessment.requirements))
+        is_risky = approval.is_needed(assessment.requirements) or bool(totals.readings)
+        writes = tool.writes(needs_approval=is_risky)
         if writes:
             # Middleware may have named another tool, and a step may have asked for a person.
             restoring.refuse_unrestored(run, tool, call)
@@ -131,16 +138,22 @@ async def make_call(
         await run.admit(tool.name)
         run.controls.check_budget("tool_calls")
         reserved.enter_context(run.state.meter.under_way("tool_calls"))
+        # Another call may have added to a running total since step 5, so that step 7 must ask.
+        while not await totals.reserve():
+            if (refusal := await approval.obtain(call, tool, assessment.requirements)) is not None:
+                await _finish(step, refusal)
+                return
 
         # 8. Execute, within the timeout. 9. Sanitize, cut and label the result.
         invocation = Invocation(step, call, tool, backend, edited=approval.is_edited)
         if writes:
             restoring.warn_of_plain_placeholders(run, call, step.place)
             # A write outlives a caller that is cancelled, so it takes its reservations along.
-            write = Write(invocation, recheck, assessment.rate, reserved.pop_all())
+            write = Write(invocation, recheck, assessment.rate, reserved.pop_all(), totals)
             await step.shielded(write.perform)
         else:
             assessment.rate.keep()
+            await totals.commit(ShareState.MADE)
             await invocation.read()
 
 

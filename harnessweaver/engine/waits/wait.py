@@ -15,6 +15,7 @@ from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import HarnessError, RunEscalated, ValidationFailed
 from harnessweaver.contract.requests import RequestStatus, Requirement, StoredRequest, Vote, unmet
 from harnessweaver.contract.tools import ToolCall
+from harnessweaver.contract.totals import TotalReading
 from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Step
@@ -38,6 +39,7 @@ class Wait:
     call: ToolCall | None = None
     tool: Tool | None = None
     earlier_calls: tuple[ToolCall, ...] = ()
+    totals: tuple[TotalReading, ...] = ()
     # Which of the call's requests of this kind it is.
     round: int = 0
 
@@ -122,6 +124,7 @@ class Wait:
             expires_at=self.wakes_at(run, now),
             kind=self.kind,
             earlier_calls=self.earlier_calls,
+            totals=self.totals,
             **self.request_fields(),
         )
         fields["channels"] = run.host.outbox.approval_channels

@@ -13,6 +13,7 @@ from harnessweaver.spec.checks.graders import check_grader
 from harnessweaver.spec.checks.httptools import request_mistakes, unfilled_placeholder
 from harnessweaver.spec.checks.prices import unpriced_budgets
 from harnessweaver.spec.checks.reach import check_reach
+from harnessweaver.spec.checks.totals import total_mistakes, unknown_tools
 from harnessweaver.spec.model import shape
 from harnessweaver.spec.model.manifest import ToolManifest
 from harnessweaver.spec.model.sections import CEL_ENGINES, Models, Observability, Selection, Task
@@ -63,6 +64,7 @@ class Checker:
         self._idle_settings()
         self._routers()
         self._evals()
+        self._shared_totals()
         for manifest in self._spec.manifests.values():
             self._manifest(manifest)
         for name, task in self._spec.tasks.items():
@@ -183,6 +185,20 @@ class Checker:
                         message = f"An online grader must be deterministic, and {found.name} isn't."
                         raise SpecError(message)
 
+    def _shared_totals(self) -> None:
+        for total in self._spec.tools.totals:
+            path = ("tools", "totals", total.id or "")
+            for key, mistake in total_mistakes(total):
+                self._refuse(self._at((*path, key), mistake))
+            # A stored profile serves many apps, each with other tools, so there it is no error.
+            is_stored = self._spec.assembly.tree.mark((*path, "tools")).layer.is_stored
+            for index, message, is_typo in unknown_tools(self._spec, total):
+                problem = self._at((*path, "tools", index), message)
+                if is_typo and not is_stored:
+                    self._refuse(problem)
+                elif is_typo or not is_stored:
+                    self._warnings.append(problem)
+
     def _manifest(self, manifest: ToolManifest) -> None:
         tool = manifest.spec
         file = self._spec.manifest_files.get(manifest.name)
@@ -193,7 +209,11 @@ class Checker:
         if tool.approval and tool.approval.when is not None:
             with self._checking(document.problem(("spec", "approval", "when"), "")):
                 Expression(tool.approval.when, POLICY_VARIABLES)
+        for index, total in enumerate(tool.totals):
+            for key, mistake in total_mistakes(total, tool.totals[:index]):
+                self._refuse(document.problem(("spec", "totals", index, key), mistake))
         is_gated = any(manifest.name in task.approvals.tools for task in self._spec.tasks.values())
+        is_gated |= any(manifest.name in total.tools for total in self._spec.tools.totals)
         if manifest.side_effect(needs_approval=is_gated) != tool.side_effect:
             advice = (
                 f"{manifest.name} is marked as risky but has no side_effect, so it counts as a "

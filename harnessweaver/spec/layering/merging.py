@@ -192,7 +192,8 @@ def _default_id(entry: Mapping[str, Json], position: int, taken: set[str]) -> st
 
     It is always unused, so such an item is added and never merged into an earlier one.
     """
-    while (item_id := f"{entry.get('use', 'rule')}#{position}") in taken:
+    name = entry.get("use", "total" if "per" in entry else "rule")
+    while (item_id := f"{name}#{position}") in taken:
         position += 1
     return item_id
 

@@ -15,10 +15,12 @@ from harnessweaver.support.problems import KeyPath, Problem, refusal
 _ALLOWED: list[KeyPath] = [
     ("guardrails",),
     ("policy", "rules"),
+    ("tools", "totals"),
     *((*PER_RUN, name) for name in Budget.model_fields),
 ]
 _RULE = (
-    "a tenant's profile can only add guards, add deny and require_approval rules, and lower budgets"
+    "a tenant's profile can only add guards, add deny and require_approval rules, add totals, "
+    "and lower budgets"
 )
 
 
@@ -35,7 +37,7 @@ def tighten(tree: Tree, layer: Layer) -> None:
     if wanted.policy.rules and earlier.policy.use not in CEL_ENGINES:
         message = f"these rules are CEL, and the app's policy engine is {earlier.policy.use}"
         raise refusal([own.problem(("policy", "rules"), message)])
-    tree.apply(layer, only=("guardrails", "policy"))
+    tree.apply(layer, only=("guardrails", "policy", "tools"))
     _keep_default_effect(tree, earlier)
     for name in Budget.model_fields:
         if getattr(wanted.budgets.per_run, name) is not None:

@@ -17,6 +17,7 @@ from harnessweaver.spec.model.http import (
     ParameterSetting,
     default_body,
 )
+from harnessweaver.spec.model.totals import Total
 from harnessweaver.support.jsonsafe import canonical_json
 
 _UNIT_WORDS = {
@@ -114,6 +115,7 @@ class ManifestSpec(Frozen):
     enabled: bool = True
     rate_limit: RateLimits = Field(default_factory=RateLimits)
     approval: ApprovalRule | None = None
+    totals: tuple[Total, ...] = ()
     # The arguments that get the real value in the place of a reversible guard's placeholder.
     restore: tuple[str, ...] = ()
     output: OutputRules = Field(default_factory=OutputRules)
@@ -152,6 +154,7 @@ class ToolManifest(Frozen):
     def side_effect(self, *, needs_approval: bool = False) -> SideEffect:
         """A manifest that doesn't say is taken to write if the call is in any way marked risky."""
         is_risky = self.spec.approval is not None or self.spec.risk in (Risk.HIGH, Risk.CRITICAL)
+        is_risky = is_risky or bool(self.spec.totals)
         # POST is not among these: it is the default, which reading tools have always used too.
         changes = self.spec.method in ("PUT", "PATCH", "DELETE")
         if not self.states_side_effect and (is_risky or changes or needs_approval):

@@ -12,6 +12,7 @@ from harnessweaver.contract.base import Duration, Frozen, JsonObject
 from harnessweaver.contract.enums import Band, GuardAction, HookPoint, PolicyEffect, Risk
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.policy import PolicyRule
+from harnessweaver.spec.model.totals import SharedTotal
 
 CEL_ENGINES = ("cel_lite", "cel.policy")
 NO_SIDECAR = "guards run in the process here, and there is no sidecar. Remove this"
@@ -174,6 +175,7 @@ class Tools(Frozen):
     # Under `tell_model`: in how many of a run's turns the model may get arguments wrong.
     max_repairs: int = Field(default=3, ge=0)
     judge: GuardItem | None = None
+    totals: tuple[SharedTotal, ...] = ()
 
 
 class Policy(Selection):

@@ -8,6 +8,7 @@ from harnessweaver.spec.model.shape import is_item_list, model_at, selector_at, 
 from harnessweaver.support.problems import KeyPath
 from harnessweaver.support.yamlfiles import Document
 
+_KEYS_OF_AN_ITEM = ("id", "use", "when", "per")
 _SYNONYMS: dict[str, dict[Json, str]] = {
     "approval_by_risk": {
         **dict.fromkeys((True, "always", "require_approval"), "required"),
@@ -34,7 +35,7 @@ def respell(path: KeyPath, value: Json, written: str | None) -> Json:
     """The long form of a value at `path`. `written` is how the file spells a number."""
     kind = type_at(path)
     if is_item_list(path):
-        is_one_item = isinstance(value, dict) and not value.keys().isdisjoint(("id", "use", "when"))
+        is_one_item = isinstance(value, dict) and not value.keys().isdisjoint(_KEYS_OF_AN_ITEM)
         return [value] if is_one_item else as_list(value)
     if isinstance(value, str):
         if selector := selector_at(path):

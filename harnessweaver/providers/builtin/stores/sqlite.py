@@ -5,6 +5,7 @@ import json
 import secrets
 import sqlite3
 import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,9 +14,19 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from harnessweaver import Checkpoint, OnlineSample, RecordedCall, RunEvent, RunRecord, provider
 from harnessweaver.errors import InternalError, StoreUnavailable
-from harnessweaver.kit import FORMAT_VERSION, SpecPath, clean_text
+from harnessweaver.kit import (
+    FORMAT_VERSION,
+    ShareState,
+    SpecPath,
+    TotalReservation,
+    TotalUse,
+    TotalWindow,
+    clean_text,
+)
+from harnessweaver.providers.builtin.stores import sqlite_totals
 
 _Model = TypeVar("_Model", bound=BaseModel)
+_Result = TypeVar("_Result")
 
 _BUSY_SECONDS = 30.0
 _SET_UP = """
@@ -52,7 +63,7 @@ class SqliteConfig(BaseModel):
 
 @provider(port="StateStore", name="sqlite", config=SqliteConfig)
 class SqliteStore:
-    """Each method is one statement, so each is atomic and no transaction is ever left open."""
+    """Each method is one call on the store's thread, so no transaction is ever left open."""
 
     def __init__(self, config: SqliteConfig) -> None:
         self._path = config.path
@@ -130,6 +141,15 @@ class SqliteStore:
         (key,) = await self._run(sql, secrets.token_hex(32))
         return str(key)
 
+    async def use_of_totals(self, windows: Sequence[TotalWindow], key: str) -> Sequence[TotalUse]:
+        return await self._call(lambda connection: sqlite_totals.use(connection, windows, key))
+
+    async def reserve_totals(self, reservation: TotalReservation) -> Sequence[TotalUse]:
+        return await self._call(lambda connection: sqlite_totals.reserve(connection, reservation))
+
+    async def settle_shares(self, states: Mapping[str, ShareState]) -> None:
+        await self._call(lambda connection: sqlite_totals.settle(connection, states))
+
     async def aclose(self) -> None:
         """The store connects again if it is used after this."""
         await asyncio.get_running_loop().run_in_executor(self._thread, self._disconnect)
@@ -145,9 +165,12 @@ class SqliteStore:
     async def _run(self, sql: str, *values: object) -> list[Any]:
         """The first column of each row."""
         row = [_column(value) for value in values]
+        return await self._call(lambda connection: [r[0] for r in connection.execute(sql, row)])
+
+    async def _call(self, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
         try:
             return await asyncio.get_running_loop().run_in_executor(
-                self._thread, lambda: [found[0] for found in self._connected().execute(sql, row)]
+                self._thread, lambda: work(self._connected())
             )
         except (sqlite3.DatabaseError, OSError) as error:
             raise StoreUnavailable(
@@ -181,7 +204,7 @@ def _connect(path: Path) -> sqlite3.Connection:
             check_same_thread=False,
         )
         try:
-            connection.executescript(_SET_UP)
+            connection.executescript(_SET_UP + sqlite_totals.SET_UP)
         except sqlite3.Error as error:
             connection.close()
             # Switching a new file to WAL doesn't wait for other processes as other statements do.
