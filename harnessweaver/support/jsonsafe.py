@@ -115,7 +115,7 @@ class _Conversion:
             items = [self.convert(item, depth + 1) for item in value]
             return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
         if isinstance(value, Mapping):
-            pairs = self._read_lazily(value.items(), lambda pair: self._pair(*pair, depth))
+            pairs = self._read_lazily(value.items(), lambda pair: self._pair(pair, depth))
             return dict((_TOO_LARGE, None) if pair is _TOO_LARGE else pair for pair in pairs)
         if isinstance(value, list | tuple | set | frozenset | UserList | ValuesView):
             return self._read_lazily(value, lambda item: self.convert(item, depth + 1))
@@ -139,7 +139,8 @@ class _Conversion:
             self._key(key, depth): self.convert(item, depth + 1) for key, item in fields.items()
         }
 
-    def _pair(self, key: object, item: object, depth: int) -> tuple[str, Json]:
+    def _pair(self, pair: tuple[object, object], depth: int) -> tuple[str, Json]:
+        key, item = pair
         return self._key(key, depth), self.convert(item, depth + 1)
 
     def _key(self, key: object, depth: int) -> str:

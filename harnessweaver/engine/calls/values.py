@@ -33,8 +33,7 @@ async def draw(scope: Scope, what: str, name: str | None, make: Callable[[], Jso
         return make() if (recorded := step.rehearsed()) is LIVE else recorded
 
     call = replace(call_of("drawn", what, name), is_named=name is not None)
-    if call.is_named:
-        await scope.run.calls.let_others_take_theirs(call, scope.name)
+    await scope.run.calls.let_others_take_theirs(call, scope.name)
     return await scope.once(call, make_or_recall)
 
 

@@ -69,10 +69,10 @@ class Calls:
         return record
 
     async def let_others_take_theirs(self, call: Call, scope: str) -> None:
-        """Before a named draw, wait while its only records seem to be those of other tasks.
+        """Before a draw, wait while its only records seem to be those of other tasks.
 
-        If parallel tasks share a name, the owner takes its record meanwhile. If nobody does, a
-        deploy has moved the draw to this task, which then takes it.
+        Their owners take them meanwhile. If nobody does, a deploy has probably moved the draw to
+        this task, which takes the record if it has the same name or the other tasks have ended.
         """
         branch = self.branch()
 
