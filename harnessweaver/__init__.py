@@ -73,6 +73,7 @@ from harnessweaver.contract.runs import (
     RunResult,
     TraceEvent,
 )
+from harnessweaver.contract.stages import ApprovalStage
 from harnessweaver.contract.tools import (
     SandboxLimits,
     SandboxResult,
@@ -119,6 +120,7 @@ __all__ = [
     "ApprovalDecision",
     "ApprovalRequest",
     "ApprovalResolvedEvent",
+    "ApprovalStage",
     "Band",
     "Block",
     "Budget",

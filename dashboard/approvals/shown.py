@@ -97,12 +97,12 @@ class ShownRequest:
 
     @cached_property
     def requirements(self) -> list[ShownRequirement]:
-        in_favour = [vote for vote in self.stored.votes if vote.decision != "reject"]
+        tally = self.stored.tally()
         return [
             ShownRequirement(
                 requirement,
                 control_title(requirement.source),
-                requirement.quorum - requirement.missing_votes(in_favour),
+                requirement.quorum - tally.missing(requirement),
             )
             for requirement in self.stored.requirements
         ]

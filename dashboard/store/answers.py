@@ -1,13 +1,11 @@
 """Saves a vote, an escalation or an expiry, with its audit row and the run's wake-up."""
 
-from collections.abc import Sequence
-
 from dashboard.audit.trail import record_in
 from dashboard.core.hints import Change
 from dashboard.core.sql import Transaction, assignments
 from dashboard.store import leases, outbox, queue, reads, rows, totals
 from harnessweaver.contract.base import JsonObject
-from harnessweaver.contract.durable import Notice, Revision, SavedRequest
+from harnessweaver.contract.durable import Announcement, Revision, SavedRequest
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
 
 RUNTIME_ACTOR = "(runtime)"
@@ -22,7 +20,7 @@ def revise_request(
     approval_id: str,
     revise: Revision,
     *,
-    notices: Sequence[Notice] = (),
+    announce: Announcement | None = None,
     acquire_for: str | None,
     lease: float,
 ) -> SavedRequest:
@@ -38,6 +36,7 @@ def revise_request(
     if updated.request.kind != "timer":
         _audit(current, stored, updated)
     totals.settle(current, updated.settled_shares)
+    notices = announce(stored, updated) if announce else ()
     outbox.post(current, notices, due_at=updated.request.requested_at)
     claim = None
     if (acquires := acquire_for == updated.app) and not updated.is_open:
@@ -76,8 +75,14 @@ def _audit(current: Transaction, before: StoredRequest, after: StoredRequest) ->
         }
     elif after.is_open:
         action = "approval.escalated"
-        details |= {"from_role": before.request.approver_role, "to_role": after.escalate_to}
+        details |= {"from_role": before.request.approver_role, "to_role": _deputy(before, after)}
     else:
         expired = after.status == RequestStatus.EXPIRED
         action = "approval.expired" if expired else "approval.closed"
     record_in(current, rows.text(after.tenant), actor, action, request.approval_id, details)
+
+
+def _deputy(before: StoredRequest, after: StoredRequest) -> str | None:
+    pairs = zip(before.requirements, after.requirements, strict=True)
+    passed = (after.passed_to(new) for old, new in pairs if not before.passed_to(old))
+    return next(filter(None, passed), None)

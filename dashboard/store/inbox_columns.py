@@ -37,7 +37,8 @@ def _tokens(names: Iterable[str]) -> str:
 
 def inbox_columns(stored: StoredRequest) -> dict[str, str | int]:
     roles = {role or ANY_ROLE for role in stored.wanted_roles()}
-    barred = {vote.approver.id for vote in stored.votes}
+    # Someone who edited out of turn, say, is still asked when their own stage comes.
+    barred = {vote.approver.id for vote in stored.votes if not stored.would_count(vote.approver)}
     if stored.bars_requester:
         barred.add(stored.requested_by)
     wanted = _tokens(roles) if REQUEST_KINDS[stored.request.kind].choices else ""

@@ -15,6 +15,7 @@ from dashboard.store.commits import Commit
 from dashboard.store.port import PortMethods
 from dashboard.store.writer import write
 from harnessweaver.contract.durable import (
+    Announcement,
     Claim,
     CommitAck,
     JournalEntry,
@@ -109,20 +110,27 @@ class DjangoStore(PortMethods):
             run_id=request.run_id,
             approval_id=request.approval_id,
             revise=lambda stored: updated if stored.revision == updated.revision - 1 else None,
-            notices=notices,
+            announce=lambda before, after: notices,
             acquire_for=updated.app if acquire else None,
             lease=self._lease,
         )
         return await write(save, request.run_id)
 
     async def revise_request(
-        self, run_id: str, approval_id: str, revise: Revision, *, acquire_for: str | None = None
+        self,
+        run_id: str,
+        approval_id: str,
+        revise: Revision,
+        *,
+        announce: Announcement | None = None,
+        acquire_for: str | None = None,
     ) -> SavedRequest:
         save = partial(
             answers.revise_request,
             run_id=clean_text(run_id),
             approval_id=approval_id,
             revise=revise,
+            announce=announce,
             acquire_for=acquire_for,
             lease=self._lease,
         )

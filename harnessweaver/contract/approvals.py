@@ -38,6 +38,10 @@ class ApprovalRequest(Frozen):
     totals: tuple[TotalReading, ...] = Field(default=(), exclude_if=lambda totals: not totals)
     question: str | None = Field(default=None, exclude_if=lambda text: text is None)
     answer_schema: JsonObject | None = Field(default=None, exclude_if=lambda schema: schema is None)
+    # Every role that is waited for now, if there are several. `approver_role` is the first.
+    approver_roles: tuple[str, ...] = Field(default=(), exclude_if=lambda roles: not roles)
+    # Which stage's turn it is, from 1, if there are stages.
+    stage: int | None = Field(default=None, exclude_if=lambda stage: stage is None)
 
 
 class ApprovalDecision(Frozen):

@@ -165,6 +165,7 @@ class SavedRequest:
 
 # Gives an open request's next revision, or None to leave it. It may be called on any thread.
 Revision: TypeAlias = Callable[[StoredRequest], StoredRequest | None]
+Announcement: TypeAlias = Callable[[StoredRequest, StoredRequest], Sequence["Notice"]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -216,9 +217,18 @@ class DurableStore(Protocol):
         """
 
     async def revise_request(
-        self, run_id: str, approval_id: str, revise: Revision, *, acquire_for: str | None = None
+        self,
+        run_id: str,
+        approval_id: str,
+        revise: Revision,
+        *,
+        announce: Announcement | None = None,
+        acquire_for: str | None = None,
     ) -> SavedRequest:
-        """Read a request and `save_request` its revision, acquiring a run of that app."""
+        """Read a request and `save_request` its revision, acquiring a run of that app.
+
+        `announce` gives the notices, from the request before and after.
+        """
 
     async def due_requests(self, now: datetime, app: str | None = None) -> Sequence[StoredRequest]:
         """Some of the requests whose `due_at` is at or before `now`, earliest first."""

@@ -1,17 +1,19 @@
 """The event of each hook point, and what middleware may answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from pydantic import Field
 
 from harnessweaver.contract.approvals import ApprovalDecision, ApprovalRequest
-from harnessweaver.contract.base import Frozen, Json
+from harnessweaver.contract.base import Frozen, Json, JsonObject
 from harnessweaver.contract.context import ContextItem
 from harnessweaver.contract.enums import HookPoint, RunStatus
 from harnessweaver.contract.errors import ErrorInfo
 from harnessweaver.contract.models import ModelRequest, ModelResponse, StreamChunk, Usage
 from harnessweaver.contract.routing import Decision, DecisionRequest
+from harnessweaver.contract.stages import ApprovalStage
 from harnessweaver.contract.tools import ToolCall, ToolInfo, ToolResult
 
 
@@ -135,8 +137,16 @@ class Escalate:
 
 @dataclass(frozen=True, slots=True)
 class Suspend:
+    """Each of `stages` is an ApprovalStage, or a mapping of its keys."""
+
     reason: str
     approver_role: str | None = None
+    stages: Sequence[ApprovalStage | JsonObject] = ()
+
+    def __post_init__(self) -> None:
+        if self.stages and self.approver_role is not None:
+            raise ValueError("With stages, approver_role belongs in a stage. Move it into one.")
+        object.__setattr__(self, "stages", tuple(map(ApprovalStage.model_validate, self.stages)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,12 +9,13 @@ from pydantic import Field
 from harnessweaver.contract.base import Frozen, JsonObject
 from harnessweaver.contract.enums import HookPoint, PolicyEffect
 from harnessweaver.contract.envelope import Envelope, Labels, Principal
+from harnessweaver.contract.stages import NamesApprovers, Stages
 from harnessweaver.contract.tools import ToolInfo
 
 _STRENGTH = {PolicyEffect.ALLOW: 0, PolicyEffect.REQUIRE_APPROVAL: 1, PolicyEffect.DENY: 2}
 
 
-class PolicyRule(Frozen):
+class PolicyRule(NamesApprovers):
     id: str | None = None
     when: str
     effect: PolicyEffect
@@ -22,6 +23,7 @@ class PolicyRule(Frozen):
     hook: Literal["tool.before", "run.start"] = "tool.before"
     approver_role: str | None = None
     quorum: int | None = Field(default=None, ge=1)
+    stages: Stages = ()
 
 
 class PolicyConfig(Frozen):

@@ -3,20 +3,25 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum, auto
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, AwareDatetime, Field
 
 from harnessweaver.contract.approvals import Answer, ApprovalDecision, ApprovalRequest
-from harnessweaver.contract.base import Frozen, Json, JsonObject
+from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject
 from harnessweaver.contract.enums import Band, HookPoint
 from harnessweaver.contract.envelope import Labels, Principal
+from harnessweaver.contract.tally import Tally
 from harnessweaver.contract.totals import ShareState
 
 _SETTLING_ANSWERS: dict[str, Literal["done", "failed"]] = {
     "happened": "done",
     "not_happened": "failed",
 }
+
+
+def _stored_if_set(default: Any) -> Any:
+    return Field(default=default, exclude_if=lambda value: value == default)
 
 
 class RequestStatus(StrEnum):
@@ -41,6 +46,10 @@ class Vote(Frozen):
     edited_args: JsonObject | None = None
     redacted_args: JsonObject | None = None
     result: Json = None
+    # The keys of the requirements that had been passed on to this person's role.
+    stands_in_for: tuple[str, ...] = _stored_if_set(())
+    # Cast by whoever started the run, where duties are separated.
+    is_requester: bool = _stored_if_set(False)
 
     def as_decision(self, approval_id: str) -> ApprovalDecision:
         return ApprovalDecision(
@@ -61,16 +70,37 @@ class Requirement(Frozen):
     role: str | None = None
     quorum: int = 1
     band: Band | None = None
+    # Whoever counts for this role counts for no other.
+    distinct: bool = _stored_if_set(False)
+    # Its number among its control's stages, from 1. Only a stage has the fields below; the others
+    # share those of the request.
+    stage: int | None = _stored_if_set(None)
+    timeout: Duration | None = _stored_if_set(None)
+    on_timeout: Literal["escalate", "reject"] | None = _stored_if_set(None)
+    escalate_after: Duration | None = _stored_if_set(None)
+    escalate_to: str | None = _stored_if_set(None)
+    escalated: bool = _stored_if_set(False)
 
-    def missing_votes(self, votes: Iterable[Vote]) -> int:
-        voters = {
-            vote.approver.id for vote in votes if self.role is None or self.role in vote.counts_as
-        }
-        return max(self.quorum - len(voters), 0)
+    def __hash__(self) -> int:
+        return hash((self.source, self.stage, self.role))
+
+    @property
+    def key(self) -> str:
+        """What stays the same when the controls are asked again."""
+        return f"{self.source}:{self.stage or ''}:{self.role or ''}"
+
+    @property
+    def bars_requester(self) -> bool:
+        return bool(self.role or self.quorum > 1 or self.stage)
+
+    def accepts(self, vote: Vote) -> bool:
+        if vote.is_requester and self.bars_requester:
+            return False
+        return self.role is None or self.role in vote.counts_as or self.key in vote.stands_in_for
 
 
 def unmet(requirements: Iterable[Requirement], votes: Sequence[Vote]) -> list[Requirement]:
-    return [requirement for requirement in requirements if requirement.missing_votes(votes)]
+    return Tally(requirements, votes).unmet
 
 
 class StoredRequest(Frozen):
@@ -109,6 +139,10 @@ class StoredRequest(Frozen):
     addressee: str | None = Field(default=None, exclude_if=lambda name: name is None)
     # The channels that are told of it, again when it is escalated.
     channels: tuple[str, ...] = ()
+    # With stages, the request's expiry moves with each turn. This is the time that a requirement
+    # has if it sets none of its own.
+    timeout: Duration | None = _stored_if_set(None)
+    # The escalation of the requirements that aren't stages.
     escalate_at: AwareDatetime | None = None
     escalate_to: str | None = None
     escalated: bool = False
@@ -142,20 +176,82 @@ class StoredRequest(Frozen):
     @property
     def bars_requester(self) -> bool:
         """Whether, where duties are separated, whoever started the run can't answer."""
-        return not self.allow_self and any(r.role or r.quorum > 1 for r in self.requirements)
+        return not self.allow_self and any(r.bars_requester for r in self.requirements)
+
+    @property
+    def was_escalated(self) -> bool:
+        return self.escalated or any(each.escalated for each in self.requirements)
+
+    def tally(self) -> Tally:
+        return Tally(self.requirements, self.votes, distinct=self.was_escalated)
+
+    def passed_to(self, requirement: Requirement) -> str | None:
+        """The role that answers in the place of the requirement's own, after an escalation."""
+        holder = self if requirement.stage is None else requirement
+        return holder.escalate_to if holder.escalated else None
 
     def wanted_roles(self, of: Sequence[Requirement] | None = None) -> list[str | None]:
-        """The roles that can meet requirements, by default the unmet ones. None is anyone."""
-        if self.escalated:
-            return [self.escalate_to]
-        return list(dict.fromkeys(r.role for r in of or unmet(self.requirements, self.votes)))
+        """The roles that can meet requirements, by default those open now. None is anyone."""
+        wanted = of or self.tally().open_to_votes
+        return list(dict.fromkeys(self.passed_to(each) or each.role for each in wanted))
+
+    def vote_by(self, person: Principal, decision: Answer, at: datetime) -> Vote:
+        """With what it would count as now."""
+        current = self.tally().current
+        answerable = (r for r in self.requirements if r.stage is None or r in current)
+        passed_on = (each for each in answerable if self.passed_to(each) in person.roles)
+        return Vote(
+            approver=person,
+            decision=decision,
+            at=at,
+            counts_as=tuple(sorted(set(person.roles))),
+            stands_in_for=tuple(each.key for each in passed_on),
+        )
+
+    def would_count(self, person: Principal) -> bool:
+        """Whether this person's consent would bring the request nearer to its end."""
+        vote = self.vote_by(person, "approve", self.request.requested_at)
+        return self.tally().is_advanced_by(vote)
+
+    def escalations(self) -> dict[Requirement, datetime]:
+        """When each requirement that waits now is to be passed on."""
+        tally, moments = self.tally(), {}
+        for each in tally.current:
+            if each.stage is None and self.escalate_at and not self.escalated:
+                moments[each] = self.escalate_at
+            elif each.escalate_after is not None and not each.escalated:
+                began = tally.turn_came_at(each, self.request.requested_at)
+                moments[each] = began + each.escalate_after
+        return moments
+
+    def deadlines(self) -> dict[Requirement, datetime]:
+        """In a request with stages: when each requirement that waits now runs out of time."""
+        tally = self.tally()
+        return {
+            each: tally.turn_came_at(each, self.request.requested_at) + timeout
+            for each in tally.current
+            if (timeout := each.timeout or self.timeout) is not None
+        }
+
+    def addressed(self) -> Self:
+        """The request, saying whom it waits for now, and until when."""
+        tally = self.tally()
+        roles = tuple(filter(None, self.wanted_roles(tally.current)))
+        changes: JsonObject = {
+            "approver_role": roles[0] if roles else None,
+            "approver_roles": roles if len(roles) > 1 else (),
+            "stage": tally.stage_number,
+        }
+        if tally.stage_number and not self.outlives_run:
+            changes["expires_at"] = min(self.deadlines().values(), default=None)
+        return self.model_copy(update={"request": self.request.model_copy(update=changes)})
 
     @property
     def due_at(self) -> datetime | None:
         """When an open request next changes by itself."""
         if not self.is_open:
             return None
-        moments = (self.request.expires_at, None if self.escalated else self.escalate_at)
+        moments = (self.request.expires_at, *self.escalations().values())
         return min((moment for moment in moments if moment), default=None)
 
     def is_due(self, now: datetime) -> bool:

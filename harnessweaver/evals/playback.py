@@ -222,11 +222,9 @@ class Playback:
         roles = tuple(each.role for each in stored.requirements if each.role)
         fields = decision.model_dump(include={"approver", "decision", "edited_args", "reason"})
         last = Vote.model_validate({**fields, "at": now, "counts_as": roles})
-        others = (
-            max(each.quorum for each in stored.requirements) - 1
-            if last.decision == "approve"
-            else 0
-        )
+        # Enough for stages and distinct approvers too, where nobody counts twice.
+        needed = sum(each.quorum for each in stored.requirements)
+        others = needed - 1 if last.decision == "approve" else 0
         votes = [last.model_copy(update={"approver": Principal(id=f"#{n}")}) for n in range(others)]
         changes |= {"status": Approval.answers[decision.decision], "votes": (*votes, last)}
         return stored.model_copy(update=changes)

@@ -12,6 +12,7 @@ from harnessweaver.contract.durable import (
     FIRST_FENCE,
     MAX_NOTICE_ATTEMPTS,
     NOTICE_GRACE,
+    Announcement,
     Claim,
     CommitAck,
     DuplicateRun,
@@ -221,13 +222,21 @@ class InMemoryRuns:
         return SavedRequest(saved=True, claim=row.take_lease() if acquire else None)
 
     async def revise_request(
-        self, run_id: str, approval_id: str, revise: Revision, *, acquire_for: str | None = None
+        self,
+        run_id: str,
+        approval_id: str,
+        revise: Revision,
+        *,
+        announce: Announcement | None = None,
+        acquire_for: str | None = None,
     ) -> SavedRequest:
         requests = await self.requests(run_id)
         stored = next((each for each in requests if each.request.approval_id == approval_id), None)
         if stored is None or not stored.is_open or (updated := revise(stored)) is None:
             return SavedRequest(saved=False, request=stored)
-        outcome = await self.save_request(updated, acquire=acquire_for == updated.app)
+        notices = announce(stored, updated) if announce else ()
+        acquire = acquire_for == updated.app
+        outcome = await self.save_request(updated, notices=notices, acquire=acquire)
         return replace(outcome, request=updated if outcome.saved else stored)
 
     async def due_requests(self, now: datetime, app: str | None = None) -> Sequence[StoredRequest]:

@@ -29,7 +29,7 @@ from harnessweaver.engine.run.step import Scope, Step, call_of, in_hook
 from harnessweaver.engine.state.matching import likeness
 from harnessweaver.engine.state.records import CallRecord, Origin
 from harnessweaver.engine.waits.approval import Approval
-from harnessweaver.engine.waits.requirements import required_by
+from harnessweaver.engine.waits.requirements import Asking
 from harnessweaver.engine.waits.wait import decision_on
 from harnessweaver.support.jsonsafe import to_json
 from harnessweaver.support.withheld import Withheld, completed
@@ -200,7 +200,7 @@ async def _judge_output(step: Step, output: Json, attempt: int, *, may_repair: b
     event = OutputEvent(output=output, attempt=attempt, schema_name=schema_name, approval=approval)
     fired = await run.controls.fire(HookPoint.OUTPUT_BEFORE, event)
     output = to_json(fired.event.output)
-    requirements, votes = required_by(run.plan, fired), last.votes if last else ()
+    requirements, votes = Asking(run).required_by(fired), last.votes if last else ()
     if unmet(requirements, votes):
         wait = Approval(requirements=requirements, votes=votes, output=output, round=len(asked))
         raise await wait.begin(step)

@@ -185,7 +185,7 @@ class Guard:
         if verdict is None:
             return None
         if verdict.action != GuardAction.REDACT:
-            return _objection(verdict)
+            return _objection(verdict, self.item)
         modified = holder.model_copy(update={path[-1]: verdict.redacted})
         return Continue(event.model_copy(update={path[0]: modified}) if path[1:] else modified)
 
@@ -203,7 +203,7 @@ class Guard:
                     "context_dropped", {"id": item.id}, source=self.source, reason=verdict.reason
                 )
             else:
-                return _objection(verdict)
+                return _objection(verdict, self.item)
         if tuple(kept) == event.items:
             return None
         return Continue(event.model_copy(update={"items": tuple(kept)}))
@@ -217,13 +217,13 @@ def _cleaned(piece: Piece, result: GuardResult, placeholders: Placeholders | Non
     return clean_text(numbered(piece.text, result, placeholders))
 
 
-def _objection(verdict: Verdict) -> Outcome:
+def _objection(verdict: Verdict, item: GuardItem) -> Outcome:
     match verdict.action:
         case GuardAction.REPAIR:
             return Retry(verdict.reason)
         case GuardAction.ESCALATE:
             return Escalate(verdict.reason)
         case GuardAction.REQUIRE_APPROVAL:
-            return Suspend(verdict.reason)
+            return Suspend(verdict.reason, stages=item.stages)
         case _:
             return Block(verdict.reason, "guard_blocked")

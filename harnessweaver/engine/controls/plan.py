@@ -41,7 +41,11 @@ class Plan:
         self.budget = spec.run_budget(name, None)
         self.input_type = None if name is None else spec.input_type(name)
         self.output_type = None if name is None else spec.output_type(name)
-        own_approvals = self.task.approvals.model_dump(exclude={"tools"}, exclude_none=True)
+        own = dict(self.task.approvals)
+        own_approvals = {k: v for k, v in own.items() if k != "tools" and v not in (None, ())}
+        if "approver_role" in own_approvals and not self.in_baseline("approvals.stages"):
+            # A task that names a role means that role, and not the stages of the whole spec.
+            own_approvals.setdefault("stages", ())
         self.approvals = spec.approvals.model_copy(update=own_approvals)
         self.policy: PolicyEngine = components.get(spec, "PolicyEngine", spec.policy)
         self.guards = list(self._guards())

@@ -182,7 +182,7 @@ class Runtime(Host):
 
     async def answer(self, run_id: str, decision: ApprovalDecision) -> RunResult:
         """Save an answer, then advance its run here, and the parents that waited with it."""
-        _, claim = await answers.save_answer(
+        saved, claim = await answers.save_answer(
             self.store,
             run_id,
             decision,
@@ -190,6 +190,10 @@ class Runtime(Host):
             check_edit=partial(checked_edit, self),
             acquire_for=None if self.draining else self.app,
         )
+        if saved.is_open and saved.request.stage:
+            # The next stage's people are told now, since a script may end before any sweep.
+            notices = await self.store.claim_notices(self.app, self.clock.now())
+            await self.outbox.redeliver(self.store, notices)
         result = (claim and await self.go_on(claim)) or await self.settle(run_id)
         await self.advance_upwards(claim.run.record.envelope.parent_run_id if claim else None)
         return result

@@ -17,7 +17,7 @@ from harnessweaver.engine.tools.restoring import take_in_edit
 from harnessweaver.engine.tools.schema_changes import why_not_covered
 from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.engine.waits.approval import Approval
-from harnessweaver.engine.waits.requirements import required_by
+from harnessweaver.engine.waits.requirements import Asking
 from harnessweaver.engine.waits.wait import decision_on
 from harnessweaver.support.jsonsafe import digest_of, to_json
 
@@ -76,14 +76,15 @@ class CallApproval:
         """None if the call may run. Otherwise ask, or return what the model is told instead."""
         run, last = self._run, self._last
         by_governor = [*by_governor, *self._totals.requirements]
-        requirements = [*required_by(run.plan, self._fired), *by_governor]
+        requirements = [*Asking(run, tool, call).required_by(self._fired), *by_governor]
         votes: tuple[Vote, ...] = ()
         if last is not None and call_digest(call) == call_digest(_agreed_call(last)):
             votes = self._totals.votes_that_stand(last)
         elif last is not None:
             # Middleware changed the call after it was approved, so all must be asked again.
-            by_source = {each.source: each for each in (*last.requirements, *requirements)}
-            requirements = list(by_source.values())
+            asking = {each.source for each in requirements}
+            earlier = (each for each in last.requirements if each.source not in asking)
+            requirements[:0] = [each.model_copy(update={"escalated": False}) for each in earlier]
         if not unmet(requirements, votes):
             run.controls.halt_on(self._fired.once_approved)
             if self._is_an_edit:
@@ -95,7 +96,7 @@ class CallApproval:
             return not_run(call, "ApprovalRejected", "This call was rejected earlier in this run.")
         # Nobody is asked about a call that the run couldn't afford anyway.
         run.controls.check_budget("tool_calls")
-        for requirement in by_governor:
+        for requirement in {each.source: each for each in by_governor}.values():
             self._trace("suspend", "approval_required", requirement)
         number = 0 if last is None else last.round + 1
         wait = Approval(

@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 
 from harnessweaver.contract.base import JsonObject, format_duration
 from harnessweaver.contract.errors import RunBlocked, ToolError
-from harnessweaver.contract.requests import StoredRequest
+from harnessweaver.contract.requests import StoredRequest, Vote, unmet
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.contract.totals import ShareState
 from harnessweaver.engine.state.faults import fault_point
@@ -19,7 +19,7 @@ from harnessweaver.engine.tools.invocation import Invocation
 from harnessweaver.engine.tools.messages import shown_without_result
 from harnessweaver.engine.tools.rates import Reservation
 from harnessweaver.engine.tools.totals import CallTotals
-from harnessweaver.engine.waits.requirements import require_judge_of
+from harnessweaver.engine.waits.requirements import require_judge_of, required_to_repeat
 from harnessweaver.engine.waits.unknown import UnknownOutcome
 from harnessweaver.engine.waits.wait import decision_on
 
@@ -136,6 +136,10 @@ class Write:
                 raise run.state.stop(halt)
             if decision is not None and decision.decision == "happened":
                 await invocation.succeed(decision.result)
+            elif unmet(required_to_repeat(run, self._step.place, ""), asked[-1].votes):
+                # The request took fewer people than the write did: its store closes a request with
+                # each vote, or an earlier release opened it.
+                raise await self._question(attempt, asked[-1].votes).begin(self._step)
             else:
                 if not await self._check_again(asked[-1]):
                     raise await self._question_of_totals(attempt, asked[-1]).begin(self._step)
@@ -178,7 +182,7 @@ class Write:
         question.votes, question.totals = totals.votes_that_stand(answered), totals.readings
         return question
 
-    def _question(self, attempt: Attempt) -> UnknownOutcome:
+    def _question(self, attempt: Attempt, votes: Sequence[Vote] = ()) -> UnknownOutcome:
         invocation = self._invocation
         reason = (
             f"{invocation.tool.name} {attempt.reason or CUT_SHORT}, so it is not known whether it "
@@ -186,7 +190,8 @@ class Write:
         )
         judge = require_judge_of(self._run, [(self._step.place, invocation.tool)], reason)
         return UnknownOutcome(
-            requirements=[judge],
+            requirements=required_to_repeat(self._run, self._step.place, reason) or [judge],
+            votes=votes,
             call=invocation.call,
             tool=invocation.tool,
             round=attempt.number,

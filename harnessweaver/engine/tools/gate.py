@@ -51,7 +51,7 @@ async def check_rules(
     requirements = await governor.apply_policy(run, tool, call)
     requirements += governor.standing_requirements(run, tool, call)
     # 4. So may the lethal trifecta.
-    requirements += governor.check_trifecta(run, tool)
+    requirements += governor.check_trifecta(run, tool, call)
     return Assessment(tool, requirements)
 
 
@@ -75,7 +75,7 @@ async def assess(
     await reserved.enter_async_context(totals)
     await totals.read(assessment.tool, call)
     # 6. The judge may refuse, or ask for a person.
-    assessment.requirements += await governor.consult_judge(run, call)
+    assessment.requirements += await governor.consult_judge(run, assessment.tool, call)
     return assessment
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from harnessweaver.contract.enums import GuardAction, HookPoint, PolicyEffect, TraceKind
 from harnessweaver.contract.errors import ProviderError, ToolError
@@ -16,7 +17,7 @@ from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Step
 from harnessweaver.engine.state.halts import describe
 from harnessweaver.engine.tools.invocation import transport_of
-from harnessweaver.engine.waits.requirements import require
+from harnessweaver.engine.waits.requirements import Asking
 from harnessweaver.spec.model.manifest import definition_digest
 from harnessweaver.support.schemas import summarize
 from harnessweaver.support.timeouts import within
@@ -120,13 +121,21 @@ async def apply_policy(run: Run, tool: Tool, call: ToolCall) -> list[Requirement
         source, reason = _rule_source(decision.rule), decision.reason or "Policy denies this call"
         raise run.controls.blocked(source, "policy_denied", reason, step=3, rule=decision.rule)
     rules = {rule_name(rule, n): rule for n, rule in enumerate(plan.spec.policy.rules)}
-    requirements = []
+    ask, requirements = Asking(run, tool, call), []
     for name in (decision.rule, *decision.also):
         rule = rules.get(name or "")
         given = decision.reason if name == decision.rule else rule and rule.reason
         reason = given or f"Policy rule {name} asks for approval"
-        role, quorum = (rule.approver_role, rule.quorum) if rule else (None, None)
-        requirements.append(require(plan, _rule_source(name), reason, role, quorum))
+        source = _rule_source(name)
+        if rule is None:
+            requirements += ask.require(source, reason)
+        elif rule.stages and plan.spec.policy.default_effect == PolicyEffect.ALLOW:
+            requirements += ask.stages(source, reason, rule.stages)
+        else:
+            # A match replaces the default effect, so here someone is asked even if no stage is.
+            requirements += ask.require(
+                source, reason, rule.approver_role, rule.quorum, rule.stages
+            )
     return requirements
 
 
@@ -136,15 +145,21 @@ def _rule_source(name: str | None) -> str:
 
 def standing_requirements(run: Run, tool: Tool, call: ToolCall) -> Iterator[Requirement]:
     plan, rule, risk = run.plan, tool.rules.approval, tool.info.risk
+    ask = Asking(run, tool, call)
     if rule is not None and _approval_rule_applies(run, tool, call):
         condition = f" when {rule.when}" if rule.when else ""
         reason = rule.reason or f"{tool.name} needs approval{condition}"
-        yield require(plan, f"tools[{tool.name}].approval", reason, rule.approver_role, rule.quorum)
+        source = f"tools[{tool.name}].approval"
+        if rule.stages:
+            yield from ask.stages(source, reason, rule.stages)
+        else:
+            yield from ask.require(source, reason, rule.approver_role, rule.quorum)
     if plan.spec.tools.approval_by_risk.get(risk) == "required":
-        yield require(plan, f"tools.approval_by_risk.{risk}", f"Tools of {risk} risk need approval")
+        source = f"tools.approval_by_risk.{risk}"
+        yield from ask.require(source, f"Tools of {risk} risk need approval")
     if tool.name in plan.task.approvals.tools:
         source = f"tasks.{plan.name}.approvals.tools"
-        yield require(plan, source, f"In this task, {tool.name} needs approval")
+        yield from ask.require(source, f"In this task, {tool.name} needs approval")
 
 
 def _approval_rule_applies(run: Run, tool: Tool, call: ToolCall) -> bool:
@@ -155,7 +170,7 @@ def _approval_rule_applies(run: Run, tool: Tool, call: ToolCall) -> bool:
     return condition.evaluate(request.variables(condition.variables)) is not False
 
 
-def check_trifecta(run: Run, tool: Tool) -> list[Requirement]:
+def check_trifecta(run: Run, tool: Tool, call: ToolCall) -> list[Requirement]:
     labels, mode = run.env.labels, run.plan.spec.tools.trifecta
     if mode == "off" or not (tool.info.egress and labels.untrusted_seen and labels.private_seen):
         return []
@@ -165,13 +180,14 @@ def check_trifecta(run: Run, tool: Tool) -> list[Requirement]:
     )
     if mode == "block":
         raise run.controls.blocked("tools.trifecta", "trifecta", reason, step=4)
-    return [require(run.plan, "tools.trifecta", reason)]
+    return Asking(run, tool, call).require("tools.trifecta", reason)
 
 
-async def consult_judge(run: Run, call: ToolCall) -> list[Requirement]:
+async def consult_judge(run: Run, tool: Tool, call: ToolCall) -> list[Requirement]:
     judge = run.plan.judge
     if judge is None:
         return []
+    ask = partial(Asking(run, tool, call).require, judge.source, stages=judge.item.stages)
     # The judge may be a model.
     arguments = await run.state.placeholders.conceal(call.arguments)
     text = json.dumps({"tool": call.name, "arguments": arguments}, ensure_ascii=False)
@@ -180,9 +196,9 @@ async def consult_judge(run: Run, call: ToolCall) -> list[Requirement]:
     except Exception as error:
         reason = f"The tool judge failed with {describe(error)}, so a person must decide"
         run.timeline.add(TraceKind.FAILURE, judge.source, code="middleware_error", reason=reason)
-        return [require(run.plan, judge.source, reason)] if judge.enforces else []
+        return ask(reason) if judge.enforces else []
     if verdict is None:
         return []
     if verdict.action == GuardAction.BLOCK:
         raise run.controls.blocked(judge.source, "judge_blocked", verdict.reason, step=6)
-    return [require(run.plan, judge.source, verdict.reason)]
+    return ask(verdict.reason)

@@ -94,11 +94,7 @@ class CallTotals:
             if now.is_over and now.source in shown and _covers(shown[now.source], now)
         }
         unread = [each for each in self.requirements if each.source not in self._agreed]
-        return tuple(
-            vote
-            for vote in asked.votes
-            if not any(r.role in (None, *vote.counts_as) for r in unread)
-        )
+        return tuple(vote for vote in asked.votes if not any(r.accepts(vote) for r in unread))
 
     async def reserve(self) -> bool:
         """Once `requirements` are met. False if a total has grown, so that they must be met anew.

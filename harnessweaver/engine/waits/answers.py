@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from harnessweaver.contract.approvals import Answer, ApprovalDecision
 from harnessweaver.contract.base import JsonObject
-from harnessweaver.contract.durable import Claim, DurableStore
+from harnessweaver.contract.durable import Claim, DurableStore, Notice
 from harnessweaver.contract.envelope import Principal
 from harnessweaver.contract.errors import (
     AlreadyAnswered,
@@ -15,7 +15,7 @@ from harnessweaver.contract.errors import (
     PolicyDenied,
     ValidationFailed,
 )
-from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote, unmet
+from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote
 from harnessweaver.engine.run import outbox
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.waits.kinds import KINDS, answers_to
@@ -50,7 +50,9 @@ async def save_answer(
     fault_point("answer.before")
     # Whoever loses a race reads the request again, and learns what the winner did.
     while True:
-        outcome = await store.revise_request(run_id, approval_id, answered, acquire_for=acquire_for)
+        outcome = await store.revise_request(
+            run_id, approval_id, answered, announce=_next_turn, acquire_for=acquire_for
+        )
         if (stored := outcome.request) is None:
             message = f"Run {run_id!r} has no open request {approval_id!r}."
             raise NotFound(message, approval_id=approval_id)
@@ -82,14 +84,26 @@ def why_not(
         return None if is_theirs else "Only whoever started the run can answer this question."
     if separate_duties and stored.bars_requester and principal.id == stored.requested_by:
         return "You started this run, so someone else must answer its request."
-    # Anyone whose consent is wanted may still object, also after giving it.
-    objects = decision == "reject"
-    if not objects and any(vote.approver.id == principal.id for vote in stored.votes):
-        return "You have already approved this request. It needs someone else as well."
-    roles = stored.wanted_roles(stored.requirements if objects else None)
-    if None in roles or any(role in roles for role in principal.roles):
+    tally, consents = stored.tally(), KINDS[stored.request.kind].consents
+    # "approve" also stands for any consent, where a caller asks whether it is someone's turn.
+    is_vote = decision == "approve" or decision in consents
+    if is_vote:
+        roles = stored.wanted_roles()
+    else:
+        # Anyone whose consent is wanted may still object, also after giving it.
+        roles = stored.wanted_roles(tally.reached if decision == "reject" else stored.requirements)
+    has_role = None in roles or any(role in roles for role in principal.roles)
+    if has_role and (not is_vote or stored.would_count(principal)):
         return None
-    return f"Answering this request needs the role {' or '.join(map(str, roles))}."
+    has_counted = any(
+        vote.approver.id == principal.id for r in stored.requirements for vote in tally.votes_for(r)
+    )
+    if is_vote and (has_role or has_counted):
+        return "You have already approved this request. It needs someone else as well."
+    wanted = " or ".join(map(str, roles))
+    if any(each.role in principal.roles for each in tally.unmet if each not in tally.current):
+        return f"It is not your turn yet. This request first needs the role {wanted}."
+    return f"Answering this request needs the role {wanted}."
 
 
 async def sweep_requests(store: DurableStore, now: datetime, app: str | None = None) -> list[str]:
@@ -110,12 +124,24 @@ async def pass_time(
     changes: JsonObject = {"revision": stored.revision + 1}
     if stored.request.expires_at is not None and stored.request.expires_at <= now:
         changes |= {"status": RequestStatus.EXPIRED, "resolved_at": now}
+        updated = stored.model_copy(update=changes)
     else:
-        request = stored.request.model_copy(update={"approver_role": stored.escalate_to})
-        changes |= {"escalated": True, "request": request}
-    updated = stored.model_copy(update=changes)
+        due = [each for each, at in stored.escalations().items() if at <= now]
+        changes["escalated"] = stored.escalated or any(each.stage is None for each in due)
+        changes["requirements"] = tuple(
+            each.model_copy(update={"escalated": True}) if each.stage and each in due else each
+            for each in stored.requirements
+        )
+        updated = stored.model_copy(update=changes).addressed()
     notices = outbox.notices_of([updated] if updated.is_open else [])
     return updated if (await store.save_request(updated, notices=notices)).saved else None
+
+
+def _next_turn(before: StoredRequest, after: StoredRequest) -> list[Notice]:
+    """A stage's people are told when the stage before it is complete."""
+    has_moved_on = after.is_open and after.request.stage != before.request.stage
+    is_new = set(after.tally().current) - set(before.tally().current) if has_moved_on else ()
+    return outbox.notices_of([after] if is_new else [])
 
 
 def _refusal(
@@ -149,36 +175,28 @@ def _vote(
     separate_duties: bool,
 ) -> Vote:
     approver = decision.approver
-    roles = set(approver.roles)
-    if stored.escalated:
-        roles |= {each.role for each in stored.requirements if each.role}
+    fields: JsonObject = {}
     if separate_duties and not stored.allow_self and approver.id == stored.requested_by:
         # Their edit may carry over to a request for a role, where it must not count.
-        roles = set()
+        fields = {"counts_as": (), "stands_in_for": (), "is_requester": True}
     edited, redacted = edit
     # A run that has ended can't use a result, and its content is no longer kept.
     gives_result = decision.decision in ("happened", "answer") and not stored.outlives_run
-    return Vote(
-        approver=approver,
-        decision=decision.decision,
-        at=now,
-        counts_as=tuple(sorted(roles)),
-        reason=clean_text(decision.reason) if decision.reason else None,
-        edited_args=edited,
-        redacted_args=redacted,
-        result=to_json(decision.result) if gives_result else None,
-    )
+    fields |= {
+        "reason": clean_text(decision.reason) if decision.reason else None,
+        "edited_args": edited,
+        "redacted_args": redacted,
+        "result": to_json(decision.result) if gives_result else None,
+    }
+    return stored.vote_by(approver, decision.decision, now).model_copy(update=fields)
 
 
 def _with_vote(stored: StoredRequest, vote: Vote, *, one_vote_closes: bool) -> StoredRequest:
     """`one_vote_closes`: the store can only replace a request, so the run carries votes over."""
     votes = (vote,) if vote.decision == "edit" else (*stored.votes, vote)
-    changes: JsonObject = {"votes": votes, "revision": stored.revision + 1}
-    if vote.decision == "approve" and unmet(stored.requirements, votes) and not one_vote_closes:
-        voted = stored.model_copy(update=changes)
-        role = next(filter(None, voted.wanted_roles()), None)
-        changes["request"] = stored.request.model_copy(update={"approver_role": role})
-    else:
-        status = KINDS[stored.request.kind].answers[vote.decision]
-        changes |= {"status": status, "resolved_at": vote.at}
-    return stored.model_copy(update=changes)
+    voted = stored.model_copy(update={"votes": votes, "revision": stored.revision + 1})
+    kind = KINDS[stored.request.kind]
+    may_stay_open = vote.decision in kind.consents and vote.decision != "edit"
+    if may_stay_open and voted.tally().unmet and not one_vote_closes:
+        return voted.addressed()
+    return voted.model_copy(update={"status": kind.answers[vote.decision], "resolved_at": vote.at})

@@ -21,6 +21,7 @@ class Approval(Wait):
         "edit": RequestStatus.EDITED,
     }
     code = "approval_required"
+    consents = ("approve", "edit")
 
     # The run's answer, if that is what waits and not a call.
     output: Json = None
@@ -43,7 +44,9 @@ class Approval(Wait):
         """Why the call may not be made, if the request was rejected or has expired."""
         if decision is None:
             expiry = super().verdict(run, stored, None)
-            if expiry is not None and run.plan.approvals.on_timeout == "reject":
+            late = (r for r, at in stored.deadlines().items() if at == stored.request.expires_at)
+            own = next((each.on_timeout for each in late), None)
+            if expiry is not None and (own or run.plan.approvals.on_timeout) == "reject":
                 return RunBlocked(expiry.message, **expiry.details)
             return expiry
         if decision.decision != "reject":

@@ -24,6 +24,7 @@ class UnknownOutcome(Wait):
         "stop": RequestStatus.RESOLVED,
     }
     code = "outcome_unknown"
+    consents = ("retry",)
 
     idempotency_key: str
 

@@ -32,6 +32,8 @@ class Wait:
     answers: ClassVar[Mapping[Answer, RequestStatus]]
     # The cause with which a run escalates if it can't wait.
     code: ClassVar[str]
+    # The answers that count as votes, and must meet every requirement. Any other settles it alone.
+    consents: ClassVar[tuple[Answer, ...]] = ()
 
     requirements: Sequence[Requirement]
     # Votes on an earlier request for the same call, which still count.
@@ -134,6 +136,8 @@ class Wait:
         if tool is not None:
             fields["description"], fields["summary"] = tool.offer.description, tool.rules.summary
             fields["input_schema"] = tool.offer.input_schema
+        if any(each.stage for each in self.requirements):
+            fields["timeout"] = request.expires_at and request.expires_at - now
         return StoredRequest(
             request=request,
             app=run.state.stored.app,
@@ -147,7 +151,7 @@ class Wait:
             labels=run.env.labels,
             allow_self=settings.allow_self,
             **(fields | self.stored_fields(run)),
-        )
+        ).addressed()
 
 
 def decision_on(run: Run, stored: StoredRequest) -> ApprovalDecision | None:

@@ -8,11 +8,13 @@ from pydantic import BaseModel
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import SpecError
+from harnessweaver.contract.stages import Stages
 from harnessweaver.plugins.decorators import ProviderDef, RunnerDef
 from harnessweaver.spec.checks.graders import check_grader
 from harnessweaver.spec.checks.httptools import request_mistakes, unfilled_placeholder
 from harnessweaver.spec.checks.prices import unpriced_budgets
 from harnessweaver.spec.checks.reach import check_reach
+from harnessweaver.spec.checks.stages import half_an_escalation, stages_in
 from harnessweaver.spec.checks.totals import total_mistakes, unknown_tools
 from harnessweaver.spec.model import shape
 from harnessweaver.spec.model.manifest import ToolManifest
@@ -102,8 +104,18 @@ class Checker:
         spec = self._spec
         for rule in spec.policy.rules if spec.policy.use in CEL_ENGINES else ():
             self._compile(("policy", "rules", rule.id or ""), rule.when, POLICY_VARIABLES)
+        for path, stages in stages_in(spec.sections):
+            self._stages(stages, lambda keys, text, path=path: self._at((*path, *keys), text))
         for check in spec.validation.rules:
             self._compile(("validation", "rules", check.id), check.when, VALIDATION_VARIABLES)
+
+    def _stages(self, stages: Stages, at: Callable[..., Problem]) -> None:
+        for index, stage in enumerate(stages):
+            if stage.when is not None:
+                with self._checking(at(("stages", index, "when"), "")):
+                    Expression(stage.when, POLICY_VARIABLES)
+            if mistake := half_an_escalation(stage, self._spec.sections):
+                self._refuse(at(("stages", index), mistake))
 
     def _choice(self, choice: Choice) -> None:
         path, kind, selection = choice
@@ -212,6 +224,11 @@ class Checker:
         for index, total in enumerate(tool.totals):
             for key, mistake in total_mistakes(total, tool.totals[:index]):
                 self._refuse(document.problem(("spec", "totals", index, key), mistake))
+        if tool.approval:
+            self._stages(
+                tool.approval.stages,
+                lambda keys, text: document.problem(("spec", "approval", *keys), text),
+            )
         is_gated = any(manifest.name in task.approvals.tools for task in self._spec.tasks.values())
         is_gated |= any(manifest.name in total.tools for total in self._spec.tools.totals)
         if manifest.side_effect(needs_approval=is_gated) != tool.side_effect:

@@ -18,6 +18,7 @@ from harnessweaver.spec.model.sections import CEL_ENGINES, Sections, TaskApprova
 from harnessweaver.support.problems import KeyPath, Problem, refusal
 
 _UNSET = object()
+_WHO = ("approver_role", "stages")
 _ENGINE = ("policy", "use")
 # Changing one of these would make a lock on any other key of the item pointless.
 _SWITCHES = ("use", "enabled", "mode", "hooks")
@@ -92,6 +93,9 @@ def _baseline_locks(tree: Tree) -> list[Lock]:
 def _implied(lock: Lock, tree: Tree) -> Iterator[Lock]:
     if lock.pattern[0] == "policy":
         yield Lock(_ENGINE, lock.mark, lock.pattern)
+    if lock.pattern == ("approvals", "approver_role"):
+        # Stages would be asked in the place of that role.
+        yield Lock(("approvals", "stages"), lock.mark, lock.pattern)
     for path, _ in tree.walk():
         is_item = shape.is_item_list(path[:-1]) or path == ("tools", "judge")
         if is_item and len(lock.pattern) > len(path) and shape.overlaps(lock.pattern, path):
@@ -148,6 +152,12 @@ def _shadowed(tree: Tree, path: KeyPath, value: Json, locks: list[Lock]) -> Lock
     if value is None or value is _UNSET or len(own) < 2:
         return None
     wide = ("budgets", "per_run", *own[1:]) if own[0] == "budget" else own
+    if own[0] == "approvals" and own[1] in _WHO and value:
+        # A task's role replaces the spec's stages, and a task's stages replace its role and quorum.
+        others = ("approver_role", "quorum") if own[1] == "stages" else ("stages",)
+        held = (lock_on((own[0], key), locks) for key in others if tree.get((own[0], key)))
+        if lock := next(filter(None, held), None):
+            return lock
     if (lock := lock_on(wide, locks)) is None:
         return None
     fixed = tree.leaves(wide[:-1]).get(wide, _UNSET)
@@ -158,6 +168,7 @@ def _shadowed(tree: Tree, path: KeyPath, value: Json, locks: list[Lock]) -> Lock
         return lock if is_limit and not _is_lower(wide, value, fixed) else None
     if own[0] == "approvals":
         is_stricter = own[1] == "quorum" and _is_lower(wide, fixed, value)
+        is_stricter |= own[1] == "distinct_approvers" and value is True
         is_shared = own[1] != "tools" and own[1] in TaskApprovals.model_fields
         return lock if is_shared and not is_stricter else None
     item = wide[: 3 if own[0] == "guardrails" else 2]

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from harnessweaver.contract.base import Duration, Frozen, JsonObject, parse_duration
 from harnessweaver.contract.enums import Risk, SideEffect
+from harnessweaver.contract.stages import NamesApprovers, Stages
 from harnessweaver.contract.tools import SandboxLimits, ToolInfo, ToolSpec
 from harnessweaver.spec.model.http import (
     PLACEHOLDER,
@@ -52,13 +53,14 @@ class RateLimits(Frozen):
     per_tenant: RateSetting | None = None
 
 
-class ApprovalRule(Frozen):
+class ApprovalRule(NamesApprovers):
     """Without `when`, every call needs approval."""
 
     when: str | None = None
     approver_role: str | None = None
     quorum: int | None = Field(default=None, ge=1)
     reason: str | None = None
+    stages: Stages = ()
 
 
 class OutputRules(Frozen):

@@ -12,6 +12,7 @@ from harnessweaver.contract.base import Duration, Frozen, JsonObject
 from harnessweaver.contract.enums import Band, GuardAction, HookPoint, PolicyEffect, Risk
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.policy import PolicyRule
+from harnessweaver.contract.stages import Stages
 from harnessweaver.spec.model.totals import SharedTotal
 
 CEL_ENGINES = ("cel_lite", "cel.policy")
@@ -72,6 +73,8 @@ class GuardItem(Item):
     parallel: bool = False
     # Redact with numbered placeholders, whose values a manifest's `restore` can give to its tool.
     reversible: bool = False
+    # Who is asked when the action is `require_approval`.
+    stages: Stages = ()
     where: Annotated[Literal["local"], _refusing("sidecar", NO_SIDECAR)] = "local"
 
 
@@ -201,6 +204,10 @@ class Approvals(Selection):
     allow_self: bool = False
     escalate_after: Duration | None = None
     escalate_to: str | None = None
+    # Who is asked by a control that names nobody itself.
+    stages: Stages = ()
+    # Whether controls that name different roles need different people.
+    distinct_approvers: bool = Field(default=False, exclude_if=lambda distinct: not distinct)
 
 
 class TaskApprovals(Frozen):
@@ -215,6 +222,8 @@ class TaskApprovals(Frozen):
     allow_self: bool | None = None
     escalate_after: Duration | None = None
     escalate_to: str | None = None
+    stages: Stages = ()
+    distinct_approvers: bool | None = Field(default=None, exclude_if=lambda given: given is None)
 
 
 class Notifications(Frozen):

@@ -73,8 +73,9 @@ class EmailChannel:
         self._recipients = Recipients()
 
     async def notify(self, request: ApprovalRequest, env: Envelope) -> None:
-        recipients = self._config.roles.get(request.approver_role or "", self._config.to)
-        await self._deliver(request, env, recipients)
+        config, roles = self._config, request.approver_roles or (request.approver_role or "",)
+        recipients = (address for role in roles for address in config.roles.get(role, config.to))
+        await self._deliver(request, env, tuple(dict.fromkeys(recipients)))
 
     async def run_ended(self, result: RunResult, env: Envelope) -> None:
         await self._deliver(result, env, self._config.to)

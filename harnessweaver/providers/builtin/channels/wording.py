@@ -45,12 +45,13 @@ class LinkingConfig(BaseModel):
 def message_id(subject: ApprovalRequest | RunResult) -> str:
     """An id by which a receiver can drop duplicates.
 
-    A redelivery keeps it, but it changes when a request passes to another role or a run ends again.
+    A redelivery keeps it, but it changes with a request's role or stage, or if a run ends again.
     """
     if isinstance(subject, RunResult):
         ended = subject.ended_at and subject.ended_at.timestamp()
         return f"msg_{digest_of([subject.run_id, subject.status, ended])}"
-    return f"msg_{digest_of([subject.run_id, subject.approval_id, subject.approver_role])}"
+    turn = [subject.stage, *subject.approver_roles] if subject.stage else []
+    return f"msg_{digest_of([subject.run_id, subject.approval_id, subject.approver_role, *turn])}"
 
 
 def one_line(text: str) -> str:
@@ -78,7 +79,7 @@ def facts(subject: ApprovalRequest | RunResult, env: Envelope, link: str | None)
         expires = subject.expires_at
         rows = {
             "Reason": subject.reason,
-            "Role": subject.approver_role,
+            "Role": ", ".join(subject.approver_roles) or subject.approver_role,
             **rows,
             "Expires": f"{expires:%Y-%m-%d %H:%M %Z}" if expires else None,
             "Request": subject.approval_id,
