@@ -42,6 +42,8 @@ class RequestView(ApprovalRequest):
     )
     question: str | None = Field(description="For the kind `question`, until its run ends.")
     answer_schema: JsonObject | None = Field(description="What a question's `result` must fit.")
+    approver_roles: tuple[str, ...] = Field(description="Who is waited for, if several roles are.")
+    stage: int | None = Field(description="Which stage's turn it is, from 1, if there are stages.")
     demands: tuple[Requirement, ...] = Field(description="The controls that asked for a person.")
     votes: list[VoteView]
     labels: Labels
