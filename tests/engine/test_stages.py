@@ -48,6 +48,7 @@ async def paying(session, input):
 
 HELD_OUTPUT = {"use": "pii.regex", "action": "require_approval"}
 WORKFLOW = {"use": "workflow", "steps": [{"id": "pay", "handler": paying}]}
+TOTAL = {"tools": ["refund"], "per": "day", "max": 0, "over": "require_approval"}
 PLACES = {
     "rule": {"policy": {"rules": [STAGED_RULE]}},
     "middleware": {"middleware": ["desk.holding"], "items": {"middleware": [holding]}},
@@ -55,6 +56,7 @@ PLACES = {
     "guard by default": {"guardrails": {"output": [HELD_OUTPUT]}, "approvals": {"stages": CHAIN}},
     "risk": {"tools_section": {"approval_by_risk": {"low": "required"}}}
     | {"approvals": {"stages": CHAIN}},
+    "total": {"tools_section": {"totals": [TOTAL | {"stages": CHAIN}]}},
     "handler": {"tasks": handled_by(paying, approvals={"tools": ["refund"], "stages": CHAIN})},
     "workflow": {"tasks": {"refund": {"runner": WORKFLOW}}, "policy": {"rules": [STAGED_RULE]}},
 }

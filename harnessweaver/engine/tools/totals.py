@@ -29,7 +29,7 @@ from harnessweaver.engine.run.step import Step
 from harnessweaver.engine.state import recorded_totals
 from harnessweaver.engine.state.writes import idempotency_key
 from harnessweaver.engine.tools.shares import Addition
-from harnessweaver.engine.waits.requirements import require
+from harnessweaver.engine.waits.requirements import Asking
 
 
 class CallTotals:
@@ -49,6 +49,7 @@ class CallTotals:
         self._agreed: dict[str, TotalReading] = {}
         # The state that this object last gave the shares.
         self._state: ShareState | None = None
+        self._asking = Asking(run)
         self._has_shares = bool(step and step.record.values_of_kind(recorded_totals.KIND))
         self.readings: tuple[TotalReading, ...] = ()
         # Who must agree, for the totals that the call goes over.
@@ -74,7 +75,7 @@ class CallTotals:
     async def read(self, tool: Tool, call: ToolCall) -> None:
         """Raises RunBlocked."""
         run = self._run
-        totals = run.plan.totals.get(tool.name, ())
+        totals, self._asking = run.plan.totals.get(tool.name, ()), Asking(run, tool, call)
         self._additions = [await Addition.of(run, total, tool, call) for total in totals]
         now, uses = run.host.clock.now(), self._recorded_uses()
         if None in uses:
@@ -162,10 +163,8 @@ class CallTotals:
                 raise self._blocked(addition, use, reading)
             if reading.is_over:
                 reason = _after(rules.reason, reading.text)
-                self.requirements.append(
-                    require(
-                        self._run.plan, reading.source, reason, rules.approver_role, rules.quorum
-                    )
+                self.requirements += self._asking.require(
+                    reading.source, reason, rules.approver_role, rules.quorum, rules.stages
                 )
 
     def _blocked(self, addition: Addition, use: TotalUse, reading: TotalReading) -> RunBlocked:

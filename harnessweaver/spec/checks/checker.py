@@ -105,17 +105,17 @@ class Checker:
         for rule in spec.policy.rules if spec.policy.use in CEL_ENGINES else ():
             self._compile(("policy", "rules", rule.id or ""), rule.when, POLICY_VARIABLES)
         for path, stages in stages_in(spec.sections):
-            self._stages(stages, lambda keys, text, path=path: self._at((*path, *keys), text))
+            self._stages(stages, path, self._at)
         for check in spec.validation.rules:
             self._compile(("validation", "rules", check.id), check.when, VALIDATION_VARIABLES)
 
-    def _stages(self, stages: Stages, at: Callable[..., Problem]) -> None:
+    def _stages(self, stages: Stages, path: KeyPath, at: Callable[[KeyPath, str], Problem]) -> None:
         for index, stage in enumerate(stages):
             if stage.when is not None:
-                with self._checking(at(("stages", index, "when"), "")):
+                with self._checking(at((*path, "stages", index, "when"), "")):
                     Expression(stage.when, POLICY_VARIABLES)
             if mistake := half_an_escalation(stage, self._spec.sections):
-                self._refuse(at(("stages", index), mistake))
+                self._refuse(at((*path, "stages", index), mistake))
 
     def _choice(self, choice: Choice) -> None:
         path, kind, selection = choice
@@ -224,11 +224,9 @@ class Checker:
         for index, total in enumerate(tool.totals):
             for key, mistake in total_mistakes(total, tool.totals[:index]):
                 self._refuse(document.problem(("spec", "totals", index, key), mistake))
+            self._stages(total.stages, ("spec", "totals", index), document.problem)
         if tool.approval:
-            self._stages(
-                tool.approval.stages,
-                lambda keys, text: document.problem(("spec", "approval", *keys), text),
-            )
+            self._stages(tool.approval.stages, ("spec", "approval"), document.problem)
         is_gated = any(manifest.name in task.approvals.tools for task in self._spec.tasks.values())
         is_gated |= any(manifest.name in total.tools for total in self._spec.tools.totals)
         if manifest.side_effect(needs_approval=is_gated) != tool.side_effect:

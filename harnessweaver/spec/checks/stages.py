@@ -11,6 +11,8 @@ def stages_in(spec: Sections) -> Iterator[tuple[KeyPath, Stages]]:
     """The stages of each part of the spec that may have some, with that part's path."""
     for rule in spec.policy.rules:
         yield ("policy", "rules", rule.id or ""), rule.stages
+    for total in spec.tools.totals:
+        yield ("tools", "totals", total.id or ""), total.stages
     if spec.tools.judge:
         yield ("tools", "judge"), spec.tools.judge.stages
     yield ("approvals",), spec.approvals.stages

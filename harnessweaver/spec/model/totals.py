@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from harnessweaver.contract.base import Duration, Frozen, parse_duration
+from harnessweaver.contract.base import Duration, parse_duration
+from harnessweaver.contract.stages import NamesApprovers, Stages
 
 CalendarPeriod = Literal["day", "month"]
 
@@ -40,7 +41,7 @@ def _number_as_source(value: Any) -> Any:
     return str(value) if type(value) in (int, float) else value
 
 
-class Total(Frozen):
+class Total(NamesApprovers):
     """`sum` and `by` are CEL expressions over the variables of a policy rule."""
 
     id: str | None = None
@@ -57,6 +58,7 @@ class Total(Frozen):
     over: Literal["block", "require_approval"] = "block"
     approver_role: str | None = None
     quorum: int | None = Field(default=None, ge=1)
+    stages: Stages = ()
     # Said ahead of the figures when a call goes over.
     reason: str | None = None
 
@@ -67,7 +69,8 @@ class Total(Frozen):
                 "a zone applies to `per: day` and `per: month`, and a duration slides. "
                 "Remove the zone, or change `per`"
             )
-        if "over" not in self.model_fields_set and (self.approver_role or self.quorum):
+        names_people = self.approver_role or self.quorum or self.stages
+        if "over" not in self.model_fields_set and names_people:
             raise ValueError(
                 "this total blocks a call that goes over, so nobody would be asked. "
                 "Add `over: require_approval`"
