@@ -52,6 +52,7 @@ def _personal_fields(link: Link, name: str, run_ids: Collection[str]) -> list[st
 
 
 def _is_about(link: Link, name: str) -> bool:
+    """A grant or a limit is known by its label, which is all that older, sealed entries have."""
     target = link.target or ""
     match link.action.partition(".")[0]:
         case "grant":

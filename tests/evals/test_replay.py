@@ -102,6 +102,16 @@ async def test_a_guard_that_blocked_blocks_again_though_its_text_is_gone(stage):
     assert (cause(blocked), (await replay(desk, blocked)).verdict) == ("guard_blocked", "same")
 
 
+@pytest.mark.parametrize("stage", ["input", "context", "tool_result", "output"])
+async def test_a_guard_that_a_handler_applies_is_recorded_under_its_own_stage(stage):
+    async def handler(s, input):
+        return await s.guard(stage, "I am ann@example.com")
+
+    desk = recorded(tasks=handled_by(handler), guardrails={stage: [PII]})
+    done = await desk.run()
+    assert (done.output, (await replay(desk, done)).verdict) == ("I am [EMAIL]", "same")
+
+
 @pytest.mark.parametrize(
     ("guards", "verdict"),
     [

@@ -130,7 +130,7 @@ async def guard_only(scope: Scope, stage: str, content: Any) -> Json:
 
 
 async def _through_guards(run: Run, stage: str, content: Json) -> Json:
-    links = [replace(g, stage="input").link() for g in run.plan.guards if g.stage == stage]
+    links = [g.link(event_of="input") for g in run.plan.guards if g.stage == stage]
     fired = await fire(run.state, STAGE_HOOKS[stage], InputEvent(input=content), links)
     run.controls.halt_on(fired)
     return fired.event.input

@@ -1,6 +1,7 @@
 """Puts a guard on its stage's hook: which strings it sees, and what its proposal leads to."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from harnessweaver.contract.base import Json
@@ -79,11 +80,13 @@ class Guard:
             return self.item.timeout.total_seconds()
         return _SLOW_TIMEOUT_SECONDS if self.slow else DEFAULT_TIMEOUT_SECONDS
 
-    def link(self) -> Link:
+    def link(self, *, event_of: str | None = None) -> Link:
+        """`event_of` names another stage, in whose kind of event the content will come."""
+        stage = event_of or self.stage
         return Link(
             self.source,
             self.item.band,
-            self._on_context if self.stage == "context" else self._on_content,
+            self._on_context if stage == "context" else partial(self._on_content, stage),
             fails_open=self.item.fail_mode == "open" or self.item.mode == "log_only",
             timeout=self.timeout,
             parallel=self.item.parallel,
@@ -178,8 +181,8 @@ class Guard:
             state.label(private=True)
         return {piece: r for piece, r in results.items() if self.action_on(r) != GuardAction.ALLOW}
 
-    async def _on_content(self, event: Any, state: RunState) -> Outcome | None:
-        path = _CONTENT_PATHS[self.stage]
+    async def _on_content(self, stage: str, event: Any, state: RunState) -> Outcome | None:
+        path = _CONTENT_PATHS[stage]
         holder = getattr(event, path[0]) if len(path) > 1 else event
         verdict = await self.judge(getattr(holder, path[-1]), state)
         if verdict is None:

@@ -115,8 +115,8 @@ async def make_call(
             assessment = await assess(
                 run, call, reserved, step.place, totals, has_backend=has_backend, may_mend=may_mend
             )
-        except governor.InvalidArguments as misfit:
-            await _finish(step, mending.ask_to_mend(step, proposed, misfit))
+        except governor.InvalidArguments as invalid:
+            await _finish(step, mending.ask_to_mend(step, proposed, invalid))
             return
         tool = assessment.tool
         is_risky = approval.is_needed(assessment.requirements) or bool(totals.readings)

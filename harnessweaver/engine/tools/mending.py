@@ -25,12 +25,12 @@ def may_be_mended(step: Step, call: ToolCall) -> bool:
     return len({turn, *run.state.progress.mended_turns}) <= settings.max_repairs
 
 
-def ask_to_mend(step: Step, call: ToolCall, misfit: InvalidArguments) -> ToolResult:
+def ask_to_mend(step: Step, call: ToolCall, invalid: InvalidArguments) -> ToolResult:
     """A turn counts once, however many of its calls were wrong: the model has heard of none yet."""
     run, progress = step.run, step.run.state.progress
     turn = run.calls.turns[call.id, call.name]
     progress.mended_turns = tuple(sorted({turn, *progress.mended_turns}))
     details = {"place": step.place, "tool": shown(call.name), "cause": "schema_invalid"}
-    run.timeline.note("tool_error", details, reason=str(misfit))
+    run.timeline.note("tool_error", details, reason=str(invalid))
     advice = "The tool was not called. Call it again with arguments that fit."
-    return not_run(call, "InvalidArguments", f"{misfit}. {advice}")
+    return not_run(call, "InvalidArguments", f"{invalid}. {advice}")

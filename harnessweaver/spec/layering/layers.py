@@ -1,4 +1,4 @@
-"""One file of a spec: its header, its sections, and what a profile demands of later layers."""
+"""One file of a spec: its header, its sections, and what a profile requires of later layers."""
 
 from dataclasses import dataclass
 from enum import StrEnum
