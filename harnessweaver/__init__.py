@@ -74,6 +74,7 @@ from harnessweaver.contract.runs import (
     TraceEvent,
 )
 from harnessweaver.contract.stages import ApprovalStage
+from harnessweaver.contract.threads import ThreadMode
 from harnessweaver.contract.tools import (
     SandboxLimits,
     SandboxResult,
@@ -193,6 +194,7 @@ __all__ = [
     "SuiteResult",
     "Suspend",
     "SystemClock",
+    "ThreadMode",
     "ToolCall",
     "ToolCallEvent",
     "ToolInfo",

@@ -145,8 +145,7 @@ class Harness:
                 if events and run is not None:
                     # The reader may have answered a request meanwhile, so that status is stale.
                     continue
-                going = (RunStatus.PENDING, RunStatus.RUNNING)
-                if run is not None and (run.record.status not in going or run.hold):
+                if run is not None and await runtime.is_at_rest(run):
                     return
                 await changed()
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from harnessweaver import HookPoint, RunContext, ToolCall, runner
+from harnessweaver import Envelope, HookPoint, RunContext, ThreadMode, ToolCall, runner
 from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject
 from harnessweaver.errors import ValidationFailed
 from harnessweaver.spec import EffectiveSpec
@@ -24,6 +24,9 @@ class GatewayConfig(Frozen):
 class GatewayRunner:
     def __init__(self, config: GatewayConfig) -> None:
         self.hold = config.hold
+
+    def thread_mode(self, envelope: Envelope) -> ThreadMode:
+        return ThreadMode.LABELS_AND_PLACEHOLDERS
 
     async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Any:
         match input:

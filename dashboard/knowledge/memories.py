@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from dashboard.knowledge.audience import fingerprint
 from dashboard.knowledge.models import MemoryEntry
 from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.ports import END_USER_MARK
 from harnessweaver.ports import MemoryNamespace
 from harnessweaver.providers.builtin.knowledge.memory import KEPT_AFTER_EXPIRY
 from harnessweaver.support.jsonsafe import clean_text, to_json
@@ -17,13 +18,16 @@ _LONGEST_NAME = 300
 
 
 def put(namespace: MemoryNamespace, key: str, value: Json, expires_at: datetime | None) -> None:
-    tenant, principal, task = (clean_text(name)[:_LONGEST_NAME] for name in namespace)
+    own_task, _, end_user = namespace[2].partition(END_USER_MARK)
+    names = (*namespace[:2], own_task)
+    tenant, principal, task = (clean_text(name)[:_LONGEST_NAME] for name in names)
     entry = MemoryEntry(
         namespace=fingerprint(*namespace),
         slot=fingerprint(key),
         tenant=tenant,
         principal=principal,
         task=task,
+        end_user=end_user,
         key=clean_text(key),
         value=json.dumps(to_json(value), ensure_ascii=False),
         expires_at=expires_at,

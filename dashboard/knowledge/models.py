@@ -87,6 +87,7 @@ class MemoryEntry(models.Model):
     tenant = IdField()
     principal = IdField()
     task = IdField()
+    end_user = models.TextField(blank=True, db_default="")
     key = models.TextField()
     # JSON as text, since jsonb reorders keys and rewrites numbers.
     value = models.TextField()

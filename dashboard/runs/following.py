@@ -5,12 +5,16 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
+from django.db.models import Q
+
 from dashboard.core.changes import watch
 from dashboard.core.database import in_database
+from dashboard.runs.models import Run, Turn
 from dashboard.runs.reading import events_of
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import refreshed
 from harnessweaver import RunEvent, RunStatus
+from harnessweaver.contract.threads import THREAD_HOLD
 from harnessweaver.errors import NotFound, StoreUnavailable
 
 # How old the reader's access may be when events are sent, and how often a quiet run is looked at.
@@ -37,8 +41,7 @@ async def follow(
                 actor = current
             run, events = await in_database(events_of, actor, run_id, after)
             yield events
-            waits = run.hold or run.status == RunStatus.AWAITING_APPROVAL
-            if RunStatus(run.status).is_terminal or (waits and not through_waits):
+            if RunStatus(run.status).is_terminal or (not through_waits and await _waits(run)):
                 return
             after = events[-1].seq if events else after
             with suppress(TimeoutError):
@@ -47,6 +50,16 @@ async def follow(
         return
     finally:
         watching.cancel()
+
+
+async def _waits(run: Run) -> bool:
+    """A turn that is behind others waits only if one of those does."""
+    if run.hold != THREAD_HOLD:
+        return bool(run.hold) or run.status == RunStatus.AWAITING_APPROVAL
+    is_stopped = Q(status=RunStatus.AWAITING_APPROVAL) | Q(hold__isnull=False)
+    unended = Turn.objects.filter(thread_id=run.thread_id or "", has_ended=False).values("run_id")
+    others = Run.objects.filter(is_stopped, pk__in=unended).exclude(hold=THREAD_HOLD)
+    return await in_database(others.exists)
 
 
 async def _watch(run_id: str, changed: asyncio.Event) -> None:

@@ -11,6 +11,7 @@ from dashboard.runs.fields import IdField
 from dashboard.store import payloads
 from harnessweaver.contract.durable import StoredRun
 from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.threads import ThreadMode
 
 # The columns that a list has no use for: `Run.objects.defer(*RUN_PAYLOADS)`.
 RUN_PAYLOADS = ("progress", "result", "origin", "input")
@@ -130,6 +131,53 @@ class Run(models.Model):
 
     def stored(self) -> StoredRun:
         return payloads.read_run(*(getattr(self, column) for column in payloads.RUN_COLUMNS))
+
+
+class Thread(models.Model):
+    """What a thread's turns share. They are the runs that have its `thread_id`."""
+
+    thread_id = IdField(primary_key=True)
+    app = models.TextField()
+    tenant = models.TextField()
+    task = models.TextField(blank=True)
+    principal = models.TextField()
+    end_user = models.TextField(blank=True)
+    name = models.TextField()
+    mode = models.TextField(choices=[(mode.value, mode.value) for mode in ThreadMode])
+    created_at = models.DateTimeField()
+    # When its latest turn was asked for.
+    updated_at = models.DateTimeField()
+    last_position = models.IntegerField(db_default=0)
+    seen = models.TextField(blank=True, db_default="")
+    placeholders = models.TextField(blank=True, db_default="")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["tenant", "updated_at", "thread_id"], name="thread_by_time"),
+            models.Index(fields=["tenant", "principal", "updated_at"], name="thread_by_principal"),
+            models.Index(fields=["tenant", "end_user", "updated_at"], name="thread_by_end_user"),
+        ]
+
+    def __str__(self) -> str:
+        return self.thread_id
+
+
+class Turn(models.Model):
+    """A run's place in a conversation, and once it has ended, its part of the history."""
+
+    run_id = IdField(primary_key=True)
+    thread_id = IdField()
+    position = models.IntegerField()
+    has_ended = models.BooleanField()
+    messages = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["thread_id", "has_ended", "position"], name="turn_in_order")
+        ]
+
+    def __str__(self) -> str:
+        return self.run_id
 
 
 class EventBatch(models.Model):

@@ -48,7 +48,7 @@ class RunView(RunResult):
     summary: str = Field(description="One sentence on where the run stands, and why.")
     effects: tuple[Effect, ...] = Field(description="Its writes, and its children's.")
     cause: str | None
-    hold: str | None = Field(description="A pause's key, or `restored`.")
+    hold: str | None = Field(description="A pause's key, `restored`, or `thread`.")
     closing: Closing | None = Field(description="How its escalation was closed.")
     profiles: tuple[str, ...] = Field(description="The stored profiles that governed it.")
     actions: tuple[RunAction, ...] = Field(description="What the caller can do to it now.")

@@ -12,11 +12,12 @@ from dashboard.governance.load_checks import answer_load_checks
 from dashboard.store import queue
 from dashboard.store.store import DjangoStore
 from dashboard.store.writer import write
+from harnessweaver.contract.threads import THREAD_HOLD
 from harnessweaver.engine import Runtime, end_without_app, session_died, sweep_requests
 
 _UNPAUSED = """
     SELECT run_id, hold FROM runs_run
-    WHERE hold IS NOT NULL AND hold <> :restored AND NOT EXISTS (
+    WHERE hold IS NOT NULL AND hold NOT IN (:restored, :thread) AND NOT EXISTS (
         SELECT 1 FROM tenancy_pause pause JOIN tenancy_tenant owner ON owner.id = pause.tenant_id
         WHERE owner.slug = runs_run.tenant AND pause.key = runs_run.hold
     ) LIMIT 1000
@@ -48,7 +49,7 @@ def every_second(store: DjangoStore, runtimes: Mapping[str, Runtime]) -> list[Jo
 
 
 def release_unpaused() -> None:
-    for run_id, hold in Sql().all(_UNPAUSED, restored=queue.RESTORED):
+    for run_id, hold in Sql().all(_UNPAUSED, restored=queue.RESTORED, thread=THREAD_HOLD):
         queue.release_hold(run_id, hold)
 
 

@@ -11,7 +11,7 @@ from dashboard.core.drivers import Reply
 from dashboard.core.hints import Change
 from dashboard.core.sql import Transaction, assignments, insertion
 from dashboard.jobs.procrastinate_internals import defer_job
-from dashboard.store import outbox, payloads, queue, reads, rows, samples, totals
+from dashboard.store import outbox, payloads, queue, reads, rows, samples, threads, totals
 from harnessweaver.contract.durable import (
     FIRST_FENCE,
     NOTICE_GRACE,
@@ -27,7 +27,7 @@ from harnessweaver.contract.runs import RunEvent, RunRecord
 # How long an ended run's stream chunks are kept, so that a reader can finish the stream.
 CHUNK_SECONDS = 60
 
-_STATE = "tenant, app, status, hold, resumable, commits, wakeups, cancel_requested"
+_STATE = "tenant, app, status, hold, resumable, commits, wakeups, cancel_requested, thread_id"
 _FENCED = f"""
     UPDATE runs_run SET commits = commits + 1, CHANGES
     WHERE run_id = :run_id AND fence = :fence AND lease_until IS NOT NULL
@@ -74,6 +74,7 @@ class _State(NamedTuple):
     commits: int
     wakeups: int
     cancel_requested: bool
+    thread_id: str | None
 
 
 class Commit:
@@ -123,6 +124,8 @@ class Commit:
             samples.put(current, change.sample)
         if change.wake is not None:
             queue.wake(current, change.wake)
+        if state.thread_id is not None:
+            threads.follow_commit(current, state.thread_id, change)
         queued = bool(change.release and state.resumable and _is_ready(status, hold))
         if queued:
             defer_job(current, state.app, change.run_id)

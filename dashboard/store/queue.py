@@ -87,7 +87,11 @@ def reopen(current: Transaction, run_id: str) -> bool:
 def release_hold(run_id: str, hold: str = RESTORED) -> bool:
     """Let a run go on. False if that isn't what holds it."""
     with transaction() as current:
-        return _make_ready(current, _RELEASE, run_id, hold=hold)
+        return lift_hold(current, run_id, hold)
+
+
+def lift_hold(current: Transaction, run_id: str, hold: str) -> bool:
+    return _make_ready(current, _RELEASE, run_id, hold=hold)
 
 
 def _make_ready(

@@ -10,7 +10,7 @@ from django.conf import settings
 
 from dashboard.audit import fingerprints
 from dashboard.core.sql import Transaction, read
-from dashboard.store import answers, creation, leases, outbox, queue, rates, reads, totals
+from dashboard.store import answers, creation, leases, outbox, queue, rates, reads, threads, totals
 from dashboard.store.commits import Commit
 from dashboard.store.port import PortMethods
 from dashboard.store.writer import write
@@ -29,6 +29,7 @@ from harnessweaver.contract.durable import (
 from harnessweaver.contract.governance import SpendHold, TenantControls
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent
+from harnessweaver.contract.threads import Placeholder, StoredThread
 from harnessweaver.contract.totals import TotalReservation, TotalUse, TotalWindow
 from harnessweaver.support.jsonsafe import clean_text
 
@@ -146,6 +147,18 @@ class DjangoStore(PortMethods):
 
     async def reopen(self, run_id: str) -> bool:
         return await write(lambda current: queue.reopen(current, clean_text(run_id)), run_id)
+
+    async def load_thread(
+        self, thread_id: str, turns: int = 0, up_to: int | None = None
+    ) -> StoredThread:
+        return await read(threads.load, thread_id, turns, up_to)
+
+    async def add_placeholders(
+        self, run: StoredRun, known: int, new: Sequence[Placeholder]
+    ) -> Sequence[Placeholder]:
+        add = partial(threads.add_placeholders, run=run, known=known, new=new)
+        # Sorted after the writes of runs, which is when those take their threads' locks.
+        return await write(add, run.thread_id or "")
 
     async def reserve_rate(
         self, token: str, limits: Sequence[RateLimit], now: datetime

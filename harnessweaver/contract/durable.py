@@ -17,7 +17,7 @@ from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent, RunRecord, RunResult, TraceEvent
-from harnessweaver.contract.threads import thread_id
+from harnessweaver.contract.threads import Placeholder, Seen, StoredThread, thread_id
 from harnessweaver.contract.totals import ShareState
 
 # Stored with every payload, so that a later release knows how to read it.
@@ -133,7 +133,12 @@ class RunCommit:
     seen_wakeups: int = 0
     # Gives the lease up. A run that is left pending is queued, unless `hold` is set.
     release: bool = False
+    # THREAD_HOLD also puts the run at the end of its thread's turns, unless it is among them. The
+    # store lifts that hold from the first turn that hasn't ended, in this commit or a later one.
     hold: str | None = None
+    # For the run's thread: what the run has read, and with a terminal status its messages.
+    seen: Seen | None = None
+    said: Sequence[JsonObject] = ()
     # With a terminal status every request becomes `closed(at, keep_content=keep_content)`, and
     # the journal, this commit's entries included, is deleted unless `keep_journal`.
     keep_journal: bool = False
@@ -153,6 +158,8 @@ class CommitAck:
     cancel_requested: bool = False
     # The run meant to wait, but was woken meanwhile and is pending.
     woken: bool = False
+    # The next turn of the run's thread, which may start now and which no dispatcher will start.
+    next_run_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -239,6 +246,16 @@ class DurableStore(Protocol):
     async def reopen(self, run_id: str) -> bool:
         """Make a failed, resumable run that kept its journal pending again, and queue it."""
 
+    async def load_thread(
+        self, thread_id: str, turns: int = 0, up_to: int | None = None
+    ) -> StoredThread:
+        """With its latest `turns` that left messages, of those at positions `up_to` at most."""
+
+    async def add_placeholders(
+        self, run: StoredRun, known: int, new: Sequence[Placeholder]
+    ) -> Sequence[Placeholder]:
+        """Append to those of the run's thread if it has just `known`. Returns all that it has."""
+
     async def reserve_rate(
         self, token: str, limits: Sequence[RateLimit], now: datetime
     ) -> RateLimit | None:
@@ -268,3 +285,14 @@ class ListsRecordings(Protocol):
 class KeepsFingerprintKey(Protocol):
     async def fingerprint_key(self) -> str:
         """A random secret, made on first use, and from then on the same in every process."""
+
+
+@runtime_checkable
+class KeepsThreads(Protocol):
+    """What a store with only the port's methods needs besides, for runs to name a thread."""
+
+    async def get_thread(self, thread_id: str) -> tuple[int, JsonObject] | None:
+        """Its revision and its value."""
+
+    async def put_thread(self, thread_id: str, revision: int, value: JsonObject) -> bool:
+        """Store it only if the stored revision is one less, or if this is the first."""

@@ -20,6 +20,9 @@ from harnessweaver.contract.tools import SandboxLimits, SandboxResult
 
 # Tenant, principal id, and the task or "".
 MemoryNamespace: TypeAlias = tuple[str, str, str]
+# In a run with an end user, the namespace's task is followed by this and the end user's name. So a
+# Memory that knows nothing of end users keeps them apart too.
+END_USER_MARK = "\x1f"
 
 
 # This is set while a test harness is at work. It is a context variable so that taking one test

@@ -10,7 +10,7 @@ from harnessweaver.contract.context import ContextItem
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.envelope import Envelope, Principal
 from harnessweaver.contract.hooks import HookEvent, Outcome
-from harnessweaver.contract.models import ModelRequest, ModelResponse
+from harnessweaver.contract.models import Message, ModelRequest, ModelResponse
 from harnessweaver.contract.ports import ModelProvider
 from harnessweaver.contract.routing import Decision, DecisionRequest
 from harnessweaver.contract.runs import TraceEvent
@@ -64,6 +64,9 @@ class RunContext(Protocol):
     async def generate(
         self, request: ModelRequest, *, provider: ModelProvider | None = None
     ) -> ModelResponse: ...
+
+    async def history(self) -> list[Message]:
+        """The earlier turns of the run's thread, oldest first, as the guards left them."""
 
     async def call_tool(
         self, call: ToolCall, *, backend: ToolBackend | None = None

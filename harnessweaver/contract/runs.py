@@ -55,6 +55,8 @@ class RunResult(Frozen):
     trace: tuple[TraceEvent, ...] = ()
     started_at: AwareDatetime | None = None
     ended_at: AwareDatetime | None = None
+    # While it is pending behind an earlier turn of its thread: the run whose turn it is.
+    behind_run_id: str | None = Field(default=None, exclude_if=lambda run_id: run_id is None)
 
     @property
     def ok(self) -> bool:

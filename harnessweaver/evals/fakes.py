@@ -4,9 +4,9 @@ from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.contract.guards import GuardResult
 from harnessweaver.contract.ports import Memory, ModelProvider
+from harnessweaver.contract.threads import Placeholder
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.state.matching import Call
-from harnessweaver.engine.state.placeholders import Entry
 from harnessweaver.engine.state.records import CallRecord, Origin
 from harnessweaver.engine.state.rehearsal import LIVE, Rehearsed
 from harnessweaver.evals.datasets import Case
@@ -55,7 +55,10 @@ class CaseRehearsal:
     def memory(self, run: Rehearsed) -> Memory:
         return self._memory
 
-    def recorded_placeholders(self) -> list[Entry] | None:
+    def recorded_thread(self) -> None:
+        return None
+
+    def recorded_placeholders(self) -> list[Placeholder] | None:
         return self.playback.recorded_placeholders() if self.playback else None
 
     def proposal(self, place: str, stage: str, fingerprint: str) -> GuardResult | None:

@@ -15,13 +15,14 @@ from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import Memory, ModelProvider
 from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote
 from harnessweaver.contract.runs import RunResult
+from harnessweaver.contract.threads import Placeholder, StoredThread
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.engine.state import recording
 from harnessweaver.engine.state.journal import Journal
 from harnessweaver.engine.state.matching import Call, Matching
-from harnessweaver.engine.state.placeholders import Entry, entries_in
+from harnessweaver.engine.state.placeholders import entries_in
 from harnessweaver.engine.state.records import CallRecord, Origin
 from harnessweaver.engine.state.rehearsal import LIVE, Rehearsed
 from harnessweaver.engine.tools.messages import message_in
@@ -44,7 +45,8 @@ class Playback:
     An entry with an empty digest answers any call of its kind.
     """
 
-    def __init__(self, rows: Sequence[JournalEntry]) -> None:
+    def __init__(self, rows: Sequence[JournalEntry], thread: StoredThread | None = None) -> None:
+        self._thread = thread
         journal = Journal(_with_implied_calls(rows))
         self._records = journal.records
         self._matching = Matching(journal.records.values())
@@ -164,7 +166,10 @@ class Playback:
     def memory(self, run: Rehearsed) -> Memory:
         raise self._gap(run, "memory of its own")
 
-    def recorded_placeholders(self) -> list[Entry]:
+    def recorded_thread(self) -> StoredThread | None:
+        return self._thread
+
+    def recorded_placeholders(self) -> list[Placeholder]:
         return self._placeholders
 
     def proposal(self, place: str, stage: str, fingerprint: str) -> GuardResult | None:

@@ -1,7 +1,7 @@
 """Runs a recorded run again under another spec, from the recording alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harnessweaver.contract.clock import FakeClock
 from harnessweaver.contract.durable import DurableStore, JournalEntry, StoredRun
@@ -10,6 +10,8 @@ from harnessweaver.contract.errors import NotFound, ValidationFailed
 from harnessweaver.contract.evals import ReplayReport
 from harnessweaver.contract.ports import offline
 from harnessweaver.contract.runs import RunResult
+from harnessweaver.contract.threads import StoredThread
+from harnessweaver.engine.lifecycle import threads
 from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.engine.lifecycle.starting import Start, new_run
 from harnessweaver.engine.state.recording import SEAL
@@ -26,6 +28,7 @@ class Recording:
     run: StoredRun
     result: RunResult
     journal: Sequence[JournalEntry]
+    thread: StoredThread = field(default_factory=StoredThread)
 
 
 async def read_recording(store: DurableStore, run_id: str) -> Recording:
@@ -40,7 +43,8 @@ async def read_recording(store: DurableStore, run_id: str) -> Recording:
             f"Run {run_id} was not recorded. Set `state.record: true` in the spec, and later "
             "runs can be replayed."
         )
-    return Recording(run, await read_result(store, run_id), journal)
+    thread = await threads.as_it_started(store, run, journal)
+    return Recording(run, await read_result(store, run_id), journal, thread)
 
 
 class Replayer:
@@ -52,7 +56,7 @@ class Replayer:
 
     async def replay(self, recording: Recording) -> ReplayReport:
         record, original = recording.run.record, recording.result
-        playback = Playback(recording.journal)
+        playback = Playback(recording.journal, recording.thread)
         self._clock.set(record.created_at)
         with self._stage.rehearsing(playback) as runtime, setting({offline: True}):
             replayed = await self._run(runtime, recording, playback)

@@ -57,6 +57,7 @@ class EffectiveSpec:
         self.routing = sections.routing
         self.context = sections.context
         self.memory = sections.memory
+        self.threads = sections.threads
         self.state = sections.state
         self.observability = sections.observability
         self.evals = sections.evals

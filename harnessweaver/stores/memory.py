@@ -30,8 +30,10 @@ from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent
+from harnessweaver.contract.threads import THREAD_HOLD, Placeholder, StoredThread
 from harnessweaver.contract.totals import TotalReservation, TotalUse, TotalWindow
 from harnessweaver.stores.ratewindows import RateWindows
+from harnessweaver.stores.threads import ThreadState
 from harnessweaver.stores.totals import InMemoryTotals
 
 
@@ -136,6 +138,7 @@ class InMemoryRuns:
         self._outbox: dict[str, _Undelivered] = {}
         self._rates = RateWindows()
         self.totals = InMemoryTotals()
+        self._threads: dict[str, ThreadState] = {}
 
     async def commit(self, change: RunCommit) -> CommitAck:
         if change.create is not None:
@@ -152,7 +155,30 @@ class InMemoryRuns:
             self._samples[change.run_id] = change.sample
         if change.wake in self._rows:
             self._rows[change.wake].wake()
+        if (thread_id := row.run.thread_id) is not None:
+            return replace(ack, next_run_id=await self._commit_to_thread(thread_id, change))
         return ack
+
+    async def _commit_to_thread(self, thread_id: str, change: RunCommit) -> str | None:
+        """Returns the turn that this lets start, if any."""
+        thread = self._threads.setdefault(thread_id, ThreadState())
+        thread.apply(change)
+        current = self._rows.get(thread.current_run_id or "")
+        if current is None or current.run.hold != THREAD_HOLD:
+            return None
+        current.run = replace(current.run, hold=None)
+        return thread.current_run_id
+
+    async def load_thread(
+        self, thread_id: str, turns: int = 0, up_to: int | None = None
+    ) -> StoredThread:
+        return self._threads.get(thread_id, ThreadState()).stored(turns, up_to)
+
+    async def add_placeholders(
+        self, run: StoredRun, known: int, new: Sequence[Placeholder]
+    ) -> Sequence[Placeholder]:
+        assert run.thread_id is not None
+        return self._threads.setdefault(run.thread_id, ThreadState()).add_placeholders(known, new)
 
     def _create(self, run: StoredRun) -> None:
         record = run.record

@@ -1,6 +1,6 @@
 """A whole store in memory: the durable protocol, and the methods of the `StateStore` port."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,12 +20,16 @@ class InMemoryStore(InMemoryRuns):
         self._max_finished = max_finished_runs
         self._fingerprint_key = new_key()
         self._finished: dict[str, None] = {}
+        # How many runs each thread has here. It is forgotten with the last of them.
+        self._turns: Counter[str] = Counter()
         self._checkpoints: dict[str, Checkpoint] = {}
         self._appended: defaultdict[str, list[RunEvent]] = defaultdict(list)
         self._recordings: defaultdict[str, dict[int, RecordedCall]] = defaultdict(dict)
 
     async def commit(self, change: RunCommit) -> CommitAck:
         ack = await super().commit(change)
+        if change.create is not None and change.create.thread_id is not None:
+            self._turns[change.create.thread_id] += 1
         self._finished.pop(change.run_id, None)
         if change.status.is_terminal:
             if change.recorded:
@@ -38,7 +42,13 @@ class InMemoryStore(InMemoryRuns):
 
     def _forget(self, run_id: str) -> None:
         del self._finished[run_id]
-        record = self._rows.pop(run_id).run.record
+        run = self._rows.pop(run_id).run
+        record = run.record
+        if run.thread_id is not None:
+            self._turns[run.thread_id] -= 1
+            self._threads[run.thread_id].history.pop(run_id, None)
+            if not self._turns[run.thread_id]:
+                del self._turns[run.thread_id], self._threads[run.thread_id]
         if (key := record.envelope.idempotency_key) is not None:
             self._idempotency.pop((record.tenant, record.task or "", key), None)
         self._recordings.pop(run_id, None)

@@ -7,12 +7,13 @@ a run whose process dies in the middle of its work is not recovered.
 
 import asyncio
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, replace
 from typing import Literal, cast
 
 from harnessweaver.contract.durable import (
     FORMAT_VERSION,
+    Claim,
     CommitAck,
     DuplicateRun,
     JournalEntry,
@@ -27,6 +28,7 @@ from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.ports import StateStore
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import Checkpoint, RunEvent
+from harnessweaver.contract.threads import THREAD_HOLD, Placeholder, StoredThread
 from harnessweaver.contract.totals import (
     KeepsTotals,
     SettlesShares,
@@ -35,6 +37,7 @@ from harnessweaver.contract.totals import (
     TotalWindow,
 )
 from harnessweaver.stores.memory import InMemoryRuns, Row
+from harnessweaver.stores.port_threads import PortThreads, SharedThread
 from harnessweaver.stores.recordings import as_journal, as_recording
 
 _WAITING = RunStatus.AWAITING_APPROVAL
@@ -46,6 +49,7 @@ class PortStore(InMemoryRuns):
         super().__init__()
         self.port = port
         self._app = app
+        self._shared = PortThreads(port)
         self._fences = itertools.count(start=2**20, step=2**20)
         # Leases on runs that are in their checkpoints already, while their channels are told.
         self._parked: set[tuple[str, int]] = set()
@@ -64,6 +68,8 @@ class PortStore(InMemoryRuns):
         if (change.run_id, change.fence) in self._parked:
             return await self._finish_parking(change)
         if change.create is not None:
+            if change.create.thread_id is not None:
+                self._shared.require_support()
             await self._claim_key(change.create)
         before = self._rows[change.run_id].status if change.run_id in self._rows else None
         ack = await super().commit(change)
@@ -82,11 +88,57 @@ class PortStore(InMemoryRuns):
             await self._keep_what_outlives(row, change)
         if row.status != (before or RunStatus.RUNNING) or change.input is not None:
             await self._put_run(row)
-        if row.status == _WAITING or row.status.is_terminal:
+        if row.status == _WAITING or row.status.is_terminal or change.hold == THREAD_HOLD:
             del self._rows[change.run_id]
+        if change.hold == THREAD_HOLD and row.run.thread_id is not None:
+            # Only now that it is stored whole, since any process may start it from here on.
+            await self._shared.revise(row.run.thread_id, lambda thread: thread.apply(change))
         if change.wake is not None and change.wake not in self._rows:
             await self._take(change.wake)
         return ack
+
+    async def _commit_to_thread(self, thread_id: str, change: RunCommit) -> str | None:
+        def apply(thread: SharedThread) -> str | None:
+            thread.apply(change)
+            return thread.current_run_id if change.status.is_terminal else None
+
+        has_news = change.seen is not None or change.status.is_terminal
+        is_due = has_news and change.hold != THREAD_HOLD
+        return await self._shared.revise(thread_id, apply) if is_due else None
+
+    async def load_thread(
+        self, thread_id: str, turns: int = 0, up_to: int | None = None
+    ) -> StoredThread:
+        thread = await self._shared.read(thread_id)
+        if thread.has_lapsed and (run_id := thread.started) and run_id not in self._rows:
+            row = await self._read(run_id)
+            # Its process has died. This store can't recover it, so the thread goes on without it.
+            if row is None or row.status != _WAITING:
+                await self._shared.revise(thread_id, lambda thread: thread.skip_if_lapsed(run_id))
+                thread = await self._shared.read(thread_id)
+        return thread.stored(turns, up_to)
+
+    async def add_placeholders(
+        self, run: StoredRun, known: int, new: Sequence[Placeholder]
+    ) -> Sequence[Placeholder]:
+        assert run.thread_id is not None
+        return await self._shared.revise(run.thread_id, lambda t: t.add_placeholders(known, new))
+
+    async def acquire(self, run_id: str) -> Claim | None:
+        await self._take_queued_turn(run_id, lambda thread: thread.start(run_id))
+        return await super().acquire(run_id)
+
+    async def _take_queued_turn(self, run_id: str, win: Callable[[SharedThread], bool]) -> None:
+        row = None if run_id in self._rows else await self._read(run_id)
+        if row is not None and row.run.thread_id is not None and row.status == RunStatus.PENDING:
+            row.events = list(await self.port.events(run_id))
+            if await self._shared.revise(row.run.thread_id, win):
+                row.run = replace(row.run, hold=None)
+                self._rows[run_id] = row
+
+    async def _keep_turn_alive(self, row: Row | None) -> None:
+        if row is not None and row.run.thread_id is not None:
+            await self._shared.revise(row.run.thread_id, SharedThread.keep_alive)
 
     async def _claim_key(self, run: StoredRun) -> None:
         record = run.record
@@ -137,6 +189,9 @@ class PortStore(InMemoryRuns):
         if record is None:
             return None
         run = replace(StoredRun(record, self._app, spec_digest=""), **record.engine)
+        if checkpoint is None and record.status == RunStatus.PENDING and run.thread_id is not None:
+            is_behind = run_id in (await self._shared.read(run.thread_id)).queue[1:]
+            return Row(replace(run, hold=THREAD_HOLD if is_behind else None))
         if checkpoint is None or record.status.is_terminal:
             return Row(run)
         state = checkpoint.resume
@@ -158,6 +213,7 @@ class PortStore(InMemoryRuns):
 
     async def _claim(self, row: Row, approval_id: str) -> bool:
         """Write a changed waiting run back. If that woke it, it is this process's to advance."""
+        await self._keep_turn_alive(row)
         if not await self.port.claim_approval(_checkpoint_of(row), approval_id):
             return False
         if row.status != _WAITING:
@@ -198,6 +254,8 @@ class PortStore(InMemoryRuns):
         return SavedRequest(saved=True, claim=row.take_lease() if acquire else None)
 
     async def renew(self, fences: Mapping[str, int]) -> Mapping[str, Literal["lost", "cancel"]]:
+        for run_id in fences:
+            await self._keep_turn_alive(self._rows.get(run_id))
         return await super().renew({k: v for k, v in fences.items() if (k, v) not in self._parked})
 
     @property
@@ -217,6 +275,7 @@ class PortStore(InMemoryRuns):
     async def request_cancel(self, run_id: str) -> bool:
         if run_id not in self._rows:
             await self._take(run_id)
+        await self._take_queued_turn(run_id, lambda thread: thread.withdraw(run_id))
         return await super().request_cancel(run_id)
 
     async def load_run(self, run_id: str) -> StoredRun | None:

@@ -4,6 +4,7 @@ import re
 
 from dashboard.store.queue import RESTORED
 from harnessweaver.contract.runs import TraceEvent
+from harnessweaver.contract.threads import THREAD_HOLD
 
 _SOURCES = (
     (r"guardrails\.(\w+)\[(.+)\]", "the {0} guard “{1}”"),
@@ -76,6 +77,8 @@ def hold_named(hold: str) -> str:
             "Held for review after a restore: the backup can't know what this run did later, "
             "so check its tools' own records before it goes on."
         )
+    if hold == THREAD_HOLD:
+        return "Waiting for an earlier turn of its thread; it starts when that turn has ended."
     kind, _, name = hold.partition(":")
     subject = f"the {kind} “{name}”" if name else f"this {kind}"
     return f"Held because an administrator paused {subject}; it goes on when the pause is lifted."

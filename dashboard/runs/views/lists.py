@@ -27,6 +27,7 @@ from dashboard.store.queue import RESTORED
 from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
 from harnessweaver import RunStatus
+from harnessweaver.contract.threads import THREAD_HOLD
 
 _ESCALATIONS_A_PAGE = 25
 
@@ -73,6 +74,8 @@ def _row(
 
 
 def _remark(run: Run, unserved: Collection[str]) -> str:
+    if run.hold == THREAD_HOLD:
+        return "Behind an earlier turn"
     if run.hold:
         return "For review after a restore" if run.hold == RESTORED else "Paused"
     if run.status == RunStatus.PENDING and run.app in unserved:

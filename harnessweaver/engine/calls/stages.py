@@ -23,6 +23,7 @@ from harnessweaver.contract.hooks import (
     RunStartEvent,
 )
 from harnessweaver.contract.requests import unmet
+from harnessweaver.contract.threads import ThreadMode
 from harnessweaver.engine.controls.bus import Fired, fire
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Scope, Step, call_of, in_hook
@@ -42,7 +43,10 @@ async def admit_input(run: Run, *, has_input: bool = True) -> None:
         run.controls.note_guarded(state.input)
         return
     # A child run has been given the values of the placeholders that its parent passes it.
-    inherited = state.placeholders.named_in(state.input) if run.env.parent_run_id else []
+    # So has a turn whose caller keeps the history, and sends the thread's placeholders back.
+    is_sent_back = state.progress.thread_mode == ThreadMode.LABELS_AND_PLACEHOLDERS
+    is_inherited = run.env.parent_run_id and run.env.thread is None
+    inherited = state.placeholders.named_in(state.input) if is_inherited or is_sent_back else []
     value = await run.controls.from_outside(state.input, own=[e.placeholder for e in inherited])
     try:
         with in_hook(run, "admission"):

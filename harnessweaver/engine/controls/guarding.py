@@ -138,10 +138,14 @@ class Guard:
         if not self.enforces or action == GuardAction.LOG_ONLY:
             return None
         is_reversible = self.item.reversible and action == GuardAction.REDACT
-        cleaned = {
-            piece: _cleaned(piece, result, state.placeholders if is_reversible else None)
-            async for piece, result in sharing_the_loop(fired.items())
-        }
+
+        async def clean(placeholders: Placeholders | None) -> dict[Piece, str]:
+            return {
+                piece: _cleaned(piece, result, placeholders)
+                async for piece, result in sharing_the_loop(fired.items())
+            }
+
+        cleaned = await (state.placeholders.assigning(clean) if is_reversible else clean(None))
         if self.stage == "output" and action in (GuardAction.REDACT, GuardAction.BLOCK):
             state.output.withhold({piece.text: instead for piece, instead in cleaned.items()})
         if action in (GuardAction.REDACT, GuardAction.BLOCK) and state.is_recorded:

@@ -6,7 +6,7 @@ from functools import partial
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import DuplicateRun, StoredRun
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.errors import RunBlocked
+from harnessweaver.contract.errors import RunBlocked, ValidationFailed
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.lifecycle import family
@@ -41,6 +41,10 @@ def host_of_child(asked: Host, parent: Run) -> Host:
 
 
 async def run_child(host: Host, scope: Scope, start: Start) -> RunResult:
+    if start.thread is not None:
+        # The parent might wait behind a person, or for ever behind its own turn.
+        message = "A run can't wait for a turn of a thread. Start the turn with submit instead."
+        raise ValidationFailed(message, errors=[{"path": ["thread"], "message": message}])
     parent, host = scope.run, host_of_child(host, scope.run)
     step, fresh = Step(scope, _call_of("child", start)), None
 
@@ -97,8 +101,8 @@ def _call_of(kind: str, start: Start) -> Call:
 
 
 def _hand_down_placeholders(parent: Run, child: Run) -> None:
-    """Only those that the child is given, and only within one app."""
-    if child.host is parent.host:
+    """Only those that the child is given, and only within one app. A thread has its own."""
+    if child.host is parent.host and child.env.thread is None:
         child.state.placeholders.extend(parent.state.placeholders.named_in(child.state.input))
 
 

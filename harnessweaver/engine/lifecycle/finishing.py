@@ -5,7 +5,7 @@ from harnessweaver.contract.errors import HarnessError, RunInterrupted
 from harnessweaver.contract.hooks import Continue, RunEndEvent, RunErrorEvent
 from harnessweaver.contract.requests import RequestStatus
 from harnessweaver.contract.runs import RunResult
-from harnessweaver.engine.lifecycle import family
+from harnessweaver.engine.lifecycle import family, threads
 from harnessweaver.engine.lifecycle.sampling import online_sample
 from harnessweaver.engine.run import outbox
 from harnessweaver.engine.run.run import Run
@@ -48,9 +48,10 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
         run.writer.unsaved["input"] = (await run.controls.redacted(state.input),)
     ends = host.outbox.announces_ends
     notices = [outbox.notice(run.id, state.stored.app, outbox.RUN_ENDED)] if ends else []
-    await run.writer.commit(
+    ack = await run.writer.commit(
         result.status,
         result=result,
+        said=threads.said_in(run, result),
         notices=notices,
         release=True,
         keep_journal=can_retry or is_recorded,
@@ -60,6 +61,8 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
         sample=await online_sample(run, result),
         wake=state.parent_to_wake,
     )
+    if ack.next_run_id is not None:
+        host.spawn(host.advance(ack.next_run_id))
     if notices and run.env.parent_run_id:
         # Its parent may have a payment to make next, which a slow channel must not hold up.
         host.spawn(host.outbox.redeliver(host.store, notices))

@@ -9,7 +9,7 @@ from typing import Any
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import HarnessError, ValidationFailed
 from harnessweaver.engine.calls import models, stages
-from harnessweaver.engine.lifecycle import family
+from harnessweaver.engine.lifecycle import family, threads
 from harnessweaver.engine.lifecycle.context import Context
 from harnessweaver.engine.lifecycle.ending import Ending, conclude
 from harnessweaver.engine.lifecycle.retrying import take_up_retry
@@ -43,6 +43,7 @@ class Pass:
         run = self._run
         async with self._holding(is_inline=True) as scope:
             await run.admit()
+            await threads.take_turn(run)
             await stages.admit_input(run, has_input=has_input)
             await run.writer.flush()
             yield Context(scope)
@@ -110,6 +111,7 @@ def _note_start(run: Run) -> None:
 async def _execute(scope: Scope) -> None:
     run, state, context = scope.run, scope.run.state, Context(scope)
     await run.admit()
+    await threads.take_turn(run)
     await stages.admit_input(run)
     take_up_retry(state)
     await take_up_answers(run)

@@ -9,12 +9,13 @@ from typing import Any
 
 from harnessweaver.contract.approvals import ApprovalDecision
 from harnessweaver.contract.clock import Clock
-from harnessweaver.contract.durable import Claim, LeaseLost, RunCommit
+from harnessweaver.contract.durable import Claim, LeaseLost, RunCommit, StoredRun
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Principal
 from harnessweaver.contract.errors import HarnessError, NotFound, SpecError
 from harnessweaver.contract.ports import StateStore, offline
 from harnessweaver.contract.runs import RunResult
+from harnessweaver.contract.threads import THREAD_HOLD
 from harnessweaver.engine.controls.components import Overrides
 from harnessweaver.engine.controls.plans import NO_PROFILES
 from harnessweaver.engine.lifecycle import children, family
@@ -27,7 +28,7 @@ from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import current_scope
 from harnessweaver.engine.state.halts import Released, describe, session_died
-from harnessweaver.engine.state.results import read_result, require_run
+from harnessweaver.engine.state.results import read_result, require_run, run_ahead_of
 from harnessweaver.engine.waits import answers
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import Selection
@@ -75,6 +76,8 @@ class Runtime(Host):
         return await self.run_new(await new_run(self, start))
 
     async def run_new(self, run: Run, *, outlives_caller: bool = False) -> RunResult:
+        if run.state.progress.is_in_order:
+            return await self._run_in_turn(run)
         # With a key the run is stored before it does anything, so that only one of them does.
         if run.env.idempotency_key is not None:
             owner = await create(run, RunStatus.RUNNING)
@@ -82,6 +85,17 @@ class Runtime(Host):
                 return await self.settle(owner)
             outlives_caller = run.state.stored.resumable
         return await self.drive(run, outlives_caller=outlives_caller) or await self.settle(run.id)
+
+    async def _run_in_turn(self, run: Run) -> RunResult:
+        """A turn is stored before it does anything, since that gives it its place in the order."""
+        try:
+            return await self.settle(await create(run, RunStatus.PENDING))
+        except asyncio.CancelledError:
+            # Nobody else knows of it, and left pending it would run before the next turn.
+            if run.env.idempotency_key is None:
+                with suppress(HarnessError):
+                    await cancel_run(self.store, run.id, now=self.clock.now(), runtime=self)
+            raise
 
     async def enqueue(
         self,
@@ -118,7 +132,6 @@ class Runtime(Host):
                 family.absorb(parent, run.id, run.state.progress, is_final=True)
 
     async def advance(self, run_id: str) -> RunResult | None:
-        """Advance a run until it ends or waits. None if it isn't this process's to advance."""
         claim = None if self.draining else await self.store.acquire(run_id)
         return None if claim is None else await self.go_on(claim)
 
@@ -164,12 +177,30 @@ class Runtime(Host):
                     if stored.record.status == RunStatus.AWAITING_APPROVAL:
                         if not await self._expire_due(run_id):
                             return await read_result(self.store, run_id)
-                    elif stored.record.status.is_terminal or stored.hold or self.draining:
+                    elif self.draining or await self.is_at_rest(stored):
                         return await read_result(self.store, run_id)
-                    mine = stored.app == self.app
-                    if mine and (result := await self.advance(run_id)):
+                    result = await self.advance(run_id) if stored.app == self.app else None
+                    # A turn that was retried has only taken its new place in the thread.
+                    if result and not (stored.thread_id and result.status == RunStatus.PENDING):
                         return result
                 await changed()
+
+    async def is_at_rest(self, stored: StoredRun) -> bool:
+        """Whether a run has ended, or only a person or the time can move it.
+
+        A turn is as the one ahead of it is. If that was left pending, it is taken up here.
+        """
+        if stored.hold != THREAD_HOLD:
+            is_going = stored.record.status in (RunStatus.PENDING, RunStatus.RUNNING)
+            return not is_going or stored.hold is not None
+        ahead_id = await run_ahead_of(self.store, stored)
+        if ahead_id is None or (ahead := await self.store.load_run(ahead_id)) is None:
+            return False
+        if ahead.record.status == RunStatus.AWAITING_APPROVAL:
+            return not await self._expire_due(ahead_id)
+        if ahead.app == self.app and ahead.hold is None and not self.leases.task_of(ahead_id):
+            self.spawn(self.advance(ahead_id))
+        return ahead.hold not in (None, THREAD_HOLD)
 
     async def _expire_due(self, run_id: str) -> bool:
         """Bring a waiting run's requests up to the present. True if that woke it."""

@@ -54,6 +54,12 @@ class RunView:
     def trace(self) -> Sequence[TraceEvent]:
         return tuple(self._run.timeline.trace)
 
+    async def history(self) -> list[Message]:
+        """The earlier turns of the run's thread, oldest first, as the guards left them."""
+        messages = self._run.state.history
+        self._run.controls.note_guarded([message.content for message in messages])
+        return list(messages)
+
 
 class Session(RunView):
     """Every call is governed and journaled. One that a control stops raises a RunInterrupted."""

@@ -11,7 +11,9 @@ from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Envelope, Principal, as_principal, new_run_id
 from harnessweaver.contract.errors import IdempotencyConflict, RunBlocked, ValidationFailed
 from harnessweaver.contract.runs import RunRecord
+from harnessweaver.contract.threads import THREAD_HOLD
 from harnessweaver.engine.controls.plan import Plan
+from harnessweaver.engine.lifecycle import threads
 from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.meter import tighter
@@ -88,6 +90,8 @@ async def new_run(
         end_user=(parent and parent.env.end_user) or start.end_user,
         **inherited,
     )
+    if start.thread is not None:
+        progress.thread_mode = threads.mode_of(plan, envelope).value
     now = host.clock.now()
     record = RunRecord(
         run_id=envelope.run_id,
@@ -120,8 +124,9 @@ async def create(run: Run, status: RunStatus) -> str:
     queued = status == RunStatus.PENDING
     if queued:
         run.timeline.event("status", status)
+    hold = THREAD_HOLD if run.state.progress.is_in_order else None
     try:
-        await run.writer.commit(status, release=queued)
+        await run.writer.commit(status, release=queued, hold=hold)
     except DuplicateRun as duplicate:
         owner_id = str(duplicate.details["run_id"])
         owner = await run.host.store.load_run(owner_id)

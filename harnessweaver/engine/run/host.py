@@ -109,6 +109,10 @@ class Host(ABC):
         """Run work in the background, apart from whichever run or request asked for it."""
 
     @abstractmethod
+    async def advance(self, run_id: str) -> RunResult | None:
+        """Advance a run until it ends or waits. None if it isn't this process's to advance."""
+
+    @abstractmethod
     async def settle(self, run_id: str) -> RunResult:
         """Wait until a run ends, waits or is held, advancing it here if nobody else does."""
 

@@ -3,12 +3,13 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from typing import TypeAlias, TypeVar
 from urllib.parse import quote
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import JournalEntry
+from harnessweaver.contract.threads import Placeholder
 from harnessweaver.support.jsonsafe import replace_strings, strings_in
 from harnessweaver.support.placeholders import NUMBERED, escaped
 
@@ -27,25 +28,27 @@ _FEWEST_DIGITS, _FEWEST_LETTERS = 7, 3
 # Characters of text times values: a larger search is made in a thread.
 _QUICK_SEARCH = 200_000
 
-
-class Entry(NamedTuple):
-    placeholder: str
-    entity: str
-    value: str
+_Result = TypeVar("_Result")
+# Appends to a thread's entries if it has just that many, and returns all that it has.
+AddToThread: TypeAlias = Callable[[int, Sequence[Placeholder]], Awaitable[Sequence[Placeholder]]]
 
 
-def entries_in(journal: Iterable[JournalEntry]) -> list[Entry]:
-    return [Entry(**row.value) for row in journal if row.kind == ROW_KIND]
+def entries_in(journal: Iterable[JournalEntry]) -> list[Placeholder]:
+    return [Placeholder(**row.value) for row in journal if row.kind == ROW_KIND]
 
 
 class Placeholders:
     """Entries are only ever added, and `on_new` is told of each, so that its owner stores it."""
 
-    def __init__(self, entries: Iterable[Entry], on_new: Callable[[Entry], None]) -> None:
+    def __init__(
+        self, entries: Iterable[Placeholder], on_new: Callable[[Placeholder], None]
+    ) -> None:
         self._on_new = on_new
-        self._by_placeholder: dict[str, Entry] = {}
-        self._by_value: dict[tuple[str, str], Entry] = {}
+        self._by_placeholder: dict[str, Placeholder] = {}
+        self._by_value: dict[tuple[str, str], Placeholder] = {}
         self._counts: Counter[str] = Counter()
+        self._add_to_thread: AddToThread | None = None
+        self._in_thread: Sequence[Placeholder] = ()
         for entry in entries:
             self._add(entry)
 
@@ -56,8 +59,29 @@ class Placeholders:
     def entities(self) -> Collection[str]:
         return self._counts.keys()
 
-    def get(self, placeholder: Json) -> Entry | None:
+    def get(self, placeholder: Json) -> Placeholder | None:
         return self._by_placeholder.get(placeholder) if isinstance(placeholder, str) else None
+
+    def share(self, entries: Sequence[Placeholder], add_to_thread: AddToThread | None) -> None:
+        """Take up a thread's entries. New ones are then kept by the thread, and not by the run."""
+        self._add_to_thread = add_to_thread
+        for entry in entries[len(self._in_thread) :]:
+            self._add(entry)
+        self._in_thread = max(self._in_thread, entries, key=len)
+
+    async def assigning(self, work: Callable[["Placeholders"], Awaitable[_Result]]) -> _Result:
+        """The one way to `assign`. If another turn took the numbers first, `work` runs again."""
+        if (add_to_thread := self._add_to_thread) is None:
+            return await work(self)
+        while True:
+            new: list[Placeholder] = []
+            known = len(self._in_thread)
+            result = await work(Placeholders(self._in_thread, new.append))
+            if not new:
+                return result
+            self.share(await add_to_thread(known, new), add_to_thread)
+            if list(self._in_thread[known : known + len(new)]) == new:
+                return result
 
     def assign(self, entity: str, value: str) -> str:
         """The value's placeholder. Once the table is full, a new value gets one with no number."""
@@ -65,23 +89,24 @@ class Placeholders:
         if entry is None:
             if len(self._by_placeholder) >= MAX_VALUES:
                 return f"[{entity}]"
-            entry = Entry(f"[{entity}_{self._counts[entity] + 1}]", entity, value)
+            entry = Placeholder(f"[{entity}_{self._counts[entity] + 1}]", entity, value)
             self.extend([entry])
         return entry.placeholder
 
-    def named_in(self, value: Json) -> list[Entry]:
+    def named_in(self, value: Json) -> list[Placeholder]:
         """The entries whose placeholders a value holds."""
         return list(filter(None, map(self.get, _placeholders_in(value))))
 
-    def extend(self, entries: Iterable[Entry]) -> None:
+    def extend(self, entries: Iterable[Placeholder]) -> None:
         """Add entries under their own numbers, as a child run does with its parent's."""
         for entry in entries:
             self._add(entry)
             self._on_new(entry)
 
-    def _add(self, entry: Entry) -> None:
-        self._by_placeholder[entry.placeholder] = entry
-        self._by_value[entry.entity, _spelling(entry.entity, entry.value)] = entry
+    def _add(self, entry: Placeholder) -> None:
+        if entry.value:
+            self._by_placeholder[entry.placeholder] = entry
+            self._by_value[entry.entity, _spelling(entry.entity, entry.value)] = entry
         number = int(entry.placeholder.rpartition("_")[2].rstrip("]"))
         self._counts[entry.entity] = max(self._counts[entry.entity], number)
 
@@ -119,7 +144,7 @@ def _spelling(entity: str, value: str) -> str:
     return value.lower() if entity == "EMAIL" else value
 
 
-def _concealed(value: Json, texts: list[str], entries: list[Entry]) -> Json:
+def _concealed(value: Json, texts: list[str], entries: list[Placeholder]) -> Json:
     # One search through all the strings at once. No stored text holds a NUL.
     joined = "\0".join(text.replace("\0", "\ufffd") for text in texts)
     squeezed = joined.translate(_SEPARATORS).lower()
@@ -133,12 +158,12 @@ def _concealed(value: Json, texts: list[str], entries: list[Entry]) -> Json:
     return _replace_numbers(replace_strings(value, replacements), numbers)
 
 
-def _replace_outside_placeholders(entry: Entry, text: str) -> str:
+def _replace_outside_placeholders(entry: Placeholder, text: str) -> str:
     pattern = re.compile(rf"(?P<value>{_pattern_of(entry)})|{NUMBERED.pattern}")
     return pattern.sub(lambda found: entry.placeholder if found["value"] else found[0], text)
 
 
-def _pattern_of(entry: Entry) -> str:
+def _pattern_of(entry: Placeholder) -> str:
     spelling = _spelling(entry.entity, entry.value)
     if len(spelling) < (_FEWEST_DIGITS if spelling.isdigit() else _FEWEST_LETTERS):
         return rf"(?<![^\0]){re.escape(entry.value)}(?![^\0])"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Literal, Self
 
 from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.threads import ThreadMode
 
 
 @dataclass
@@ -53,6 +54,9 @@ class Progress:
     failing_children: tuple[str, ...] = ()
     # By child: how much of its use is counted in the figures above.
     charged_for: JsonObject | None = None
+    # In a thread: its ThreadMode; and how many earlier turns the run got, up to which position.
+    thread_mode: str | None = None
+    history: tuple[int, ...] = ()
     # A runner's own state, with the calls that it had made by then.
     resume_point: Json = field(default=None, repr=False)
     # The input's secrets and excluded fields, which the stored input lacks. Only the handler is
@@ -65,6 +69,11 @@ class Progress:
         # JSON has turned the tuples into lists.
         known.update({name: tuple(each) for name, each in known.items() if _DEFAULTS[name] == ()})
         return cls(**known)
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the run is a turn of a conversation."""
+        return self.thread_mode == ThreadMode.CONVERSATION
 
     def restrict(self, acls: Iterable[JsonObject]) -> None:
         for acl in acls:

@@ -7,9 +7,9 @@ from harnessweaver.contract.base import Json
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.contract.guards import GuardResult
 from harnessweaver.contract.ports import Memory, ModelProvider
+from harnessweaver.contract.threads import Placeholder, StoredThread
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.state.matching import Call
-from harnessweaver.engine.state.placeholders import Entry
 from harnessweaver.engine.state.records import CallRecord, Origin
 
 # What a rehearsal answers where the real thing is to be asked.
@@ -43,8 +43,11 @@ class Rehearsal(Protocol):
     def memory(self, run: Rehearsed) -> Memory:
         """A memory of the rehearsal's own."""
 
-    def recorded_placeholders(self) -> list[Entry] | None:
+    def recorded_placeholders(self) -> list[Placeholder] | None:
         """The placeholders that the recorded run had. None if there is no recording."""
+
+    def recorded_thread(self) -> StoredThread | None:
+        """The recorded run's thread, as that run found it."""
 
     def proposal(self, place: str, stage: str, fingerprint: str) -> GuardResult | None:
         """What a guard proposed about text that is now known only as the guard left it."""

@@ -5,6 +5,7 @@ from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import NotFound
 from harnessweaver.contract.models import Usage
 from harnessweaver.contract.runs import RunResult
+from harnessweaver.contract.threads import THREAD_HOLD
 from harnessweaver.engine.state.meter import Use
 from harnessweaver.engine.state.progress import Progress
 
@@ -14,6 +15,14 @@ async def require_run(store: DurableStore, run_id: str) -> StoredRun:
     if stored is None:
         raise NotFound(f"There is no run {run_id!r} in this store.", run_id=run_id)
     return stored
+
+
+async def run_ahead_of(store: DurableStore, stored: StoredRun) -> str | None:
+    """The id of the turn that holds this one back, if one does."""
+    if stored.hold != THREAD_HOLD or stored.thread_id is None:
+        return None
+    current = (await store.load_thread(stored.thread_id)).current_run_id
+    return None if current == stored.record.run_id else current
 
 
 def result_so_far(stored: StoredRun, progress: Progress, status: RunStatus) -> RunResult:
@@ -48,7 +57,11 @@ async def read_result(store: DurableStore, run_id: str, *, trace: bool = True) -
         ]
         approvals = (*listed, *own.values())
         result = result_so_far(stored, Progress.load(stored.progress), status).model_copy(
-            update={"approvals": approvals, "approval": next(iter(approvals), None)}
+            update={
+                "approvals": approvals,
+                "approval": next(iter(approvals), None),
+                "behind_run_id": await run_ahead_of(store, stored),
+            }
         )
     if not trace:
         return result

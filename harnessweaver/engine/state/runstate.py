@@ -7,6 +7,8 @@ from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.durable import Claim
 from harnessweaver.contract.envelope import Budget, Labels
 from harnessweaver.contract.errors import DeadlineExceeded, HarnessError
+from harnessweaver.contract.models import Message
+from harnessweaver.contract.threads import Seen
 from harnessweaver.contract.tools import ToolInfo
 from harnessweaver.engine.state import placeholders
 from harnessweaver.engine.state.halts import Cancelled
@@ -44,6 +46,9 @@ class RunState:
         # parent itself.
         self.is_driven_by_parent = False
         self.rehearsal = rehearsal
+        # The earlier turns of the run's thread, and what that thread is known to have read.
+        self.history: tuple[Message, ...] = ()
+        self._seen_by_thread = Seen()
         # Whether the journal also keeps what a replay needs.
         self.is_recorded = records and rehearsal is None
         left, labels = progress.seconds_left, progress.labels
@@ -98,6 +103,23 @@ class RunState:
             )
             self.env = self.env.model_copy(update={"labels": labels})
             self.progress.labels = labels.model_dump(mode="json", exclude_defaults=True)
+
+    def take_on(self, seen: Seen) -> None:
+        """What the run's thread has read, the run has read."""
+        labels = Seen(labels=self.env.labels).joined(seen).labels
+        self.env = self.env.model_copy(update={"labels": labels})
+        self.progress.labels = labels.model_dump(mode="json", exclude_defaults=True) or None
+        self.progress.restrict(seen.restrictions)
+        self._seen_by_thread = seen
+
+    def news_for_thread(self) -> Seen | None:
+        """All that the run has read, if its thread has yet to learn of some of it."""
+        if self.env.thread is None:
+            return None
+        known = self._seen_by_thread
+        own = Seen(labels=self.env.labels, restrictions=self.progress.restrictions)
+        self._seen_by_thread = known.joined(own)
+        return None if self._seen_by_thread == known else own
 
     def label_result_of(self, tool: ToolInfo, *, untrusted: bool) -> None:
         private = any(access.startswith("pii") for access in tool.data_access)

@@ -136,6 +136,7 @@ class Writer:
             entries=state.journal.pending,
             events=state.timeline.pending,
             seen_wakeups=self._seen_wakeups,
+            seen=state.news_for_thread(),
             **self.unsaved,
             **fields,
         )

@@ -3,6 +3,8 @@
 The `tool.before` hook is fired from here too, since middleware is shown the approval.
 """
 
+from functools import partial
+
 from harnessweaver.contract.approvals import ApprovalDecision
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import HookPoint, TraceKind
@@ -41,8 +43,11 @@ class CallApproval:
         # The call as it was proposed, or as an approver last edited it.
         self._call = proposed.model_copy(update={"arguments": edits[-1]}) if edits else proposed
         self._fired = NO_OBJECTION
-        for edited in edits:
-            take_in_edit(step.run, proposed, edited or {})
+        self._edits = [partial(take_in_edit, proposed, edited or {}) for edited in edits]
+
+    async def take_in_edits(self) -> None:
+        for take_in in self._edits:
+            await self._step.run.state.placeholders.assigning(take_in)
 
     def refusal(self) -> ToolResult | None:
         """What the model is told if the call was rejected, or if nobody answered in time."""

@@ -99,6 +99,7 @@ async def make_call(
     proposed = mending.without_refused_nulls(run.plan, proposed)
     totals = CallTotals.of(step)
     approval = CallApproval(step, proposed, totals)
+    await approval.take_in_edits()
     if (refusal := governor.screen(step, proposed) or approval.refusal()) is not None:
         await _finish(step, refusal)
         return

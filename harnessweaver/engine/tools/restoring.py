@@ -6,6 +6,7 @@ from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.state.placeholders import Placeholders
 from harnessweaver.engine.tools.governor import SOURCE, shown
 from harnessweaver.support.jsonsafe import strings_in
 from harnessweaver.support.placeholders import ENTITIES, ESCAPED, NUMBERED, PLAIN
@@ -30,9 +31,8 @@ def _typed(value: str, tool: Tool, argument: str) -> Json:
     return int(value) if wants_number and value.isdecimal() else value
 
 
-def take_in_edit(run: Run, proposed: ToolCall, edited: JsonObject) -> None:
+async def take_in_edit(proposed: ToolCall, edited: JsonObject, placeholders: Placeholders) -> None:
     """A value that an approver wrote in a placeholder's stead is kept from the model too."""
-    placeholders = run.state.placeholders
     for name, value in edited.items():
         entry = placeholders.get(proposed.arguments.get(name))
         if entry and value and type(value) in (str, int) and not NUMBERED.search(str(value)):

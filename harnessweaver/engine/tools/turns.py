@@ -14,6 +14,9 @@ from harnessweaver.engine.tools.approvals import call_digest
 from harnessweaver.engine.tools.gate import make_call
 from harnessweaver.support.jsonsafe import to_json
 
+# The part of a call's record that keeps its name and arguments for the history of a conversation.
+FOR_HISTORY = "for_history"
+
 
 async def call_tools(
     scope: Scope, calls: Sequence[ToolCall], backend: ToolBackend | None = None
@@ -24,6 +27,8 @@ async def call_tools(
             step, call = _step_for(scope, call)
             result = await step.complete(partial(make_call, proposed=call, backend=backend))
             finished[step] = ToolResult.model_validate({**result, "call_id": call.id})
+            if scope.run.state.progress.is_in_order and not step.is_nested:
+                await _keep_for_history(step, call)
             if "child_escalated" in step.record.parts:
                 message = f"A run that {call.name} started needs a person, and a tool can't wait."
                 raise scope.run.state.stop(RunEscalated(message, code="approval_required"))
@@ -36,6 +41,17 @@ async def call_tools(
             step.give_back()
         raise
     return list(finished.values())
+
+
+async def _keep_for_history(step: Step, call: ToolCall) -> None:
+    run, arguments = step.run, call.arguments
+    if FOR_HISTORY in step.record.parts:
+        return
+    if (call.id, call.name) not in run.calls.turns:
+        # A handler's own arguments have passed no guard, and may hold the input's secrets.
+        has_secrets = bool(run.state.progress.withheld_input)
+        arguments = {} if has_secrets else await run.controls.redacted(arguments)
+    step.add_part(FOR_HISTORY, FOR_HISTORY, {"name": call.name, "arguments": arguments})
 
 
 async def ask_ahead(scope: Scope, call: ToolCall, backend: ToolBackend | None) -> None:

@@ -1,6 +1,7 @@
 """Run an agent with its model requests, tool calls and output under the harness's controls."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from typing import Any
 
@@ -42,10 +43,12 @@ async def run_agent(
     agent: AbstractAgent[Any, Any],
     prompt: str | None,
     offered: tuple[ToolSpec, ...] = (),
+    extra_capabilities: Sequence[AbstractCapability[Any]] = (),
     **options: Any,
 ) -> tuple[AgentRunResult[Any], Json]:
     """The agent's result, and its output as the output stage left it."""
-    options |= {"capabilities": [_Governance(Steps(ctx), offered)], "infer_name": False}
+    capabilities = [_Governance(Steps(ctx), offered), *extra_capabilities]
+    options |= {"capabilities": capabilities, "infer_name": False}
     for attempt in itertools.count():
         with agent.parallel_tool_call_execution_mode("sequential"):
             result = await agent.run(prompt, **options)

@@ -62,6 +62,7 @@ class AgentRunner:
     async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Json:
         from harnessweaver.providers.pydantic_ai.governed import run_agent
         from harnessweaver.providers.pydantic_ai.model import HarnessModel
+        from harnessweaver.providers.pydantic_ai.translate import write_messages
 
         options: JsonObject = {"deps": await self._deps(ctx, input)}
         if self._config.model == "harness":
@@ -69,6 +70,10 @@ class AgentRunner:
         if ctx.definition.prompt is not None:
             variables = {"input": input, **(input if isinstance(input, dict) else {})}
             options["instructions"] = ctx.prompt(ctx.definition.prompt, variables)
+        if history := await ctx.history():
+            options["message_history"] = write_messages(history)
+            # An agent that is given a history expects its system prompt to be in there.
+            options["extra_capabilities"] = [library().capabilities.ReinjectSystemPrompt()]
         agent = self._config.agent
         _, output = await run_agent(ctx, agent, as_text(input), ctx.tool_specs(), **options)
         return output

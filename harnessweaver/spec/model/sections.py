@@ -265,6 +265,13 @@ class MemorySection(Selection):
     default_ttl: Duration | None = None
 
 
+class Threads(Frozen):
+    """How much of a conversation a turn is given. Whole turns are left out, the oldest first."""
+
+    max_turns: int = Field(default=20, ge=0, le=1_000)
+    max_chars: int = Field(default=200_000, gt=0)
+
+
 class State(Selection):
     use: str = "memory"
     record: bool = False
@@ -334,6 +341,7 @@ class Sections(Frozen):
     routing: dict[str, Router] = {}
     context: dict[str, ContextSource] = {}
     memory: MemorySection = Field(default_factory=MemorySection)
+    threads: Threads = Field(default_factory=Threads)
     state: State = Field(default_factory=State)
     observability: Observability = Field(default_factory=Observability)
     evals: Evals = Field(default_factory=Evals)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import stage_scenarios
+from tests.support import stage_scenarios, thread_scenarios
 from tests.support.approval_scenarios import OnDurableStores
 
 
@@ -11,6 +11,12 @@ class TestOnTheDjangoStore(OnDurableStores):
 
 
 class TestStagesOnTheDjangoStore(stage_scenarios.OnAnyStore):
+    @pytest.fixture
+    def any_store(self, store):
+        return store
+
+
+class TestThreadsOnTheDjangoStore(thread_scenarios.OnDurableStores):
     @pytest.fixture
     def any_store(self, store):
         return store

@@ -28,7 +28,7 @@ class DirectRunner:
     async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Any:
         config, task = self._config, ctx.definition
         instructions, tools = _as_it_started(ctx, input, may_ask=config.ask)
-        messages = [*instructions, Message.user(as_text(input))]
+        messages = [*instructions, *await ctx.history(), Message.user(as_text(input))]
         template = ModelRequest(
             messages=(),
             tools=tools,

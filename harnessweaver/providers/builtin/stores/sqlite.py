@@ -16,6 +16,7 @@ from harnessweaver import Checkpoint, OnlineSample, RecordedCall, RunEvent, RunR
 from harnessweaver.errors import InternalError, StoreUnavailable
 from harnessweaver.kit import (
     FORMAT_VERSION,
+    JsonObject,
     ShareState,
     SpecPath,
     TotalReservation,
@@ -43,6 +44,8 @@ CREATE TABLE IF NOT EXISTS recordings (
     run_id TEXT, seq INTEGER, payload TEXT NOT NULL, PRIMARY KEY (run_id, seq));
 CREATE TABLE IF NOT EXISTS samples (
     run_id TEXT PRIMARY KEY, task TEXT, at REAL NOT NULL, payload TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS threads (
+    thread_id TEXT PRIMARY KEY, revision INTEGER NOT NULL, payload TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS keys (name TEXT PRIMARY KEY, secret TEXT NOT NULL);
 """
 _RECORDED = """
@@ -53,6 +56,11 @@ WHERE run_id IN (SELECT run_id FROM recordings WHERE seq = 0)
     AND (? IS NULL OR json_extract(payload, '$.value.task') = ?)
 ORDER BY julianday(json_extract(payload, '$.value.created_at')) DESC, rowid DESC LIMIT ?
 """
+
+
+class _Thread(BaseModel):
+    revision: int
+    value: JsonObject
 
 
 class SqliteConfig(BaseModel):
@@ -132,6 +140,19 @@ class SqliteStore:
     async def samples(self, task: str | None = None) -> list[OnlineSample]:
         source = "samples WHERE ? IS NULL OR task = ? ORDER BY at, rowid"
         return await self._read(OnlineSample, source, task, task)
+
+    async def get_thread(self, thread_id: str) -> tuple[int, JsonObject] | None:
+        found = await self._read(_Thread, "threads WHERE thread_id = ?", thread_id)
+        return (found[0].revision, found[0].value) if found else None
+
+    async def put_thread(self, thread_id: str, revision: int, value: JsonObject) -> bool:
+        sql = (
+            "INSERT INTO threads VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET "
+            "revision = excluded.revision, payload = excluded.payload "
+            "WHERE revision = excluded.revision - 1 RETURNING 1"
+        )
+        thread = _Thread(revision=revision, value=value)
+        return bool(await self._run(sql, thread_id, revision, thread))
 
     async def fingerprint_key(self) -> str:
         sql = (
