@@ -103,6 +103,9 @@ def outage_of(error: BaseException) -> StoreUnavailable | None:
             f"The database refused a query ({reason}). If it is new, or harnessweaver was just "
             "upgraded, run `harnessweaver migrate`."
         )
+    # Class 54 is a value too large for the database, which no wait will mend.
+    if (getattr(cause, "sqlstate", None) or "").startswith("54"):
+        return StoreUnavailable(f"The database refused a value ({reason}).", retryable=False)
     damaged = type(cause) is sqlite3.DatabaseError
     # PostgreSQL reports a read-only server and an idle timeout as errors of the transaction, which
     # Django doesn't class as operational.

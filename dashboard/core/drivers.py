@@ -10,8 +10,16 @@ from functools import cache
 from typing import Any, Protocol
 
 WORDS = {
-    "sqlite": {"now": "((julianday('now') - 2440587.5) * 86400)", "for_update": ""},
-    "postgresql": {"now": "date_part('epoch', clock_timestamp())", "for_update": "FOR UPDATE"},
+    "sqlite": {
+        "now": "((julianday('now') - 2440587.5) * 86400)",
+        "up_since": "0",
+        "for_update": "",
+    },
+    "postgresql": {
+        "now": "date_part('epoch', clock_timestamp())",
+        "up_since": "date_part('epoch', pg_postmaster_start_time())",
+        "for_update": "FOR UPDATE",
+    },
 }
 PARAMETER = re.compile(r"(?<!:):(\w+)")
 

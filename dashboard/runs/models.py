@@ -58,6 +58,8 @@ class Run(models.Model):
     # Every commit changes these. They are in no index, so that a commit has no index to update.
     fence = models.IntegerField(db_default=0)
     lease_until = models.FloatField(null=True, blank=True)
+    # How many holders have let their lease lapse since the run last waited or ended.
+    crashes = models.IntegerField(db_default=0)
     commits = models.IntegerField(db_default=0)
     last_commit = models.TextField(blank=True, db_default="")
     wakeups = models.IntegerField(db_default=0)

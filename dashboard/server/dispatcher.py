@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from dashboard.core.background import spawn
 from dashboard.core.changes import watch
 from dashboard.core.sql import read
+from dashboard.server.suspects import Suspects
 from dashboard.store import queue
 from dashboard.store.writer import write
 from harnessweaver.contract.errors import StoreUnavailable
@@ -32,6 +33,7 @@ class Dispatcher:
         self.runtimes = runtimes
         self.capacity = capacity
         self._advancing: dict[str, asyncio.Task[None]] = {}
+        self._suspects = Suspects()
         self._poll_now = asyncio.Event()
         # While runs wait for capacity, a new job queues behind them instead of starting at once.
         self._has_backlog = False
@@ -61,15 +63,23 @@ class Dispatcher:
 
     async def dispatch(self) -> list[asyncio.Task[None]]:
         """Start as many of the queued runs as there is room for."""
-        apps = tuple(self.runtimes)
+        apps, started = tuple(self.runtimes), []
         due, waiting = await read(queue.next_runs, apps, self.capacity, self.only_gateway)
-        started = [task for app, run_id in due if (task := self._start(app, run_id))]
+        # A web process leaves the suspects to the workers, since one of them may end it.
+        survivors = [] if self.only_gateway else await read(queue.survivors, apps)
+        suspect = self._suspects.next_of(survivors, self._advancing)
+        if suspect is not None and (task := self._start(suspect.app, suspect.run_id)):
+            self._suspects.begin(suspect)
+            started.append(task)
+        if not self._suspects.holds_others_back:
+            started += [task for app, run_id in due if (task := self._start(app, run_id))]
         self._has_backlog = waiting > sum(run_id in self._advancing for _, run_id in due)
         return started
 
     async def advance(self, app: str, run_id: str) -> None:
         """Handle a job. A run that can't start now stays queued in its row, so the job may end."""
-        if not self._has_backlog and (task := self._start(app, run_id)):
+        must_queue = self._suspects.holds_others_back or run_id in self._suspects.known
+        if not (self._has_backlog or must_queue) and (task := self._start(app, run_id)):
             await asyncio.shield(task)
         else:
             self._poll_now.set()
@@ -85,6 +95,7 @@ class Dispatcher:
         return task
 
     async def _advance(self, app: str, run_id: str) -> None:
+        result = None
         try:
             result = await self.runtimes[app].advance(run_id)
             if result is None:
@@ -100,3 +111,5 @@ class Dispatcher:
                 await write(lambda current: queue.send_to_back(current, run_id), run_id)
         finally:
             del self._advancing[run_id]
+            if self._suspects.end(run_id, was_claimed=result is not None):
+                self._poll_now.set()

@@ -6,13 +6,15 @@ import logging
 import os
 import signal
 import socket
+import threading
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from django.conf import settings
-from django.core.management.base import CommandError, CommandParser
+from django.core.management.base import CommandError
 from django.db import connection
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -27,16 +29,22 @@ from dashboard.jobs.health import BEAT_SECONDS
 from dashboard.jobs.models import Heartbeat
 from dashboard.server import maintenance
 from dashboard.server.dispatcher import Dispatcher
+from dashboard.server.watchdog import Watchdog
 from dashboard.store.store import DjangoStore
 from harnessweaver.contract.errors import StoreUnavailable
 from harnessweaver.engine import Runtime
 from harnessweaver.spec import EffectiveSpec
 
+logger = logging.getLogger(__name__)
+
 DEFAULT_CONCURRENCY = 500
 _CLEANUP_SECONDS = 3
+# How long the process may take to end once its runs are handed back, and in all after the drain.
+_EXIT_SECONDS = 2
+_LONGEST_STOP_SECONDS = 9
 
 
-def add_host_arguments(parser: CommandParser) -> None:
+def add_spec_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "specs",
         metavar="SPEC",
@@ -48,6 +56,10 @@ def add_host_arguments(parser: CommandParser) -> None:
     parser.add_argument(
         "-e", "--env", help="Apply the overlay harness.ENV.yaml. The default is HARNESSWEAVER_ENV."
     )
+
+
+def add_host_arguments(parser: ArgumentParser) -> None:
+    add_spec_arguments(parser)
     parser.add_argument(
         "--concurrency",
         type=int,
@@ -90,6 +102,7 @@ class Host:
         self._dispatcher = Dispatcher(served.runtimes(), concurrency) if concurrency else None
         if concurrency is None and any(map(has_gateway, specs)):
             self._dispatcher = Dispatcher(served.runtimes(), DEFAULT_CONCURRENCY, only_gateway=True)
+        self._watchdog = Watchdog(self._store, tuple(served.runtimes().values()))
         self._tasks: list[asyncio.Task[None]] = []
         self._asked_to_stop = asyncio.Event()
 
@@ -107,6 +120,8 @@ class Host:
             await in_database(self._beat, dispatcher)
             self._repeat(partial(in_database, self._beat, dispatcher), BEAT_SECONDS)
             jobs += [dispatcher.run, self._source_of_runs(dispatcher)]
+        if dispatcher is not None:
+            self._watchdog.start()
         for job in jobs:
             self._repeat(job)
 
@@ -118,12 +133,15 @@ class Host:
             self._dispatcher.close()
         grace = settings.HARNESSWEAVER_DRAIN_SECONDS
         await asyncio.gather(*(runtime.drain(grace) for runtime in served.runtimes().values()))
+        self._watchdog.stop()
         for task in self._tasks:
             task.cancel()
         closing = [spawn(runtime.aclose()) for runtime in served.runtimes().values()]
         await asyncio.wait([*self._tasks, *closing], timeout=_CLEANUP_SECONDS)
         with suppress(StoreUnavailable):
             await in_database(Heartbeat.objects.filter(name=self.name).delete)
+        if self._asked_to_stop.is_set():
+            _exit_within(_EXIT_SECONDS)
 
     def _repeat(self, job: Job, pause: float = 1) -> None:
         self._tasks.append(spawn(repeat(job, pause)))
@@ -139,6 +157,7 @@ class Host:
         # A second signal ends the process at once, which its runs recover from as from a crash.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
+        _exit_within(settings.HARNESSWEAVER_DRAIN_SECONDS + _LONGEST_STOP_SECONDS)
         loop.call_soon_threadsafe(self._asked_to_stop.set)
 
     def _beat(self, dispatcher: Dispatcher) -> None:
@@ -150,6 +169,18 @@ class Host:
             "seen_at": Now(),
         }
         Heartbeat(name=self.name, **state).save()
+
+
+def _exit_within(seconds: float) -> None:
+    """Python waits at exit for every thread and task, and an app's code may have left one hung."""
+
+    def leave() -> None:
+        logger.warning("Something is still at work after the drain. The process ends without it.")
+        os._exit(0)
+
+    timer = threading.Timer(seconds, leave)
+    timer.daemon = True
+    timer.start()
 
 
 def _check_model(spec: EffectiveSpec) -> None:

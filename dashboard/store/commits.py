@@ -165,6 +165,9 @@ class Commit:
         values: dict[str, Any] = {"last_commit": change.mark, "progress": self._progress}
         values["updated_at"] = at
         computed = {"lease_until": "NULL" if change.release else "{now} + :lease"}
+        # A run that is only set aside keeps its count, or it could crash for ever between passes.
+        if change.release and change.status != RunStatus.PENDING:
+            values["crashes"] = 0
         if change.input is not None:
             values["input"] = payloads.dump(change.input[0])
         if change.profiles is not None:

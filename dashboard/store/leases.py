@@ -9,18 +9,24 @@ from dashboard.store import payloads, queue, reads
 from harnessweaver.contract.durable import Claim
 from harnessweaver.contract.requests import StoredRequest
 
-_FREE = "(lease_until IS NULL OR lease_until <= {now})"
+# Nobody could renew a lease while the database was away, so its holder gets one lease time after
+# the return. A process that was there knows of the outage, and any other sees the server's start.
+# A lease that ends at 0 was ended on purpose: its holder is known to be gone.
+_FREE = """(
+    lease_until IS NULL OR lease_until = 0
+    OR (:may_take_over AND lease_until <= {now} AND {up_since} + :lease <= {now})
+)"""
 _TAKE = "fence = fence + 1, lease_until = {now} + :lease"
-_CLAIMED = "fence, wakeups, cancel_requested, " + ", ".join(
+_CLAIMED = "fence, wakeups, cancel_requested, crashes, " + ", ".join(
     "''" if column == "result" else column for column in payloads.RUN_COLUMNS
 )
 _ACQUIRE = f"""
-    UPDATE runs_run SET {_TAKE}
+    UPDATE runs_run SET {_TAKE}, crashes = {queue.CRASHES}
     WHERE run_id = :run_id AND queued_at IS NOT NULL AND {_FREE} RETURNING {_CLAIMED}
 """
 _WAKE_AND_ACQUIRE = f"""
     UPDATE runs_run SET {queue.WAKING}, {_TAKE}
-    WHERE run_id = :run_id AND {queue.UNFINISHED} AND hold IS NULL AND {_FREE}
+    WHERE run_id = :run_id AND {queue.UNFINISHED} AND hold IS NULL AND lease_until IS NULL
     RETURNING {_CLAIMED}
 """
 _RENEW = """
@@ -42,8 +48,11 @@ _RUNNING = """
 """
 
 
-def acquire(current: Transaction, run_id: str, lease: float) -> Claim | None:
-    if (row := current.one(_ACQUIRE, run_id=run_id, lease=lease)) is None:
+def acquire(
+    current: Transaction, run_id: str, lease: float, *, may_take_over: bool
+) -> Claim | None:
+    row = current.one(_ACQUIRE, run_id=run_id, lease=lease, may_take_over=may_take_over)
+    if row is None:
         return None
     journal, events = reads.ask_journal(current, run_id), reads.ask_events(current, run_id, 0)
     return _claim(row, journal, events, reads.requests(current, run_id))
@@ -59,7 +68,7 @@ def wake_and_acquire(
 
 
 def _claim(row: Any, journal: Reply, events: Reply, requests: Sequence[StoredRequest]) -> Claim:
-    fence, wakeups, cancel_requested, *columns = row
+    fence, wakeups, cancel_requested, crashes, *columns = row
     trace, last_seq = payloads.read_trace(events.column())
     return Claim(
         run=payloads.read_run(*columns),
@@ -70,6 +79,7 @@ def _claim(row: Any, journal: Reply, events: Reply, requests: Sequence[StoredReq
         requests=requests,
         trace=trace,
         last_seq=last_seq,
+        crashes=crashes,
     )
 
 

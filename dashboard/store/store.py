@@ -12,6 +12,7 @@ from dashboard.audit import fingerprints
 from dashboard.core.sql import Transaction, read
 from dashboard.store import answers, creation, leases, outbox, queue, rates, reads, threads, totals
 from dashboard.store.commits import Commit
+from dashboard.store.contact import Contact
 from dashboard.store.port import PortMethods
 from dashboard.store.writer import write
 from harnessweaver.contract.durable import (
@@ -59,6 +60,8 @@ class DjangoStore(PortMethods):
     def __init__(self, *, capped: bool = False) -> None:
         self.lease_time = timedelta(seconds=settings.HARNESSWEAVER_LEASE_SECONDS)
         self._capped = capped
+        # It watches the calls that servers, workers and waiting scripts make over and over.
+        self._contact = Contact(self._lease)
         self._controls = DjangoStore.controls_source()
 
     @property
@@ -77,16 +80,17 @@ class DjangoStore(PortMethods):
         def take(current: Transaction) -> Claim | None:
             if self._capped and not leases.tenant_has_room(current, run_id):
                 return None
-            return leases.acquire(current, run_id, self._lease)
+            is_steady = self._contact.is_steady
+            return leases.acquire(current, run_id, self._lease, may_take_over=is_steady)
 
-        return await write(take, run_id)
+        return await self._contact.watch(write(take, run_id))
 
     async def renew(self, fences: Mapping[str, int]) -> Mapping[str, Literal["lost", "cancel"]]:
-        held = dict(fences)
-        return await write(lambda current: leases.renew(current, held, self._lease)) if held else {}
+        renewal = partial(leases.renew, fences=dict(fences), lease=self._lease)
+        return await self._contact.watch(write(renewal)) if fences else {}
 
     async def load_run(self, run_id: str) -> StoredRun | None:
-        return await read(reads.run, run_id)
+        return await self._contact.watch(read(reads.run, run_id))
 
     async def events_after(self, run_id: str, seq: int) -> Sequence[RunEvent]:
         return await read(reads.events_after, run_id, seq)
@@ -138,7 +142,7 @@ class DjangoStore(PortMethods):
         return await write(save, run_id)
 
     async def due_requests(self, now: datetime, app: str | None = None) -> Sequence[StoredRequest]:
-        return await read(reads.due_requests, now, app)
+        return await self._contact.watch(read(reads.due_requests, now, app))
 
     async def request_cancel(self, run_id: str) -> bool:
         return await write(

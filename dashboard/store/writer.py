@@ -126,8 +126,7 @@ def _is_outage(error: BaseException) -> bool:
         return False
     cause = error.__cause__
     state = getattr(cause and cause.__cause__, "sqlstate", None) or ""
-    # Class 54 is a value too large for the database.
-    return not (state == _DEADLOCK or state.startswith("54"))
+    return error.retryable and state != _DEADLOCK
 
 
 def _report(group: list[_Write]) -> None:

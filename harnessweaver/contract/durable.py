@@ -27,6 +27,8 @@ FIRST_FENCE = 1
 # How long a notice belongs to whoever wrote or claimed it, before someone else delivers it.
 NOTICE_GRACE = timedelta(seconds=20)
 MAX_NOTICE_ATTEMPTS = 12
+# A run that was at work in this many crashes, without waiting or ending in between, is failed.
+MOST_CRASHES = 4
 
 
 class LeaseLost(InternalError):
@@ -104,6 +106,8 @@ class Claim:
     trace: Sequence[TraceEvent] = ()
     # The number of the run's latest event.
     last_seq: int = 0
+    # How many of its holders have let their lease lapse since the run last waited or ended.
+    crashes: int = 0
 
 
 @dataclass(slots=True)

@@ -1,6 +1,8 @@
 """The chaos desk on real processes, as its clerk and approvers use it."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import httpx2
 
 from benchmarks.chaos_desk import World, enrol, task, write_spec
 from tests.support.paydesk import start, wait_for
@@ -10,10 +12,10 @@ LEASE_SECONDS = 3
 
 
 class FaultDesk:
-    def __init__(self, site, world):
+    def __init__(self, site, world, tasks=None):
         self.site, self.world = site, world
         hurried = task({"use": "direct"}, approvals={"timeout": "3s"})
-        self.spec = write_spec(world.folder, {"hurried": hurried})
+        self.spec = write_spec(world.folder, {"hurried": hurried, **(tasks or {})})
         self.keys = enrol(site)
         self.server = site.serve(self.spec)
         self.clerk = self.server.api(self.keys["clerk"])
@@ -37,6 +39,12 @@ class FaultDesk:
 
     def wait_for(self, run_id, status):
         return wait_for(self.clerk, run_id, status)
+
+    def has_ended(self, run_id):
+        """False also while no server answers."""
+        with suppress(httpx2.TransportError):
+            return bool(self.clerk.get(f"runs/{run_id}").json().get("ended_at"))
+        return False
 
     def answer(self, run, decision="approve", *, through=None, **more):
         path = f"approvals/{run['approval']['approval_id']}"

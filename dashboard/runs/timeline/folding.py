@@ -20,6 +20,7 @@ _WORRYING_NOTES = (
     "approval_unused",
     "context_dropped",
     "model_cut_short",
+    "loop_blocked",
     "model_retry",
     "model_unpriced",
     "placeholder_sent",

@@ -53,6 +53,7 @@ NOTES = {
     "went_again": ("Started from the top", "To find its earlier calls. None is made twice"),
     "write_untaken": ("Earlier call of {tool}", ""),
     "approval_unused": ("{tool} was not carried out", ""),
+    "loop_blocked": ("Held up every other run", ""),
     "model_retry": ("Model call tried again", ""),
 }
 

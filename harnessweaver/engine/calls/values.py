@@ -1,16 +1,17 @@
 """Values that a run's own code makes, journaled so that every pass gets the same ones."""
 
-import asyncio
 import inspect
 import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from harnessweaver.contract.base import Json
 from harnessweaver.engine.run.step import Scope, Step, call_of
 from harnessweaver.engine.state.rehearsal import LIVE
+from harnessweaver.engine.tools.transports.threads import tool_threads
 from harnessweaver.support.jsonsafe import to_json
 
 # An object with no JSON form is known by its repr, which may hold its address in this process.
@@ -48,7 +49,7 @@ async def own_step(scope: Scope, name: str, function: Callable[..., Any], *args:
         if inspect.iscoroutinefunction(function):
             returned = function(*args)
         else:
-            returned = await asyncio.to_thread(function, *args)
+            returned = await tool_threads().call(partial(function, *args))
         # A lambda or a decorator may hide an async function behind a plain one.
         return to_json(await returned if inspect.isawaitable(returned) else returned)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from harnessweaver.contract.clock import FakeClock
 from harnessweaver.contract.durable import Claim, DurableStore, RunCommit
+from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.engine.run import outbox
 from harnessweaver.engine.state.halts import Cancelled, status_after
@@ -50,7 +51,9 @@ async def end_without_app(
     record, progress = claim.run.record, Progress.load(claim.run.progress)
     for child in progress.waiting_children:
         await cancel_run(store, child, now=now)
-    progress.resume_point, progress.withheld_input = None, ()
+    can_retry = status == RunStatus.FAILED and claim.run.resumable
+    if not can_retry:
+        progress.resume_point, progress.withheld_input = None, ()
     timeline = Timeline(record.run_id, FakeClock(now), claim.trace, claim.last_seq)
     journal = Journal(claim.journal)
     note_cut_short(journal, timeline)
@@ -66,11 +69,13 @@ async def end_without_app(
             progress=progress.dump(),
             events=timeline.pending,
             # No guard has seen this input, and now none will.
-            input=None if progress.admitted else (None,),
+            input=None if progress.admitted or can_retry else (None,),
             result=result.model_copy(update={"error": error.to_info(), "ended_at": now}),
             # Whoever has the app sends it, or drops it if the app announces no ends.
             notices=[outbox.notice(record.run_id, claim.run.app, outbox.RUN_ENDED)],
             release=True,
+            keep_journal=can_retry,
+            keep_content=can_retry,
             wake=record.envelope.parent_run_id,
         )
     )

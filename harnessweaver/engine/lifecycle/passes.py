@@ -79,6 +79,7 @@ class Pass:
                 if isinstance(error, KeyboardInterrupt) or (is_callers and _is_exit(error)):
                     # Whoever awaited the run has gone. One that was acknowledged must go on later.
                     run.interrupt(Released() if self._outlives_caller else Cancelled())
+                    run.writer.patience.is_endless = False
                     with suppress(HarnessError):
                         await conclude(run, None)
                     raise

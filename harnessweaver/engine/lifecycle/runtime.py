@@ -9,7 +9,7 @@ from typing import Any
 
 from harnessweaver.contract.approvals import ApprovalDecision
 from harnessweaver.contract.clock import Clock
-from harnessweaver.contract.durable import Claim, LeaseLost, RunCommit, StoredRun
+from harnessweaver.contract.durable import MOST_CRASHES, Claim, LeaseLost, RunCommit, StoredRun
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Principal
 from harnessweaver.contract.errors import HarnessError, NotFound, SpecError
@@ -20,8 +20,9 @@ from harnessweaver.engine.controls.components import Overrides
 from harnessweaver.engine.controls.plans import NO_PROFILES
 from harnessweaver.engine.lifecycle import children, family
 from harnessweaver.engine.lifecycle.answering import checked_edit
-from harnessweaver.engine.lifecycle.cancel import cancel_run
+from harnessweaver.engine.lifecycle.cancel import cancel_run, end_without_app
 from harnessweaver.engine.lifecycle.context import Context
+from harnessweaver.engine.lifecycle.culprits import crash_loop
 from harnessweaver.engine.lifecycle.passes import Pass
 from harnessweaver.engine.lifecycle.starting import Start, create, new_run
 from harnessweaver.engine.run.host import Host
@@ -143,11 +144,17 @@ class Runtime(Host):
                 RunCommit(record.run_id, claim.fence, at, RunStatus.PENDING, state, release=True)
             )
             return None
+        if claim.crashes > MOST_CRASHES:
+            # Even failing it ended the process, so its last hooks are left out this time.
+            await end_without_app(self.store, claim, crash_loop(claim.crashes), self.clock.now())
+            return await read_result(self.store, record.run_id)
         problem: HarnessError | None = None
         try:
             plan = await self.plan_for(record.tenant, record.task)
         except (NotFound, SpecError) as error:
             plan, problem = self.plans.get(NO_PROFILES, None), error
+        if claim.crashes == MOST_CRASHES:
+            problem = crash_loop(claim.crashes)
         if not claim.run.resumable:
             problem = session_died()
         run = Run(self, plan, claim)

@@ -44,6 +44,10 @@ class Leases:
     def task_of(self, run_id: str) -> asyncio.Task[object] | None:
         return next((task for run, task in list(self.active.items()) if run.id == run_id), None)
 
+    def fences(self) -> list[tuple[str, int]]:
+        """The id and fence of each run whose lease is held. Any thread may ask."""
+        return [(run.id, run.writer.fence) for run in list(self.active) if run.writer.holds_lease]
+
     def interrupt(self, run_id: str, halt: HarnessError, *, spare_writes: bool = False) -> None:
         for run, task in list(self.active.items()):
             if run.id == run_id:

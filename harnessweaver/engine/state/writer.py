@@ -21,7 +21,7 @@ from harnessweaver.contract.errors import HarnessError, StoreUnavailable
 from harnessweaver.contract.governance import GovernedStore
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import Cancelled, as_harness_error
-from harnessweaver.engine.state.outages import try_again
+from harnessweaver.engine.state.outages import Patience
 from harnessweaver.engine.state.runstate import RunState
 from harnessweaver.engine.state.watchers import Watchers
 
@@ -48,6 +48,9 @@ class Writer:
         self._unconfirmed: RunCommit | None = None
         self._autosave: asyncio.TimerHandle | asyncio.Task[None] | None = None
         self._autosaves = state.stored.resumable
+        # An inline session has a caller waiting, and so has any run on a store that isn't shared.
+        is_endless = state.stored.resumable and isinstance(store, GovernedStore)
+        self.patience = Patience(store.lease_time, is_endless=is_endless)
         self.fence = claim.fence
         self.holds_lease = not creates
         # Fields of the next commit, beside the journal and the timeline.
@@ -89,7 +92,7 @@ class Writer:
         except StoreUnavailable as error:
             if not (self.holds_lease and isinstance(self._store, GovernedStore)):
                 raise
-            return await try_again(call, error, self._store.lease_time)
+            return await self.patience.try_again(call, error)
 
     async def fenced(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
         """The same for a write that presents the fence. If that is refused, the pass is over."""
@@ -155,7 +158,7 @@ class Writer:
         except StoreUnavailable as error:
             if change.create is not None:
                 raise
-            ack = await try_again(lambda: self._store.commit(change), error, self._store.lease_time)
+            ack = await self.patience.try_again(lambda: self._store.commit(change), error)
         fault_point("commit.after")
         self._unconfirmed = None
         self.holds_lease = not change.release

@@ -30,7 +30,7 @@ async def test_only_runs_whose_pause_was_lifted_are_queued_again(store):
 async def test_a_session_whose_process_died_is_failed(store):
     await create(store, a_run("dead", resumable=False), events=[an_event(1, "dead")])
     await create(store, a_run("recoverable"))
-    await in_database(Run.objects.update, lease_until=1)
+    await in_database(Run.objects.update, lease_until=0)
     await create(store, a_run("alive", resumable=False))
 
     await maintenance.fail_orphans(store)

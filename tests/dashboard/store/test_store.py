@@ -39,7 +39,7 @@ HOUR = timedelta(hours=1)
 
 
 def lapse_leases():
-    return in_database(Run.objects.exclude(lease_until=None).update, lease_until=1)
+    return in_database(Run.objects.exclude(lease_until=None).update, lease_until=0)
 
 
 async def audited():

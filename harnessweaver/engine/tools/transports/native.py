@@ -1,9 +1,8 @@
 """Tools that are Python functions."""
 
-import asyncio
-import contextvars
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from harnessweaver.contract.base import JsonObject
@@ -31,27 +30,6 @@ class NativeTransport(Transport):
         keywords = self._parameters.keywords(arguments, key)
         if self._is_async:
             return await self._handler(**keywords)
-        result = await self._call_in_thread(keywords, delivery or Delivery())
+        result = await tool_threads().call(partial(self._handler, **keywords), delivery)
         # A decorator may hide an async function behind a plain one.
         return await result if inspect.isawaitable(result) else result
-
-    async def _call_in_thread(self, keywords: dict[str, Any], delivery: Delivery) -> Any:
-        context = contextvars.copy_context()
-
-        # An exception travels as a value and is raised below, in the caller's own task: a future
-        # can't carry StopIteration, and SystemExit must be the caller's to catch.
-        def job() -> tuple[Any, BaseException | None]:
-            try:
-                return context.run(self._handler, **keywords), None
-            except BaseException as error:
-                return None, error
-
-        queued = tool_threads().submit(job)
-        try:
-            result, error = await asyncio.wrap_future(queued)
-        except asyncio.CancelledError:
-            delivery.started = not queued.cancel()
-            raise
-        if error is not None:
-            raise error
-        return result

@@ -1,5 +1,7 @@
-"""The threads that sync tools run in."""
+"""The threads that sync tools, and the sync functions of `s.step`, run in."""
 
+import asyncio
+import contextvars
 import os
 import threading
 from collections.abc import Callable
@@ -7,6 +9,8 @@ from concurrent.futures import Future
 from functools import cache
 from queue import SimpleQueue
 from typing import Any
+
+from harnessweaver.engine.tools.transports.base import Delivery
 
 # Threads start only when needed. Tools have a pool to themselves, so that slow ones hold up
 # neither each other nor the database.
@@ -35,6 +39,28 @@ class DaemonPool:
         future: Future[Any] = Future()
         self._jobs.put((future, job))
         return future
+
+    async def call(self, function: Callable[[], Any], delivery: Delivery | None = None) -> Any:
+        """What `function` returns. If this is cancelled, `delivery` says whether it had started."""
+        context = contextvars.copy_context()
+
+        # An exception travels as a value and is raised below, in the caller's own task: a future
+        # can't carry StopIteration, and SystemExit must be the caller's to catch.
+        def job() -> tuple[Any, BaseException | None]:
+            try:
+                return context.run(function), None
+            except BaseException as error:
+                return None, error
+
+        queued = self.submit(job)
+        try:
+            result, error = await asyncio.wrap_future(queued)
+        except asyncio.CancelledError:
+            (delivery or Delivery()).started = not queued.cancel()
+            raise
+        if error is not None:
+            raise error
+        return result
 
     def _work(self) -> None:
         while True:

@@ -1,0 +1,62 @@
+"""Runs whose code harms the process that holds them: it ends the process, or blocks its loop."""
+
+import asyncio
+import sysconfig
+import traceback
+from contextvars import Context
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from types import FrameType
+
+from harnessweaver.contract.errors import InternalError
+from harnessweaver.engine.run.step import current_scope
+from harnessweaver.engine.state.halts import logger
+
+_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_ENGINE = str(Path(__file__).parents[1])
+_ADVICE = "Move blocking work into a sync tool or `s.step`, which run in threads"
+
+
+def crash_loop(crashes: int) -> InternalError:
+    return InternalError(
+        f"The process stopped, or stood still for longer than its lease, {crashes} times while it "
+        "worked on this run. Look for code that exits, runs out of memory or blocks the event "
+        "loop, and then retry the run.",
+        code="crash_loop",
+        crashes=crashes,
+        retryable=True,
+    )
+
+
+def report_blocking(frame: FrameType | None, seconds: float, *, stop: bool) -> None:
+    """For a signal handler that has interrupted code which has held the loop for this long.
+
+    With `stop` it fails that code's run, and raises through the code.
+    """
+    place = _place_of(frame)
+    if (scope := current_scope.get()) is None:
+        if not stop:
+            logger.warning("Code at %s is blocking the event loop, and with it every run.", place)
+        return
+    run = scope.run
+    said = f"Code at {place} blocked the event loop for over {seconds:.3g} s"
+    if stop:
+        message = f"{said}, and was stopped. {_ADVICE}."
+        run.state.stop(InternalError(message, code="loop_blocked", retryable=True))
+        # No `except Exception` swallows this, and the engine keeps it from ending the process.
+        raise SystemExit
+    logger.warning("Run %s: %s.", run.id, said)
+    # The interrupted code may be in the middle of changing the timeline.
+    note = partial(run.timeline.note, "loop_blocked", reason=f"{said}. {_ADVICE}")
+    asyncio.get_running_loop().call_soon(note, context=Context())
+
+
+def _place_of(frame: FrameType | None) -> str:
+    """The innermost line of the app's own code, since a library blocks only when it is asked to."""
+    lines = [(each.f_code.co_filename, line) for each, line in traceback.walk_stack(frame)]
+    # Outside the engine's frames lie only the event loop and the command that started it.
+    called = takewhile(lambda each: not each[0].startswith(_ENGINE), lines)
+    own = (each for each in called if not each[0].startswith(_LIBRARIES))
+    file, line = next(own, lines[0])
+    return f"{Path(file).name}:{line}"
