@@ -101,7 +101,8 @@ class Exchange:
             self._listening.cancel()
 
     async def _start(self, status: int, headers: Mapping[str, str]) -> None:
-        encoded = [(name.encode(), value.encode()) for name, value in (_ALWAYS | headers).items()]
+        pairs = {**_ALWAYS, **headers}.items()
+        encoded = [(name.encode(), value.encode()) for name, value in pairs]
         if not self.has_left:
             await self._send({"type": "http.response.start", "status": status, "headers": encoded})
 

@@ -138,6 +138,7 @@ def gate_desk(folder, database_url=None, **env):
     tasks = {
         "patient": _gateway(description="The shop's tools."),
         "brief": _gateway("0s"),
+        "tireless": _gateway("10m"),
         "guarded": _gateway(
             "0s", guardrails={"input": [deny], "tool_result": [{"use": "pii.regex"}]}
         ),

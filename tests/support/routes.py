@@ -224,3 +224,10 @@ ROUTES = (
     | {f"admin:{name}": visits for name, visits in ADMIN.items()}
     | PAGES
 )
+
+# The gateway's doors are outside Django's URLs, so tests/dashboard/gateway/test_refusals.py walks
+# them: for each, a path under /gateway/APP/TASK/ and a body to POST.
+GATEWAY = {
+    "mcp": ("mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "echo"}}),
+    "tools": ("tools/echo", {}),
+}
