@@ -5,7 +5,7 @@ column of its page. What its answers do is the engine's business, in `harnesswea
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harnessweaver.contract.approvals import Answer, RequestKind
 
@@ -35,6 +35,8 @@ class Kind:
     step: str
     awaited: str
     choices: Mapping[Answer, Choice]
+    # Those that read otherwise once the request has outlived its run.
+    choices_after_run: Mapping[Answer, Choice] = field(default_factory=dict)
     # A kind with an icon is marked by that and by its title, in place of its tool's risk.
     icon: str = ""
     comes_first: bool = False
@@ -68,6 +70,12 @@ UNKNOWN_OUTCOME = Kind(
             "The run goes on with this as the result.",
             fields="approvals/result.html",
         ),
+        "not_happened": Choice(
+            "It did not go through",
+            "x",
+            "Confirmed as not done",
+            "It is recorded as having changed nothing.",
+        ),
         "retry": Choice(
             "Run it again",
             "retry",
@@ -79,6 +87,21 @@ UNKNOWN_OUTCOME = Kind(
             "stop",
             "Stopped",
             "Nothing more is tried, and nothing is undone.",
+            is_refusal=True,
+        ),
+    },
+    choices_after_run={
+        "happened": Choice(
+            "It went through",
+            "check",
+            "Confirmed as done",
+            "It is recorded as done. The run has ended, and does not go on.",
+        ),
+        "stop": Choice(
+            "It can't be found out",
+            "stop",
+            "Closed as unknown",
+            "The question is closed, and the outcome stays unknown for good.",
             is_refusal=True,
         ),
     },

@@ -173,8 +173,8 @@ class Harness:
         await require_run(self._runtime.store, run_id)
         if not await self._runtime.store.reopen(run_id):
             raise ValidationFailed(
-                f"Run {run_id} can't be retried. Only a failed run can, in a store that keeps "
-                "journals, such as django.store or memory."
+                f"Run {run_id} can't be retried. Only a failed run can, or one that a spend limit "
+                "blocked, in a store that keeps journals, such as django.store or memory."
             )
         return await self._runtime.settle(run_id)
 

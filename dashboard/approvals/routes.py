@@ -4,6 +4,8 @@ from ninja import Query, Router
 from pydantic import AwareDatetime, BaseModel, Field
 
 from dashboard.approvals import services
+from dashboard.approvals.models import Request
+from dashboard.approvals.outcomes import CallOutcome, outcomes_of
 from dashboard.approvals.sight import read_as
 from dashboard.approvals.wording import sentence
 from dashboard.core.api.problems import Problem, refusal_of
@@ -53,6 +55,9 @@ class RequestView(ApprovalRequest):
         description="Its run read context that you may not, so its arguments and output are empty."
     )
     resolved_at: AwareDatetime | None
+    outcome: CallOutcome | None = Field(
+        None, description="What became of an approved write. Null while it may still be made."
+    )
     decisions: list[Answer] = Field(description="The answers that the caller can give now.")
 
 
@@ -107,8 +112,7 @@ async def list_requests(
         after=paging.cursor,
         limit=paging.limit,
     )
-    read = await in_database(read_as, request.actor, page.items)
-    return RequestList(items=[_view(request.actor, *each) for each in read], next=page.next)
+    return RequestList(items=await in_database(_views, request.actor, page.items), next=page.next)
 
 
 @router.post("/approvals", response=answers(Outcomes, 413))
@@ -123,8 +127,7 @@ async def answer_several(request: ActorRequest, body: SeveralAnswers) -> Outcome
 @router.get("/approvals/{approval_id}", response=answers(RequestView))
 async def get_request(request: ActorRequest, approval_id: str) -> RequestView:
     row = await in_database(services.find_request, request.actor, approval_id)
-    (read,) = await in_database(read_as, request.actor, [row])
-    return _view(request.actor, *read)
+    return (await in_database(_views, request.actor, [row]))[0]
 
 
 @router.post("/approvals/{approval_id}", response=answers(RequestView, 409, 413))
@@ -138,6 +141,12 @@ def _outcome(actor: Actor, answered: services.Answered) -> Outcome:
     status, error = refusal_of(answered.error) if answered.error else (200, None)
     view = _view(actor, answered.stored) if answered.stored else None
     return Outcome(approval_id=answered.approval_id, status_code=status, request=view, error=error)
+
+
+def _views(actor: Actor, rows: list[Request]) -> list[RequestView]:
+    outcomes = outcomes_of(rows)
+    views = (_view(actor, *each) for each in read_as(actor, rows))
+    return [view.model_copy(update={"outcome": outcomes.get(view.approval_id)}) for view in views]
 
 
 def _view(actor: Actor, stored: StoredRequest, withheld: bool = False) -> RequestView:

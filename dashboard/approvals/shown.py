@@ -1,12 +1,13 @@
 """Requests as the templates need them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dashboard.approvals import wording
 from dashboard.approvals.edits import EditedField, compare
 from dashboard.approvals.models import Request
+from dashboard.approvals.outcomes import SETBACKS, CallOutcome, outcomes_of
 from dashboard.approvals.sight import read_as
 from dashboard.core.pages.text import has_unseen
 from dashboard.request_kinds import REQUEST_KINDS, Choice, Kind
@@ -41,6 +42,7 @@ class ShownRequest:
     stored: StoredRequest
     names: Mapping[str, str]
     is_withheld: bool
+    call_outcome: CallOutcome | None = None
 
     @property
     def id(self) -> str:
@@ -60,7 +62,14 @@ class ShownRequest:
 
     @property
     def kind(self) -> Kind:
-        return REQUEST_KINDS[self.stored.request.kind]
+        kind = REQUEST_KINDS[self.stored.request.kind]
+        if not self.stored.outlives_run:
+            return kind
+        return replace(kind, choices={**kind.choices, **kind.choices_after_run})
+
+    @property
+    def setback(self) -> tuple[str, str] | None:
+        return SETBACKS.get(self.call_outcome)
 
     @property
     def template(self) -> str:
@@ -146,11 +155,10 @@ def show_in_full(tenant: str, rows: Sequence[Request]) -> list[ShownRequest]:
 def _named(
     tenant: str, rows: Sequence[Request], read: Sequence[tuple[StoredRequest, bool]]
 ) -> list[ShownRequest]:
-    """One query, for the names of everyone involved."""
     people = {stored.requested_by for stored, _ in read}
     people.update(vote.approver.id for stored, _ in read for vote in stored.votes)
-    names = display_names(tenant, people)
+    names, outcomes = display_names(tenant, people), outcomes_of(rows)
     return [
-        ShownRequest(row, stored, names, is_withheld)
+        ShownRequest(row, stored, names, is_withheld, outcomes.get(row.pk))
         for row, (stored, is_withheld) in zip(rows, read, strict=True)
     ]

@@ -31,6 +31,7 @@ class Entry(models.Model):
     class Meta:
         verbose_name_plural = "entries"
         constraints = [models.UniqueConstraint(fields=["tenant", "seq"], name="audit_entry_seq")]
+        indexes = [models.Index(fields=["tenant", "action"], name="audit_entry_by_action")]
 
     def __str__(self) -> str:
         return f"{self.tenant}:{self.seq} {self.action}"

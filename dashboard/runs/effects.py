@@ -11,6 +11,7 @@ from typing import Literal, TypeAlias
 from django.db.models import Q
 from pydantic import AwareDatetime, Field
 
+from dashboard.core.served import runtime_for
 from dashboard.core.sql import Sql
 from dashboard.runs.models import EventBatch, Run
 from dashboard.runs.sight import withheld_among
@@ -21,6 +22,7 @@ from harnessweaver.contract.base import Frozen, JsonObject
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import TraceEvent
 from harnessweaver.engine import NotedWrite, noted_writes
+from harnessweaver.support.money import shown_amount
 
 EffectOutcome: TypeAlias = Literal["done", "failed", "unknown"]
 
@@ -33,6 +35,7 @@ class Effect(Frozen):
     arguments: JsonObject | None = Field(
         None, description="Redacted. Null where they are withheld."
     )
+    amount: str | None = Field(None, description="The first argument that is money: `$7.00`.")
     key: str | None = Field(None, description="The idempotency key under which it was made.")
     at: AwareDatetime | None = Field(None, description="When its latest attempt ended.")
     run_id: str | None = Field(None, description="The run that made it: this one, or a child.")
@@ -44,10 +47,18 @@ class Effect(Frozen):
 def read_effects(reader: Actor, run_ids: Collection[str]) -> dict[str, list[Effect]]:
     """For runs that the reader is known to have access to. Own writes come before children's."""
     notes = read_notes(run_ids, "side_effect", "child_run")
-    effects = {run_id: _own_effects(run_id, notes[run_id]) for run_id in run_ids}
+    effects = {run_id: own_effects(run_id, notes[run_id]) for run_id in run_ids}
     if writers := [run_id for run_id in run_ids if effects[run_id]]:
-        for run_id in withheld_among(reader, writers):
-            effects[run_id] = [e.model_copy(update={"arguments": None}) for e in effects[run_id]]
+        withheld = withheld_among(reader, writers)
+        for run_id, app in Run.objects.filter(pk__in=writers).values_list("pk", "app"):
+            effects[run_id] = [
+                each.model_copy(
+                    update={"arguments": None}
+                    if run_id in withheld
+                    else {"amount": _amount(app, each)}
+                )
+                for each in effects[run_id]
+            ]
     children = list(
         Run.objects.filter(parent_run_id__in=run_ids)
         .order_by("created_at")
@@ -82,7 +93,8 @@ def read_notes(run_ids: Collection[str], *codes: str) -> defaultdict[str, list[T
     return notes
 
 
-def _own_effects(run_id: str, notes: list[TraceEvent]) -> list[Effect]:
+def own_effects(run_id: str, notes: list[TraceEvent]) -> list[Effect]:
+    """From the run's `side_effect` notes. Nothing is withheld, and children are left out."""
     questions: dict[str, StoredRequest] = {}
     if any(note.details.get("outcome") == "unknown" for note in notes):
         asked = reads.requests(Sql(), run_id)
@@ -97,7 +109,10 @@ def _effect(run_id: str, place: str, write: NotedWrite, question: StoredRequest 
     known = {
         "tool": write.tool,
         "outcome": write.outcome.value,
-        "arguments": write.arguments,
+        # The note of a write that a crash cut short has none.
+        "arguments": question.redacted_args
+        if question and write.arguments is None
+        else write.arguments,
         "key": write.key,
         "at": write.at,
     }
@@ -107,3 +122,10 @@ def _effect(run_id: str, place: str, write: NotedWrite, question: StoredRequest 
     elif question and (said := question.settled_as) and write.outcome in ("unknown", said):
         known |= {"outcome": said, "settled_by": question.votes[-1].approver.id}
     return Effect.model_validate({**known, "run_id": run_id, "place": place})
+
+
+def _amount(app: str, effect: Effect) -> str | None:
+    runtime, arguments = runtime_for(app), effect.arguments or {}
+    tool = runtime.spec.manifests.get(effect.tool or "") if runtime else None
+    amounts = (shown_amount(name, arguments, tool and tool.spec.input_schema) for name in arguments)
+    return next(filter(None, amounts), None)

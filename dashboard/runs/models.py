@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from dashboard.runs.fields import IdField
 from dashboard.store import payloads
-from harnessweaver.contract.durable import StoredRun
+from harnessweaver.contract.durable import StoredRun, may_go_on_later
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.threads import ThreadMode
 
@@ -129,7 +129,8 @@ class Run(models.Model):
 
     @property
     def can_retry(self) -> bool:
-        return self.status == RunStatus.FAILED and self.resumable and self.journal_kept
+        may_go_on = may_go_on_later(self.status, self.cause_source)
+        return may_go_on and self.resumable and self.journal_kept
 
     def stored(self) -> StoredRun:
         return payloads.read_run(*(getattr(self, column) for column in payloads.RUN_COLUMNS))

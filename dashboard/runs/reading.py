@@ -45,7 +45,7 @@ class RunView(RunResult):
     withheld: bool = Field(
         description="It read context that you may not, so its content is left empty."
     )
-    summary: str = Field(description="One sentence on where the run stands, and why.")
+    summary: str = Field(description="Where the run stands and why, and what it has done.")
     effects: tuple[Effect, ...] = Field(description="Its writes, and its children's.")
     cause: str | None
     hold: str | None = Field(description="A pause's key, `restored`, or `thread`.")
@@ -155,7 +155,7 @@ def _view(
         created_at=run.created_at,
         input=None if is_withheld else stored.record.input,
         withheld=is_withheld,
-        summary=story_of(run, result, waits_for_app=run.app in unserved).sentence,
+        summary=story_of(run, result, waits_for_app=run.app in unserved, effects=effects).sentence,
         effects=tuple(effects),
         cause=run.cause,
         hold=run.hold,

@@ -10,6 +10,7 @@ from dashboard.audit.trail import COMMAND_LINE, record
 from dashboard.runs import models
 from dashboard.runs.models import Run
 from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.requests import RequestStatus
 
 # Sent with `run_ids` inside the transaction that deletes them, for tables with no foreign key.
 deleting_runs = Signal()
@@ -27,11 +28,12 @@ _PARTS = (
 
 
 def expired_runs(tenant: str, before: datetime) -> QuerySet[Run]:
-    """Not those that someone still needs: an open escalation, or the child of a live run."""
+    """Not those that someone still needs: an open escalation or request, or a live run's child."""
     live_parent = Run.objects.filter(run_id=OuterRef("parent_run_id"), ended_at=None)
     return (
         Run.objects.filter(tenant=tenant, created_at__lt=before, ended_at__lt=before)
         .exclude(status=RunStatus.ESCALATED, closed_at=None)
+        .exclude(requests__status=RequestStatus.PENDING)
         .exclude(Exists(live_parent))
     )
 

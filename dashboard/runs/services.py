@@ -13,7 +13,8 @@ from dashboard.core.served import runtime_for
 from dashboard.core.sql import transaction
 from dashboard.runs.listing import find_run
 from dashboard.runs.models import Run
-from dashboard.store import queue, shared_store
+from dashboard.runs.timeline.interventions import CANCELLED, RETRIED
+from dashboard.store import queue, reads, shared_store
 from dashboard.tenancy.access import Action, Actor, allows
 from dashboard.tenancy.actors import display_name
 from harnessweaver import RunStatus
@@ -60,7 +61,7 @@ def _ask_to_cancel(actor: Actor, run_id: str) -> Run:
         # No job is queued, because this process goes on to end the run before it responds.
         asked = queue.request_cancel(current, run_id, queue=False)
         if asked and not run.cancel_requested:
-            record_in(current, run.tenant, actor.id, "run.cancelled", run_id, {"task": run.task})
+            record_in(current, run.tenant, actor.id, CANCELLED, run_id, {"task": run.task})
     if not asked:
         raise WrongState("This run has already ended, so there is nothing to cancel.")
     return run
@@ -71,9 +72,16 @@ def retry(actor: Actor, run_id: str) -> None:
     with transaction() as current:
         reopened = queue.reopen(current, run_id)
         if reopened:
-            record_in(current, run.tenant, actor.id, "run.retried", run_id, {"cause": run.cause})
+            # The timeline numbers a retry by how often the run has ended.
+            events = reads.events_after(current, run_id, 0)
+            ends = sum(event.status.is_terminal for event in events if event.status)
+            details = {"cause": run.cause, "number": ends}
+            record_in(current, run.tenant, actor.id, RETRIED, run_id, details)
     if not reopened:
-        raise WrongState("Only a failed run that kept its journal can be retried.")
+        raise WrongState(
+            "Only a failed run that kept its journal can be retried, or one that a spend limit "
+            "blocked."
+        )
 
 
 def release(actor: Actor, run_id: str) -> None:

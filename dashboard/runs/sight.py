@@ -28,8 +28,8 @@ finding_unreadable_items = Signal()
 # The details of events and errors that say what happened without quoting anything.
 _FREE_OF_CONTENT = frozenset(
     "action approval_id approver band child_run_id code cost_usd decision duration_ms fail_mode "  # noqa: SIM905
-    "guard hold input_tokens is_error kind model origin outcome output_tokens place role router "
-    "source status step task to tool tools waited_ms".split()
+    "guard hold input_tokens is_error kind model number origin outcome output_tokens place role "
+    "router source status step task to tool tools waited_ms".split()
 )
 
 

@@ -228,7 +228,7 @@ class Commit:
                 closed = request.closed(change.at, keep_content=change.keep_content)
                 if closed is not request:
                     written[approval_id] = closed
-                    changed = changed or request.is_open
+                    changed = changed or request.is_open or closed.is_open
         for request in written.values():
             row = rows.request_row(current, request)
             statement = insertion(

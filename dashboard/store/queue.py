@@ -7,6 +7,7 @@ from dashboard.core.hints import Change
 from dashboard.core.sql import Sql, Transaction, transaction
 from dashboard.jobs.procrastinate_internals import defer_job
 from harnessweaver.contract.durable import MOST_CRASHES
+from harnessweaver.contract.governance import SPEND_LIMITS
 
 # The hold on unfinished runs that came from a backup.
 RESTORED = "restored"
@@ -33,7 +34,8 @@ _REOPEN = f"""
         status = 'pending', queued_at = {{now}}, result = '', cause = NULL, cause_source = '',
         ended_at = NULL, chunks_until = NULL, journal_kept = FALSE, recorded = FALSE,
         cancel_requested = FALSE
-    WHERE run_id = :run_id AND status = 'failed' AND resumable AND journal_kept
+    WHERE run_id = :run_id AND resumable AND journal_kept
+        AND (status = 'failed' OR (status = 'blocked' AND cause_source = '{SPEND_LIMITS}'))
     RETURNING {_READY}
 """
 _RELEASE = f"""

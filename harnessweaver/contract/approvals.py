@@ -11,7 +11,7 @@ from harnessweaver.contract.totals import TotalReading
 
 RequestKind: TypeAlias = Literal["approval", "unknown_outcome", "diverged", "question", "timer"]
 Answer: TypeAlias = Literal[
-    "approve", "reject", "edit", "happened", "retry", "continue", "stop", "answer"
+    "approve", "reject", "edit", "happened", "not_happened", "retry", "continue", "stop", "answer"
 ]
 
 

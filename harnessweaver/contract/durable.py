@@ -15,6 +15,7 @@ from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.evals import OnlineSample
+from harnessweaver.contract.governance import SPEND_LIMITS
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent, RunRecord, RunResult, TraceEvent
 from harnessweaver.contract.threads import Placeholder, Seen, StoredThread, thread_id
@@ -61,6 +62,14 @@ class Notice:
     channel: str
     # None for the notice that a run has ended.
     approval_id: str | None = None
+
+
+def may_go_on_later(status: str, source: object) -> bool:
+    """Whether a run that ended so can be retried. `source` is the control that stopped it.
+
+    What a control has refused stays refused, unless it was a spend limit, which can be raised.
+    """
+    return status == RunStatus.FAILED or (status == RunStatus.BLOCKED and source == SPEND_LIMITS)
 
 
 def notice_backoff(attempts: int) -> timedelta:
@@ -248,7 +257,7 @@ class DurableStore(Protocol):
         """Flag an unfinished run, lift its hold and wake it. False if it has ended."""
 
     async def reopen(self, run_id: str) -> bool:
-        """Make a failed, resumable run that kept its journal pending again, and queue it."""
+        """Queue a resumable run again, if it `may_go_on_later` and has kept its journal."""
 
     async def load_thread(
         self, thread_id: str, turns: int = 0, up_to: int | None = None

@@ -27,6 +27,8 @@ class StoredProfiles:
     library: tuple[StoredProfile, ...] = ()
 
 
+# The `source` of a block by a daily or monthly limit.
+SPEND_LIMITS = "spend_limits"
 PAUSED_TENANT = "tenant"
 
 

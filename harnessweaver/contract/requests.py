@@ -262,16 +262,23 @@ class StoredRequest(Frozen):
         # The journal has a question's answer as the guards left it, so the raw one never stays.
         keep_content = keep_content and self.request.kind != "question"
         kept = self if keep_content or not self._holds_content() else self.redacted()
-        if not self.is_open or self.outlives_run:
+        if self.request.kind != "unknown_outcome":
+            return kept.withdrawn(at) if self.is_open else kept
+        if self.outlives_run or not (self.is_open or self.status == RequestStatus.EXPIRED):
             return kept
-        changes: JsonObject = {"revision": self.revision + 1}
-        if self.request.kind == "unknown_outcome":
-            # Money may have moved, and the end of the run doesn't settle whether it did.
-            request = kept.request.model_copy(update={"expires_at": None})
-            changes |= {"outlives_run": True, "request": request}
-        else:
-            changes |= {"status": RequestStatus.WITHDRAWN, "resolved_at": at}
+        # Money may have moved, and neither time nor the end of the run settles whether it did.
+        changes: JsonObject = {
+            "revision": self.revision + 1,
+            "status": RequestStatus.PENDING,
+            "resolved_at": None,
+            "outlives_run": True,
+            "request": kept.request.model_copy(update={"expires_at": None}),
+        }
         return kept.model_copy(update=changes)
+
+    def withdrawn(self, at: datetime) -> Self:
+        changes = {"status": RequestStatus.WITHDRAWN, "resolved_at": at}
+        return self.model_copy(update={"revision": self.revision + 1, **changes})
 
     def redacted(self) -> Self:
         """The request with nothing in it that the redacting guards would take out."""

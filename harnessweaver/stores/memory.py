@@ -24,6 +24,7 @@ from harnessweaver.contract.durable import (
     RunCommit,
     SavedRequest,
     StoredRun,
+    may_go_on_later,
     notice_backoff,
 )
 from harnessweaver.contract.enums import RunStatus
@@ -116,8 +117,9 @@ class Row:
             self.requests[approval_id] = request.closed(change.at, keep_content=change.keep_content)
         if not change.keep_journal:
             self.journal.clear()
-        failed = change.status == RunStatus.FAILED
-        self.can_reopen = failed and change.keep_journal and self.run.resumable
+        error = change.result and change.result.error
+        may_go_on = may_go_on_later(change.status, error and error.details.get("source"))
+        self.can_reopen = may_go_on and change.keep_journal and self.run.resumable
 
 
 @dataclass(slots=True)

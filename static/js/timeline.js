@@ -106,6 +106,7 @@ function merge(update) {
     }
   }
   const text = stream.querySelector("[data-streamed]");
+  if (update.replaces_text) text.replaceChildren();
   if (update.text) text.append(update.text);
   stream.hidden = !text.hasChildNodes();
   ({ settled, seen } = update);

@@ -415,7 +415,7 @@ async def test_the_question_of_an_unknown_outcome_outlives_a_cancelled_run():
     desk = desk_with(paying(20), refund=refund_tool(ConnectionError))
     waiting = await desk.run()
     await desk.harness.cancel(waiting.run_id)
-    with pytest.raises(hw.errors.ValidationFailed, match="Use happened, stop"):
+    with pytest.raises(hw.errors.ValidationFailed, match="Use happened, not_happened, stop"):
         await desk.answer(waiting, "retry")
     assert (await desk.answer(waiting, "happened")).status == "cancelled"
     assert desk.paid == [20]

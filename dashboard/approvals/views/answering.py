@@ -113,6 +113,7 @@ def _page(
     effects = read_effects(actor.viewing_what_they_approve(), [run.pk])[run.pk]
     context: dict[str, Any] = {
         "earlier_calls": earlier_calls(stored, effects),
+        "effects": effects,
         "item": item,
         "run": run,
         "problem": problem,

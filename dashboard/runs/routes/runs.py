@@ -97,14 +97,14 @@ async def export_run(request: ActorRequest, run_id: str) -> RunExport:
 
 @router.post("/runs/{run_id}/cancel", response=answers(RunView, 409))
 async def cancel_run(request: ActorRequest, run_id: str) -> RunView:
-    """A run that is at work ends a moment later. Its open requests are withdrawn."""
+    """A run that is at work ends a moment later. An unknown outcome stays open to be settled."""
     await services.cancel(request.actor, run_id)
     return await reading.read_run(request.actor, run_id, trace=False)
 
 
 @router.post("/runs/{run_id}/retry", response=answers(RunView, 409))
 async def retry_run(request: ActorRequest, run_id: str) -> RunView:
-    """Go on with a failed run from its journal. No finished call is made again."""
+    """Go on with a run that failed or met a spend limit. No finished call is made again."""
     await in_database(services.retry, request.actor, run_id)
     return await reading.read_run(request.actor, run_id, trace=False)
 

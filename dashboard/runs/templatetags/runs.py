@@ -5,12 +5,12 @@ from django.utils.safestring import SafeString
 
 from dashboard.core.pages.figures import usd
 from dashboard.core.pages.templatetags.pages import badge
-from dashboard.runs.effects import Effect
 from dashboard.runs.models import Run
-from dashboard.runs.timeline.wording import CONFIRMED, SIDE_EFFECTS
+from dashboard.runs.timeline.effect_words import words_of
 from harnessweaver import RunResult, RunStatus
 
 register = template.Library()
+register.filter("effect_words", words_of)
 
 
 @register.filter
@@ -29,9 +29,3 @@ def run_status(run: Run) -> SafeString:
 @register.filter
 def run_cost(run: Run | RunResult) -> str:
     return usd(run.cost_usd) if run.cost_known else "Unknown"
-
-
-@register.filter
-def outcome_words(effect: Effect) -> str:
-    is_confirmed = effect.settled_by and effect.outcome == "done"
-    return CONFIRMED if is_confirmed else SIDE_EFFECTS[effect.outcome]

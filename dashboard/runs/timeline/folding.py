@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from dashboard.request_kinds import APPROVAL, REQUEST_KINDS, TIMER, UNKNOWN_OUTCOME, Kind
 from dashboard.runs.timeline import wording
+from dashboard.runs.timeline.interventions import CANCELLED, RETRIED, Interventions
 from dashboard.runs.timeline.steps import Step, StepKind, Tone
 from harnessweaver import HookPoint, RunEvent, RunStatus, TraceEvent, TraceKind
 
@@ -36,9 +37,35 @@ _PAUSE = ("wait", "pause")
 
 
 def streamed_text(events: Iterable[RunEvent], after: int = 0) -> str:
-    """The chunks after that event, with a blank line behind each finished answer."""
-    chunks = (event.chunk for event in events if event.chunk and event.seq > after)
-    return "".join(chunk.delta + ("\n\n" if chunk.finish_reason else "") for chunk in chunks)
+    """The chunks after that event, with a blank line behind each finished answer.
+
+    An answer that broke off is left out once the run has gone on without it.
+    """
+    finished: list[str] = []
+    fragment: list[str] = []
+    for event in (event for event in events if event.seq > after):
+        if event.chunk and event.chunk.finish_reason:
+            finished += [*fragment, event.chunk.delta, "\n\n"]
+            fragment = []
+        elif event.chunk:
+            fragment.append(event.chunk.delta)
+        elif event.trace and event.trace.hook == HookPoint.MODEL_AFTER:
+            finished += fragment
+            fragment = []
+        elif drops_fragment(event):
+            fragment = []
+            if finished and finished[-1] != "\n\n":
+                finished.append("\n\n")
+    return "".join([*finished, *fragment])
+
+
+def drops_fragment(event: RunEvent) -> bool:
+    """Whether a streamed answer that is unfinished at this event will never be finished."""
+    trace = event.trace
+    return trace is not None and (
+        (trace.hook == HookPoint.STREAM_CHUNK and trace.kind == TraceKind.HOOK)
+        or trace.code in ("retried", "recovered")
+    )
 
 
 class Folded:
@@ -49,8 +76,13 @@ class Folded:
     """
 
     def __init__(
-        self, events: Iterable[RunEvent], after: int = 0, name_of: Callable[[str], str] = str
+        self,
+        events: Iterable[RunEvent],
+        after: int = 0,
+        name_of: Callable[[str], str] = str,
+        interventions: Interventions | None = None,
     ) -> None:
+        self._interventions = interventions
         self._name_of = name_of
         self.steps: list[Step] = []
         self.settled = after
@@ -105,8 +137,7 @@ class Folded:
             case HookPoint.RUN_ERROR:
                 self._add("note", wording.words_for(trace.code or "error"), trace.reason, "danger")
             case HookPoint.RUN_END:
-                status = str(details.get("status", "ended"))
-                self._add("end", wording.words_for(status), "", _ENDINGS.get(status, "danger"))
+                self._ended(trace)
             case _:
                 self._add("idle", str(trace.hook))
 
@@ -124,6 +155,10 @@ class Folded:
                     step.summary, step.tone = "Woke when its time came", "ok"
                 else:
                     step.summary, step.tone = "Nobody answered in time", "warn"
+            case "ended_without_app":
+                self._ended(trace)
+            case "retried":
+                self._add("note", "Retried", self._by(RETRIED, details.get("number")), "accent")
             case "paused":
                 self._begin("wait", "pause", "Paused").summary = "By an administrator"
             case "side_effect":
@@ -139,6 +174,15 @@ class Folded:
                     self._mark_cut_short()
                 tone: Tone = "warn" if code in _WORRYING_NOTES else ""
                 self._add("note", *wording.note_words(trace), tone)
+
+    def _ended(self, trace: TraceEvent) -> None:
+        status = str(trace.details.get("status", "ended"))
+        by = self._by(CANCELLED) if status == RunStatus.CANCELLED else ""
+        self._add("end", wording.words_for(status), by, _ENDINGS.get(status, "danger"))
+
+    def _by(self, action: str, number: int | None = None) -> str:
+        name = self._interventions and self._interventions.name_behind(action, number)
+        return f"By {name}" if name else ""
 
     def _asked(self, trace: TraceEvent) -> None:
         details = trace.details

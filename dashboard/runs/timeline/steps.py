@@ -40,6 +40,7 @@ _SHOWN_ELSEWHERE = (
     "duration_ms",
     "guard",
     "model",
+    "number",
     "outcome",
     "place",
     "step",

@@ -1,12 +1,14 @@
-"""The one sentence that says where a run stands, and what put it there."""
+"""A run's headline: where it stands, what put it there, and what it has done."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from dashboard.core.pages.figures import duration
 from dashboard.request_kinds import APPROVAL, REQUEST_KINDS
+from dashboard.runs.effects import Effect
 from dashboard.runs.models import Run
+from dashboard.runs.timeline.effect_words import in_sentences
 from dashboard.runs.timeline.wording import control_named, hold_named
 from harnessweaver import ApprovalRequest, ErrorInfo, RunResult, RunStatus
 from harnessweaver.contract.requests import Requirement
@@ -44,9 +46,25 @@ def story_of(
     *,
     waits_for_app: bool,
     requirement: Requirement | None = None,
+    effects: Sequence[Effect] = (),
     name_of: Callable[[str], str] = str,
+    cancelled_by: str | None = None,
 ) -> Story:
     """`requirement` is the control behind the open request, where the caller has read it."""
+    if result.status == RunStatus.CANCELLED and cancelled_by:
+        story = Story(f"Cancelled by {cancelled_by} after {duration(time_taken(run))}.")
+    else:
+        story = _standing(run, result, waits_for_app, requirement, name_of)
+    return replace(story, sentence=f"{story.sentence} {in_sentences(effects)}".rstrip())
+
+
+def _standing(
+    run: Run,
+    result: RunResult,
+    waits_for_app: bool,
+    requirement: Requirement | None,
+    name_of: Callable[[str], str],
+) -> Story:
     if result.status in _VERBS and result.error is not None:
         return _stopped(result.status, result.error, name_of)
     if result.status.is_terminal:

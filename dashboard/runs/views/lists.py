@@ -14,6 +14,7 @@ from dashboard.core.pages.figures import duration
 from dashboard.core.pages.templatetags.pages import when
 from dashboard.core.pages.text import inert, label
 from dashboard.runs import services
+from dashboard.runs.effects import Effect, read_effects
 from dashboard.runs.export import runs_as_csv
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run
@@ -21,6 +22,7 @@ from dashboard.runs.previews import preview_of
 from dashboard.runs.reading import result_of, unserved_apps
 from dashboard.runs.sight import sight_of, withheld_among
 from dashboard.runs.templatetags.runs import run_cost, run_status
+from dashboard.runs.timeline.effect_words import in_brief
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.runs.views.filters import filter_form, filter_in
 from dashboard.store.queue import RESTORED
@@ -43,7 +45,10 @@ def run_list(request: ActorRequest) -> HttpResponse:
     waiting = [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
     # Their badges say what they wait for.
     prefetch_related_objects(waiting, "requests")
-    rows = [_row(run, names[run.principal], unserved, withheld) for run in page.runs]
+    effects = read_effects(request.actor, [run.pk for run in page.runs])
+    rows = [
+        _row(run, names[run.principal], unserved, withheld, effects[run.pk]) for run in page.runs
+    ]
     context = {"page": page, "rows": rows, "wanted": wanted, "is_filtered": wanted != RunFilter()}
     if "X-Live" not in request.headers:
         context |= filter_form(request, wanted)
@@ -51,12 +56,19 @@ def run_list(request: ActorRequest) -> HttpResponse:
 
 
 def _row(
-    run: Run, starter: str, unserved: Collection[str], withheld: Collection[str]
+    run: Run,
+    starter: str,
+    unserved: Collection[str],
+    withheld: Collection[str],
+    effects: list[Effect],
 ) -> dict[str, object]:
     """Formatted in Python, which takes a fraction of the time that a template's filters do."""
     preview = "" if run.pk in withheld else preview_of(run.input_start)
     remark = _remark(run, unserved)
+    tone, did = in_brief(effects) or ("", "")
     return {
+        "did": did and inert(did),
+        "did_tone": tone,
         "id": run.pk,
         "short_id": run.pk[:16],
         "url": reverse("run", args=[run.pk]),
@@ -102,10 +114,13 @@ def escalations(request: ActorRequest) -> HttpResponse:
     names = display_names(actor.tenant, people)
     sight = sight_of(actor, page.runs)
     results = [sight.result(run, result_of(run)) for run in page.runs]
+    effects = read_effects(actor.viewing_what_they_approve(), [run.pk for run in page.runs])
     entries = [
         {
             "run": run,
-            "sentence": story_of(run, result, waits_for_app=False).sentence,
+            "sentence": story_of(
+                run, result, waits_for_app=False, effects=effects[run.pk]
+            ).sentence,
             "input": sight.input(run, to_answer=allows(actor, Action.APPROVE, run.task or None)),
             "is_withheld": run.pk in sight.withheld,
             "to": result.error and result.error.details.get("to"),

@@ -12,19 +12,21 @@ from django.views.decorators.http import require_safe
 
 from dashboard.core.pages.text import revealed
 from dashboard.runs import services
+from dashboard.runs.effects import read_effects
 from dashboard.runs.listing import RunFilter, find_run, list_runs
 from dashboard.runs.models import Run
 from dashboard.runs.reading import events_of, export_run, unserved_apps
 from dashboard.runs.sight import Sight, sight_of
 from dashboard.runs.tasks import served_tasks
-from dashboard.runs.timeline.folding import Folded, streamed_text
+from dashboard.runs.timeline.folding import Folded, drops_fragment, streamed_text
+from dashboard.runs.timeline.interventions import CANCELLED, Interventions
 from dashboard.runs.timeline.rows import as_rows
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.store import shared_store
 from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import ActorRequest, display_name, display_names, signed_in
 from dashboard.tenancy.other_tenants import offering_switch
-from harnessweaver import RunResult
+from harnessweaver import RunEvent, RunResult, RunStatus
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.requests import RequestStatus, StoredRequest, unmet
 from harnessweaver.engine import read_result
@@ -61,16 +63,28 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     outstanding = [one for each in requests for one in unmet(each.requirements, each.votes)]
     requirement = outstanding[0] if outstanding else None
     is_stuck = run.hold or (waits_for_app and not result.approvals)
+    effects = read_effects(actor, [run_id])[run_id]
+    is_cancelled = result.status == RunStatus.CANCELLED
+    is_in_doubt = any(effect.outcome == "unknown" for effect in effects)
+    # A run that has completed or was cancelled would otherwise look as if all were well.
+    standing = "unknown" if is_in_doubt and (result.ok or is_cancelled) else result.status
     context = {
         "run": run,
+        "effects": effects,
         "stored": stored,
         "envelope": stored.record.envelope,
         "result": result,
         "schemas": {"input": task and task.input_schema, "output": task and task.output_schema},
         "story": story_of(
-            run, result, waits_for_app=waits_for_app, requirement=requirement, name_of=_namer(run)
+            run,
+            result,
+            waits_for_app=waits_for_app,
+            requirement=requirement,
+            name_of=_namer(run),
+            effects=effects,
+            cancelled_by=Interventions(run).name_behind(CANCELLED) if is_cancelled else None,
         ),
-        "standing": "paused" if is_stuck else result.status,
+        "standing": "paused" if is_stuck else standing,
         "story_icon": "pause" if is_stuck else _ICONS[result.status],
         "waits_for_app": waits_for_app,
         "requests": requests,
@@ -92,7 +106,7 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     # A live refresh needs only the top of the page, since the timeline fetches its own updates.
     if "X-Live" not in request.headers:
         _, events = events_of(actor, run_id)
-        folded = Folded(events, name_of=_namer(run))
+        folded = _folded(run, events)
         context |= {
             "rows": as_rows(folded.steps),
             "settled": folded.settled,
@@ -102,13 +116,18 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     return render(request, "runs/run.html", context)
 
 
+def _folded(run: Run, events: list[RunEvent], after: int = 0) -> Folded:
+    return Folded(events, after, _namer(run), Interventions(run))
+
+
 def _namer(run: Run) -> Callable[[str], str]:
     return cache(partial(display_name, run.tenant))
 
 
 def _open_requests(sight: Sight, run: Run, result: RunResult) -> list[StoredRequest]:
-    ids = [request.approval_id for request in result.approvals]
-    rows = run.requests.filter(pk__in=ids, status=RequestStatus.PENDING).exclude(kind="timer")
+    rows = run.requests.filter(status=RequestStatus.PENDING).exclude(kind="timer")
+    if not result.status.is_terminal:
+        rows = rows.filter(pk__in=[request.approval_id for request in result.approvals])
     stored = (row.stored() for row in rows.order_by("requested_at", "position"))
     return [each.model_copy(update={"request": sight.request(each.request)}) for each in stored]
 
@@ -128,12 +147,18 @@ def steps(request: ActorRequest, run_id: str) -> JsonResponse:
     except ValueError:
         raise ValidationFailed("`after` and `seen` must be numbers of events.") from None
     run, events = events_of(request.actor, run_id, after)
-    folded = Folded(events, after, _namer(run))
+    folded = _folded(run, events, after)
     changed = [step for step in folded.steps if step.last > seen]
+    text = streamed_text(events, seen)
+    # The page may hold part of an answer that broke off, so it is sent the whole text anew.
+    if replaces := any(drops_fragment(event) for event in events if event.seq > seen):
+        _, every = events_of(request.actor, run_id)
+        text = streamed_text(event for event in every if event.seq <= events[-1].seq)
     return JsonResponse(
         {
             "rows": as_rows(changed),
-            "text": revealed(streamed_text(events, seen)),
+            "text": revealed(text),
+            "replaces_text": replaces,
             "settled": folded.settled,
             "seen": events[-1].seq if events else seen,
         }
@@ -144,7 +169,7 @@ def steps(request: ActorRequest, run_id: str) -> JsonResponse:
 @signed_in
 def step(request: ActorRequest, run_id: str, first: int) -> HttpResponse:
     run, events = events_of(request.actor, run_id, first - 1)
-    found = next(iter(Folded(events, name_of=_namer(run)).steps), None)
+    found = next(iter(_folded(run, events).steps), None)
     if found is None or found.first != first:
         raise NotFound("The run has no such step.")
     link = request.build_absolute_uri(reverse("run", args=[run_id], fragment=f"step-{first}"))

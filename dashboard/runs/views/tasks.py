@@ -10,10 +10,11 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from dashboard.core.pages.schemaforms import SchemaForm
 from dashboard.runs import tasks
-from dashboard.runs.reading import events_of
+from dashboard.runs.effects import read_effects
+from dashboard.runs.listing import find_run
 from dashboard.runs.sight import require_content
+from dashboard.runs.timeline.effect_words import in_sentences
 from dashboard.tenancy.actors import ActorRequest, signed_in
-from harnessweaver import RunEvent
 from harnessweaver.errors import ValidationFailed
 from harnessweaver.support.jsonsafe import digest_of
 
@@ -34,11 +35,13 @@ def task_form(request: ActorRequest, app: str, task: str) -> HttpResponse:
         return _start(request, served)
     if not (earlier_id := request.GET.get("again")):
         return _page(request, served, SchemaForm(served.input_schema))
-    earlier, events = events_of(request.actor, earlier_id)
+    earlier = find_run(request.actor, earlier_id)
     require_content(request.actor, earlier)
     initial = served.repeatable_part(earlier.stored().record.input)
     form = SchemaForm(served.input_schema, initial=initial)
-    return _page(request, served, form, earlier=earlier, side_effects=_side_effects(events))
+    effects = read_effects(request.actor, [earlier.pk])[earlier.pk]
+    side_effects = in_sentences([each for each in effects if each.outcome != "failed"])
+    return _page(request, served, form, earlier=earlier, side_effects=side_effects)
 
 
 def _start(request: ActorRequest, task: tasks.ServedTask) -> HttpResponse:
@@ -80,17 +83,3 @@ def _page(
         "budget": spec.run_budget(task.name, None),
     }
     return render(request, "runs/task.html", context | more, status=status)
-
-
-def _side_effects(events: list[RunEvent]) -> list[str]:
-    """What may have changed the world: an unknown outcome and a child run count too."""
-    found = []
-    for note in (event.trace for event in events if event.trace):
-        if note.code == "side_effect" and note.details.get("outcome") in ("done", "unknown"):
-            found.append(str(note.details.get("tool") or "a tool"))
-        elif note.code == "child_run":
-            task = note.details.get("task")
-            found.append(
-                f"whatever its child run {task} did" if task else "whatever a child run did"
-            )
-    return list(dict.fromkeys(found))

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from harnessweaver.contract.enums import HookPoint
+from harnessweaver.contract.governance import SPEND_LIMITS
 from harnessweaver.contract.hooks import (
     ContextEvent,
     Continue,
@@ -59,7 +60,7 @@ async def _before_model(run: Run, event: ModelRequestEvent) -> Fired:
             "Spend limits can't hold a runner that calls a model itself. "
             "It must use ctx.generate(request, provider=...)."
         )
-        raise run.controls.blocked("spend_limits", "budget_exceeded", reason)
+        raise run.controls.blocked(SPEND_LIMITS, "budget_exceeded", reason)
     fired = await run.controls.fire(HookPoint.MODEL_BEFORE, event)
     if isinstance(fired.outcome, Continue):
         run.controls.check_budget("model_calls")

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from harnessweaver.contract.errors import BudgetExceeded, ProviderError
-from harnessweaver.contract.governance import SpendHold
+from harnessweaver.contract.governance import SPEND_LIMITS, SpendHold
 from harnessweaver.contract.models import ModelRequest, ModelResponse, Usage
 from harnessweaver.engine.calls.charges import Received, charge, charge_cut_short, require_price
 from harnessweaver.engine.run.run import Run
@@ -117,7 +117,7 @@ async def _within_limits(
     try:
         await run.writer.retrying(lambda: ledger.reserve_spend(hold))
     except BudgetExceeded as error:
-        raise run.controls.blocked("spend_limits", "budget_exceeded", error.message) from None
+        raise run.controls.blocked(SPEND_LIMITS, "budget_exceeded", error.message) from None
     # A call that is cut short may still be billed in full, so that is what it counts as.
     usd, tokens, received = hold.usd, hold.tokens, Received()
     try:

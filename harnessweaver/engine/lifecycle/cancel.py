@@ -9,13 +9,14 @@ from harnessweaver.contract.clock import FakeClock
 from harnessweaver.contract.durable import Claim, DurableStore, RunCommit
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import HarnessError
+from harnessweaver.engine.lifecycle.unsettled import leave_questions_without_app
 from harnessweaver.engine.run import outbox
 from harnessweaver.engine.state.halts import Cancelled, status_after
 from harnessweaver.engine.state.journal import Journal
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.results import result_so_far
 from harnessweaver.engine.state.timeline import Timeline
-from harnessweaver.engine.state.writes import note_cut_short
+from harnessweaver.engine.state.writes import note_cut_short, note_unused_approvals
 
 if TYPE_CHECKING:
     from harnessweaver.engine.lifecycle.runtime import Runtime
@@ -57,7 +58,10 @@ async def end_without_app(
     timeline = Timeline(record.run_id, FakeClock(now), claim.trace, claim.last_seq)
     journal = Journal(claim.journal)
     note_cut_short(journal, timeline)
+    questions = leave_questions_without_app(claim, journal, timeline, now)
+    note_unused_approvals(journal, timeline, claim.requests)
     progress.wrote = journal.has_writes
+    timeline.note("ended_without_app", {"status": status.value})
     timeline.event("status", status)
     result = result_so_far(claim.run, progress, status)
     await store.commit(
@@ -71,8 +75,12 @@ async def end_without_app(
             # No guard has seen this input, and now none will.
             input=None if progress.admitted or can_retry else (None,),
             result=result.model_copy(update={"error": error.to_info(), "ended_at": now}),
+            requests=questions,
             # Whoever has the app sends it, or drops it if the app announces no ends.
-            notices=[outbox.notice(record.run_id, claim.run.app, outbox.RUN_ENDED)],
+            notices=[
+                outbox.notice(record.run_id, claim.run.app, outbox.RUN_ENDED),
+                *outbox.notices_of(questions),
+            ],
             release=True,
             keep_journal=can_retry,
             keep_content=can_retry,

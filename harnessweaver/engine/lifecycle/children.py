@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from harnessweaver.contract.base import Json
-from harnessweaver.contract.durable import DuplicateRun, StoredRun
+from harnessweaver.contract.durable import DuplicateRun, StoredRun, may_go_on_later
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import RunBlocked, ValidationFailed
 from harnessweaver.contract.runs import RunResult
@@ -151,7 +151,8 @@ async def _advance(host: Host, step: Step, start: Start) -> tuple[RunResult, str
     result = result.model_copy(update={"output": output})
     used, has_ended = Progress.load(child.progress), result.status.is_terminal
     # A failed child may be retried, and must not be charged for again then.
-    is_final = has_ended and result.status != RunStatus.FAILED
+    source = result.error and result.error.details.get("source")
+    is_final = has_ended and not may_go_on_later(result.status, source)
     family.absorb(parent, result.run_id, used, is_final=is_final)
     others = tuple(each for each in progress.waiting_children if each != result.run_id)
     progress.waiting_children = others if has_ended else (*others, result.run_id)

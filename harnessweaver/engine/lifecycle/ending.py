@@ -11,7 +11,6 @@ from harnessweaver.contract.errors import (
     RunInterrupted,
     RunSuspended,
 )
-from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.engine.lifecycle import family
 from harnessweaver.engine.lifecycle.finishing import can_be_retried, finish
@@ -145,7 +144,8 @@ async def _wait(run: Run) -> Ending:
     state.save_time_left()
     state.output.scrub(state.journal)
     for stored in requests.new:
-        _announce(run, stored)
+        run.timeline.note_request(stored)
+        run.timeline.event("approval", stored.redacted().request)
     run.timeline.event("status", waiting)
     # Only a pass that ends the run withdraws requests, so others may be open besides.
     others = [each for each in requests.open() if each.approval_id not in requests.awaited]
@@ -164,16 +164,3 @@ async def _wait(run: Run) -> Ending:
         waiting, result=result, delivered=delivered, release=True, **first
     )
     return Ending(result, goes_again=ack.woken)
-
-
-def _announce(run: Run, stored: StoredRequest) -> None:
-    request = stored.request
-    details = {
-        "place": stored.place,
-        "approval_id": request.approval_id,
-        "tool": request.call.name if request.call else None,
-        "role": request.approver_role,
-        "kind": request.kind,
-    }
-    run.timeline.note("approval_requested", details, hook=stored.hook, reason=request.reason)
-    run.timeline.event("approval", stored.redacted().request)

@@ -1,24 +1,26 @@
 """The end of a run: its last hooks, what it must own up to, and what is kept of it."""
 
+from harnessweaver.contract.durable import may_go_on_later
 from harnessweaver.contract.enums import HookPoint, RunStatus
 from harnessweaver.contract.errors import HarnessError, RunInterrupted
 from harnessweaver.contract.hooks import Continue, RunEndEvent, RunErrorEvent
-from harnessweaver.contract.requests import RequestStatus
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.engine.lifecycle import family, threads
 from harnessweaver.engine.lifecycle.sampling import online_sample
+from harnessweaver.engine.lifecycle.unsettled import leave_questions
 from harnessweaver.engine.run import outbox
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state import recording
 from harnessweaver.engine.state.halts import info_of, status_after
 from harnessweaver.engine.state.results import result_so_far
-from harnessweaver.engine.state.writes import note_cut_short, note_write
+from harnessweaver.engine.state.writes import note_cut_short, note_unused_approvals, note_write
 from harnessweaver.engine.waits.backstop import untaken_writes
 
 
 def can_be_retried(run: Run, error: HarnessError | None) -> bool:
-    fails = error is not None and status_after(error) == RunStatus.FAILED
-    return fails and run.state.stored.resumable
+    if error is None or not run.state.stored.resumable:
+        return False
+    return may_go_on_later(status_after(error), error.details.get("source"))
 
 
 async def finish(run: Run, error: HarnessError | None) -> RunResult:
@@ -30,6 +32,7 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
     # From here on, a run that a hook starts is a run of its own and not a child.
     run.calls.is_over = True
     note_cut_short(state.journal, run.timeline)
+    questions = await leave_questions(run)
     _note_untaken(run)
     progress.wrote = state.journal.has_writes
     result = await _fire_last_hooks(run, error)
@@ -48,11 +51,13 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
         run.writer.unsaved["input"] = (await run.controls.redacted(state.input),)
     ends = host.outbox.announces_ends
     notices = [outbox.notice(run.id, state.stored.app, outbox.RUN_ENDED)] if ends else []
+    of_questions = outbox.notices_of(questions)
     ack = await run.writer.commit(
         result.status,
         result=result,
         said=threads.said_in(run, result),
-        notices=notices,
+        requests=questions,
+        notices=[*notices, *of_questions],
         release=True,
         keep_journal=can_retry or is_recorded,
         keep_content=can_retry or is_recorded,
@@ -63,6 +68,8 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
     )
     if ack.next_run_id is not None:
         host.spawn(host.advance(ack.next_run_id))
+    if of_questions:
+        host.spawn(host.outbox.redeliver(host.store, of_questions))
     if notices and run.env.parent_run_id:
         # Its parent may have a payment to make next, which a slow channel must not hold up.
         host.spawn(host.outbox.redeliver(host.store, notices))
@@ -79,20 +86,7 @@ def _note_untaken(run: Run) -> None:
     for record in untaken_writes(run) if run.state.halt is None else ():
         reason = "It was started earlier, and the run ended without asking for it again"
         note_write(run.timeline, "write_untaken", record, reason)
-    # Only a call's latest request counts.
-    latest = {s.place: s for s in run.requests if s.request.kind == "approval" and s.request.call}
-    for place, stored in latest.items():
-        record, request = run.state.journal.records[place], stored.request
-        is_approved = stored.status in (RequestStatus.APPROVED, RequestStatus.EDITED)
-        was_made = record.open_attempts or (record.result and record.result.kind == "tool")
-        if is_approved and not was_made and request.call is not None:
-            details = {
-                "place": place,
-                "tool": request.call.name,
-                "approval_id": request.approval_id,
-            }
-            reason = "It was approved, and the run ended without making it"
-            run.timeline.note("approval_unused", details, reason=reason)
+    note_unused_approvals(run.state.journal, run.timeline, run.requests)
 
 
 def _requests_are_closed(run: Run) -> bool:

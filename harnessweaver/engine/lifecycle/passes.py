@@ -14,6 +14,7 @@ from harnessweaver.engine.lifecycle.context import Context
 from harnessweaver.engine.lifecycle.ending import Ending, conclude
 from harnessweaver.engine.lifecycle.retrying import take_up_retry
 from harnessweaver.engine.lifecycle.services import serving
+from harnessweaver.engine.lifecycle.unsettled import withdraw_questions
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Scope
 from harnessweaver.engine.state.branches import start_root
@@ -115,6 +116,7 @@ async def _execute(scope: Scope) -> None:
     await threads.take_turn(run)
     await stages.admit_input(run)
     take_up_retry(state)
+    await withdraw_questions(run)
     await take_up_answers(run)
     await family.rejoin(run)
     returned = await run.plan.runner.execute(

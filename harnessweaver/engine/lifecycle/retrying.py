@@ -1,8 +1,10 @@
 """The retry of a failed run: which of its journaled failures are tried again."""
 
-from harnessweaver.contract.enums import HookPoint, RunStatus
-from harnessweaver.contract.errors import ErrorInfo, RunInterrupted
-from harnessweaver.engine.state.halts import error_from
+from harnessweaver.contract.durable import may_go_on_later
+from harnessweaver.contract.enums import HookPoint
+from harnessweaver.contract.errors import ErrorInfo
+from harnessweaver.contract.runs import TraceEvent
+from harnessweaver.engine.state.halts import error_from, status_after
 from harnessweaver.engine.state.records import CallRecord
 from harnessweaver.engine.state.runstate import RunState
 
@@ -14,9 +16,10 @@ def take_up_retry(state: RunState) -> None:
     did instead. The call whose error ended the run was not acted on, so it is always made again.
     """
     progress, records = state.progress, state.journal.records.values()
-    ends = sum(e.hook == HookPoint.RUN_END and "status" in e.details for e in state.timeline.trace)
+    ends = sum(map(_is_an_end, state.timeline.trace))
     if ends <= progress.retries:
         return
+    state.timeline.note("retried", {"number": ends})
     last_write = max((each.started_at for each in records if each.may_have_written), default=-1)
     for record in filter(_has_failed, records):
         if record.finished_at > last_write or record.place in progress.fatal_calls:
@@ -24,12 +27,18 @@ def take_up_retry(state: RunState) -> None:
     progress.retries, progress.fatal_calls, progress.failing_children = ends, (), ()
 
 
+def _is_an_end(event: TraceEvent) -> bool:
+    ends = event.hook == HookPoint.RUN_END or event.code == "ended_without_app"
+    return ends and "status" in event.details
+
+
 def _has_failed(record: CallRecord) -> bool:
     if record.result is None or record.origin.owner:
         return False
     if record.result.kind == "child":
-        return bool(record.result.value["status"] == RunStatus.FAILED)
+        details = (record.result.value.get("error") or {}).get("details", {})
+        return may_go_on_later(record.result.value["status"], details.get("source"))
     if record.result.kind == "error":
-        # What a control has refused stays refused.
-        return not isinstance(error_from(ErrorInfo(**record.result.value)), RunInterrupted)
+        error = error_from(ErrorInfo(**record.result.value))
+        return may_go_on_later(status_after(error), error.details.get("source"))
     return False

@@ -38,6 +38,12 @@ class Requests:
         self._by_place[stored.place].append(stored)
         self.new.append(stored)
 
+    def replace(self, revised: StoredRequest) -> None:
+        """For a revision that the store already has."""
+        for listed in (self._all, self._by_place[revised.place]):
+            ids = [each.request.approval_id for each in listed]
+            listed[ids.index(revised.request.approval_id)] = revised
+
     def wait_for(self, requests: Sequence[ApprovalRequest]) -> RunSuspended:
         """Returns the exception to raise."""
         self.awaited.update((request.approval_id, request) for request in requests)

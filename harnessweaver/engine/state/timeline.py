@@ -7,6 +7,7 @@ from typing import Any
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
+from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent, TraceEvent
 from harnessweaver.support.jsonsafe import clean_text
 
@@ -44,6 +45,17 @@ class Timeline:
         self, code: str, details: JsonObject | None = None, source: str = RUNTIME, **fields: Any
     ) -> None:
         self.add(TraceKind.NOTE, source, details, code=code, **fields)
+
+    def note_request(self, stored: StoredRequest) -> None:
+        request = stored.request
+        details = {
+            "place": stored.place,
+            "approval_id": request.approval_id,
+            "tool": request.call.name if request.call else None,
+            "role": request.approver_role,
+            "kind": request.kind,
+        }
+        self.note("approval_requested", details, hook=stored.hook, reason=request.reason)
 
     def add(
         self,

@@ -1,6 +1,9 @@
 """A run's writes as people are told of them: on the timeline, and in requests."""
 
+from collections.abc import Iterable
+
 from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.requests import RequestStatus, StoredRequest
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.state.journal import Journal
 from harnessweaver.engine.state.records import CallRecord, Outcome
@@ -61,3 +64,23 @@ def note_cut_short(journal: Journal, timeline: Timeline) -> None:
             journal.settle_attempt(record, Outcome.UNKNOWN, CUT_SHORT)
             reason = "Its process stopped while it ran"
             note_write(timeline, "side_effect", record, reason, outcome=Outcome.UNKNOWN.value)
+
+
+def note_unused_approvals(
+    journal: Journal, timeline: Timeline, requests: Iterable[StoredRequest]
+) -> None:
+    """At a run's end, for the approved calls that it never made."""
+    # Only a call's latest request counts.
+    latest = {s.place: s for s in requests if s.request.kind == "approval" and s.request.call}
+    for place, stored in latest.items():
+        record, request = journal.records[place], stored.request
+        is_approved = stored.status in (RequestStatus.APPROVED, RequestStatus.EDITED)
+        was_made = record.open_attempts or (record.result and record.result.kind == "tool")
+        if is_approved and not was_made and request.call is not None:
+            details = {
+                "place": place,
+                "tool": request.call.name,
+                "approval_id": request.approval_id,
+            }
+            reason = "It was approved, and the run ended without making it"
+            timeline.note("approval_unused", details, reason=reason)

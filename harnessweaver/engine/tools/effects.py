@@ -19,7 +19,7 @@ from harnessweaver.engine.tools.invocation import Invocation
 from harnessweaver.engine.tools.messages import shown_without_result
 from harnessweaver.engine.tools.rates import Reservation
 from harnessweaver.engine.tools.totals import CallTotals
-from harnessweaver.engine.waits.requirements import require_judge_of, required_to_repeat
+from harnessweaver.engine.waits.requirements import required_to_repeat
 from harnessweaver.engine.waits.unknown import UnknownOutcome
 from harnessweaver.engine.waits.wait import decision_on
 
@@ -139,10 +139,10 @@ class Write:
             elif unmet(required_to_repeat(run, self._step.place, ""), asked[-1].votes):
                 # The request took fewer people than the write did: its store closes a request with
                 # each vote, or an earlier release opened it.
-                raise await self._question(attempt, asked[-1].votes).begin(self._step)
+                raise await self._question(asked[-1].votes).begin(self._step)
             else:
                 if not await self._check_again(asked[-1]):
-                    raise await self._question_of_totals(attempt, asked[-1]).begin(self._step)
+                    raise await self._question_of_totals(asked[-1]).begin(self._step)
                 await self._attempt(is_certain=True)
         elif tried < MAX_AUTOMATIC_ATTEMPTS and await self._may_retry():
             await run.host.pause(_RETRY_PAUSE_SECONDS * (tried - 1))
@@ -150,7 +150,7 @@ class Write:
         elif invocation.tool.rules.on_error == "tell_model":
             await invocation.fail(self._error)
         else:
-            halt = await self._question(attempt).begin(self._step)
+            halt = await self._question().begin(self._step)
             # A run that can't wait must not be able to shrug this off and pay again.
             raise halt if self._step.can_wait else run.state.stop(halt)
 
@@ -174,29 +174,19 @@ class Write:
         approval = run.requests.of(self._step.place, "approval")[-1:]
         return await self._totals.reserve_if_agreed([*answered, *approval])
 
-    def _question_of_totals(self, attempt: Attempt, answered: StoredRequest) -> UnknownOutcome:
-        totals, question = self._totals, self._question(attempt)
+    def _question_of_totals(self, answered: StoredRequest) -> UnknownOutcome:
+        totals, question = self._totals, self._question()
         asking = {each.source for each in totals.requirements}
         others = [each for each in question.requirements if each.source not in asking]
         question.requirements = [*others, *totals.requirements]
         question.votes, question.totals = totals.votes_that_stand(answered), totals.readings
         return question
 
-    def _question(self, attempt: Attempt, votes: Sequence[Vote] = ()) -> UnknownOutcome:
+    def _question(self, votes: Sequence[Vote] = ()) -> UnknownOutcome:
         invocation = self._invocation
-        reason = (
-            f"{invocation.tool.name} {attempt.reason or CUT_SHORT}, so it is not known whether it "
-            "went through. The first attempt may still be alive: check before running it again"
-        )
-        judge = require_judge_of(self._run, [(self._step.place, invocation.tool)], reason)
-        return UnknownOutcome(
-            requirements=required_to_repeat(self._run, self._step.place, reason) or [judge],
-            votes=votes,
-            call=invocation.call,
-            tool=invocation.tool,
-            round=attempt.number,
-            idempotency_key=invocation.key,
-        )
+        question = UnknownOutcome.about(self._run, self._record, invocation.call, invocation.tool)
+        question.votes = votes
+        return question
 
     def _why(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):

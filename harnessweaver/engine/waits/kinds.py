@@ -21,7 +21,8 @@ KINDS: dict[RequestKind, type[Wait]] = {
 
 def answers_to(kind: RequestKind, *, run_has_ended: bool = False) -> tuple[Answer, ...]:
     """Once its run has ended, a request can be settled, but nothing can be run again."""
-    return tuple(each for each in KINDS[kind].answers if not (run_has_ended and each == "retry"))
+    left_out = "retry" if run_has_ended else "not_happened"
+    return tuple(each for each in KINDS[kind].answers if each != left_out)
 
 
 async def take_up_answers(run: Run) -> None:

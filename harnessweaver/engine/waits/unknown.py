@@ -1,15 +1,18 @@
 """A write that was started, and of which nobody knows whether it went through."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from harnessweaver.contract.approvals import Answer, ApprovalDecision
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.errors import HarnessError, RunBlocked
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
+from harnessweaver.contract.tools import ToolCall
+from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.records import CallRecord, Outcome
-from harnessweaver.engine.state.writes import note_write
+from harnessweaver.engine.state.writes import CUT_SHORT, idempotency_key, note_write
+from harnessweaver.engine.waits.requirements import require_judge_of, required_to_repeat
 from harnessweaver.engine.waits.wait import Wait
 
 
@@ -20,6 +23,7 @@ class UnknownOutcome(Wait):
     kind = "unknown_outcome"
     answers: ClassVar[dict[Answer, RequestStatus]] = {
         "happened": RequestStatus.RESOLVED,
+        "not_happened": RequestStatus.RESOLVED,
         "retry": RequestStatus.RESOLVED,
         "stop": RequestStatus.RESOLVED,
     }
@@ -27,6 +31,19 @@ class UnknownOutcome(Wait):
     consents = ("retry",)
 
     idempotency_key: str
+
+    @classmethod
+    def about(cls, run: Run, record: CallRecord, call: ToolCall, tool: Tool | None) -> Self:
+        """The question about a write's latest attempt."""
+        reason = reason_to_ask(call.name, record)
+        judge = require_judge_of(run, [(record.place, tool)], reason)
+        return cls(
+            requirements=required_to_repeat(run, record.place, reason) or [judge],
+            call=call,
+            tool=tool,
+            round=record.open_attempts[-1].number,
+            idempotency_key=idempotency_key(run.id, record),
+        )
 
     def stored_fields(self, run: Run) -> JsonObject:
         return {"idempotency_key": self.idempotency_key}
@@ -50,3 +67,10 @@ class UnknownOutcome(Wait):
             f"{stored.request.call.name} went through."
         )
         return RunBlocked(message, code=cls.code, approver=decision.approver.id)
+
+
+def reason_to_ask(tool: str, record: CallRecord) -> str:
+    return (
+        f"{tool} {record.open_attempts[-1].reason or CUT_SHORT}, so it is not known whether it "
+        "went through. The first attempt may still be alive: check before running it again"
+    )
