@@ -12,5 +12,6 @@ urlpatterns = [
     path("", include("dashboard.overview.urls")),
     path("", include("dashboard.runs.urls")),
     path("", include("dashboard.tenancy.urls")),
+    path("", include("dashboard.triggers.urls")),
     path("admin/", admin.site.urls),
 ]

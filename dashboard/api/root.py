@@ -26,6 +26,7 @@ from dashboard.overview import routes as overview
 from dashboard.runs.routes import events, runs, tasks
 from dashboard.tenancy.actors import actor_for_key, admit
 from dashboard.tenancy.routes import access, grants, keys, principals
+from dashboard.triggers import routes as triggers
 
 _DESCRIPTION = """\
 Start runs, follow them, and answer what waits for a person.
@@ -40,6 +41,7 @@ _SUBJECTS = {
     runs: "runs",
     events: "events",
     approvals: "approvals",
+    triggers: "triggers",
     overview: "overview",
     principals: "principals",
     grants: "grants",

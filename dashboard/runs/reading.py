@@ -40,6 +40,7 @@ class RunView(RunResult):
     thread: str | None = Field(description="The caller's name for its thread.")
     thread_id: str | None
     parent_run_id: str | None
+    trigger: str | None = Field(description="The id of the trigger that started it.")
     created_at: AwareDatetime
     input: Json = Field(description="As the input guards left it.")
     withheld: bool = Field(
@@ -151,6 +152,7 @@ def _view(
         end_user=run.end_user or None,
         thread=run.thread or None,
         thread_id=run.thread_id,
+        trigger=stored.record.envelope.trigger,
         parent_run_id=sight.parent_of(run),
         created_at=run.created_at,
         input=None if is_withheld else stored.record.input,

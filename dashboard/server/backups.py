@@ -35,6 +35,7 @@ from dashboard.knowledge.models import Passage
 from dashboard.runs.models import ChangeHint, Run
 from dashboard.store.queue import RESTORED
 from dashboard.tenancy.old_identities import adopt_old_identities
+from dashboard.triggers.scheduling import skip_missed_times
 from harnessweaver.contract.durable import FORMAT_VERSION
 
 _KIND = "harnessweaver backup"
@@ -79,6 +80,8 @@ def restore_backup(path: Path, *, hold: bool) -> int:
             reindex(Passage.objects.all())
             adopt_old_identities(connection)
             Sql().run(_END_LEASES)
+            if hold:
+                skip_missed_times()
             held = _hold_unfinished_runs() if hold else 0
             record(INSTALLATION, COMMAND_LINE, "backup.restored", path.name, {"held": held})
     except _DAMAGE:

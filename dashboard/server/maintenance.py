@@ -12,6 +12,7 @@ from dashboard.governance.load_checks import answer_load_checks
 from dashboard.store import queue
 from dashboard.store.store import DjangoStore
 from dashboard.store.writer import write
+from dashboard.triggers.scheduling import fire_due_schedules
 from harnessweaver.contract.threads import THREAD_HOLD
 from harnessweaver.engine import Runtime, end_without_app, session_died, sweep_requests
 
@@ -45,6 +46,7 @@ def every_second(store: DjangoStore, runtimes: Mapping[str, Runtime]) -> list[Jo
         partial(in_database, answer_load_checks),
         partial(fail_orphans, store),
         delete_stale_chunks,
+        fire_due_schedules,
     ]
 
 

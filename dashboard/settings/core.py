@@ -21,6 +21,7 @@ INSTALLED_APPS = [
     "dashboard.runs",
     "dashboard.server",
     "dashboard.tenancy",
+    "dashboard.triggers",
     *security.ADMIN_APPS,
     "django.contrib.auth",
     "django.contrib.contenttypes",

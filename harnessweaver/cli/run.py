@@ -3,7 +3,9 @@
 import asyncio
 import getpass
 import json
+import os
 import sys
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,11 @@ import click
 import harnessweaver as hw
 from harnessweaver.cli.main import CHECK_FAILED
 from harnessweaver.cli.options import echo_json, env_option, json_option, spec_option
-from harnessweaver.cli.terminal_answers import answer_requests, printable
+from harnessweaver.cli.terminal_answers import answer_requests, for_people, printable
 from harnessweaver.support.jsonsafe import refuse_constant
 from harnessweaver.support.textfiles import MAX_FILE_BYTES, check_size, decode_text, read_text
+
+_DASHBOARD_STORE = "django.store"
 
 
 @click.command("run")
@@ -24,7 +28,10 @@ from harnessweaver.support.textfiles import MAX_FILE_BYTES, check_size, decode_t
 @click.option("-f", "--input-file", type=click.Path(path_type=Path), help="Read INPUT from a file.")
 @click.option("--principal", default="anonymous", show_default=True, help="Who the run acts for.")
 @click.option("--role", "roles", multiple=True, help="A role of the principal. Repeatable.")
-@click.option("--tenant", default="default", show_default=True)
+@click.option("--tenant", help="By default `default`; with --inbox, the dashboard's only tenant.")
+@click.option(
+    "--inbox", is_flag=True, help="Keep the run in the dashboard's database, to be answered there."
+)
 @click.option("--idempotency-key", metavar="KEY", help="The same key gives the same run.")
 @click.option(
     "--ask/--no-ask", default=None, help="Answer approvals here. The default at a terminal."
@@ -40,8 +47,13 @@ def command(ctx: click.Context, /, task: str, as_json: bool, **given: Any) -> No
     INPUT is text, or JSON for a task with a structured input; - reads standard input.
     """
     text = _read_input(given["text"], given["text_option"], given["input_file"])
-    harness = hw.load(given["spec_path"], env=given["env"])
-    asks = sys.stdin.isatty() if given["ask"] is None else given["ask"]
+    if given["inbox"]:
+        open_harness = entry_points(group="harnessweaver.commands")["inbox"].load()
+        harness, tenant = open_harness(given["spec_path"], given["env"], given["tenant"])
+    else:
+        harness = hw.load(given["spec_path"], env=given["env"])
+        tenant = given["tenant"] or "default"
+    asks = (sys.stdin.isatty() and not given["inbox"]) if given["ask"] is None else given["ask"]
     # The event loop isn't running while the user is being asked, so Ctrl-C works there as usual.
     with asyncio.Runner() as loop:
         try:
@@ -49,7 +61,7 @@ def command(ctx: click.Context, /, task: str, as_json: bool, **given: Any) -> No
                 task,
                 _parse_input(harness, task, text),
                 principal=hw.Principal(id=given["principal"], roles=given["roles"]),
-                tenant=given["tenant"],
+                tenant=tenant,
                 idempotency_key=given["idempotency_key"],
             )
             result = loop.run(running)
@@ -62,9 +74,24 @@ def command(ctx: click.Context, /, task: str, as_json: bool, **given: Any) -> No
         echo_json(result)
     else:
         _show(result)
-        if result.approvals and harness.spec.state.use == "memory":
-            click.echo("The memory store ends with this command. Answer with --ask.", err=True)
+    if result.approvals:
+        store = _DASHBOARD_STORE if given["inbox"] else harness.spec.state.use
+        click.echo(printable(_what_happens_next(result, store, tenant)), err=True)
     ctx.exit(0 if result.ok else CHECK_FAILED)
+
+
+def _what_happens_next(result: hw.RunResult, store: str, tenant: str) -> str:
+    requests = for_people(result)
+    if store != _DASHBOARD_STORE:
+        ends = "The memory store ends with this command. " if store == "memory" else ""
+        here = "answer here with --ask, or " if requests else ""
+        return (
+            f"{ends}No dashboard can see this run. Run it again, and {here}leave it to "
+            "`harnessweaver serve` and its inbox with --inbox."
+        )
+    base = os.environ.get("HARNESSWEAVER_URL", "").strip().rstrip("/")
+    lines = [f"In the inbox of {tenant}: {base}/approvals/{r.approval_id}/" for r in requests]
+    return "\n".join([*lines, "A server that has this app goes on with the run."])
 
 
 def _read_input(argument: str | None, option: str | None, file: Path | None) -> str | None:

@@ -58,6 +58,8 @@ class Envelope(Frozen):
     # The caller's names for the conversation that the run is a turn of, and for whom it acts.
     thread: str | None = Field(default=None, exclude_if=lambda name: name is None)
     end_user: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    # The id of the schedule or webhook that started the run.
+    trigger: str | None = Field(default=None, exclude_if=lambda name: name is None)
 
     _clock: Clock = PrivateAttr(default_factory=SystemClock)
 

@@ -21,6 +21,7 @@ def test_only_the_output_goes_to_standard_output():
 def test_without_a_terminal_a_held_call_waits(app):
     done = run_cli("run", "answer", "refund me", "--json")
     assert (done.exit_code, json.loads(done.stdout)["status"]) == (1, "awaiting_approval")
+    assert "--inbox" in done.stderr
     assert not (app / "ledger").exists()
 
 
@@ -41,6 +42,19 @@ def test_a_request_is_answered_at_the_terminal(app, typed, paid, said):
     assert done.exit_code == (0 if paid else 1)
     assert '"usd": 250' in done.stderr
     assert said in done.stderr
+
+
+def test_a_question_is_answered_at_the_terminal_and_a_sleep_is_left_alone(app):
+    (app / "curious.py").write_text(
+        "async def handler(s, text):\n"
+        "    await s.tool('pay', usd=await s.ask('How much?', int))\n"
+        "    await s.sleep('1d')\n"
+    )
+    with (app / "harness.yaml").open("a") as spec:
+        spec.write("  tip: {runner: {use: session, handler: 'curious:handler'}, tools: [pay]}\n")
+    done = run_cli("run", "tip", "go", "--ask", input="seven\n7\n")
+    assert (app / "ledger").read_text() == "7\n"
+    assert "Sleeping until" in done.stderr
 
 
 def test_a_possible_repeat_shows_both_calls_and_explains_its_answers(app):

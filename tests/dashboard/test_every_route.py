@@ -30,6 +30,7 @@ from dashboard.runs.timeline.folding import Folded
 from dashboard.store.queue import RESTORED
 from dashboard.tenancy.keys import issue_key
 from dashboard.tenancy.models import ApiKey, Grant, Role
+from dashboard.triggers.models import Trigger
 from tests.support.oidc import OidcProvider
 from tests.support.people import make_person, outsider, owner, teammate
 from tests.support.routes import OK, ROUTES, SIGN_IN, SINGLE_SIGN_ON
@@ -71,6 +72,7 @@ class Belongings:
         text = {"tenant": "acme", "slug": "plans", "title": SECRET, "body": SECRET}
         memory = {"tenant": "acme", "principal": row.name, "key": SECRET, "value": "1"}
         limit = {"tenant": tenant, "scope": "one", "principal": row, "max_tokens": 10**9}
+        hook = {"tenant": tenant, "principal": row, "kind": "webhook", "name": SECRET}
         self.fixed = {
             "app": "shop",
             "task": "chat",
@@ -96,6 +98,9 @@ class Belongings:
             "tenancy_principal": row.pk,
             "tenancy_role": Role.objects.get(name=f"{SECRET}-role").pk,
             "tenancy_tenant": tenant.pk,
+            "triggers_trigger": Trigger.objects.create(**hook).pk,
+            "trigger_id": Trigger.objects.create(**hook).public_id,
+            "webhook": Trigger.objects.create(**hook).public_id,
         }
         self.fixed["run_id"] = self._run("chat", SECRET).run_id
         # As the admin's links write ids: it reads `_26` in a URL as an ampersand.

@@ -92,6 +92,8 @@ PAGES = {
     "principal-invite": post(GRANTED, pk="tenancy_principal"),
     "principal-erase": get(GRANTED, pk="leaver")
     + post(GRANTED, {"confirmation": "leaver"}, pk="leaver"),
+    "hook": post((401, 401, 401, 401), hook_id="webhook"),
+    "schedule-read-back": get(ADMINS, {"cron": "0 9 * * *"}),
     "key-revoke": post(GRANTED, pk="tenancy_apikey"),
     "sign-out": post((SIGN_IN,) * 4),
 }
@@ -138,6 +140,11 @@ API = {
     "list_keys": get(ADMINS) + get(ADMINS, {"principal": "{principal}"}),
     "add_key": post(GRANTED, {"principal": "{principal}"}),
     "revoke_key": post(GRANTED, key_id="tenancy_apikey"),
+    "list_triggers": get(ADMINS),
+    "add_trigger": post(GRANTED, {"kind": "webhook", "task": "chat", "principal": "{principal}"}),
+    "get_trigger": get(GRANTED),
+    "change_trigger": post(GRANTED, {"paused": True}),
+    "delete_trigger": post(GRANTED),
     "list_limits": get(ADMINS),
     "add_limit": post(GRANTED, ROOMY | {"scope": "one", "principal": "{principal}"}),
     "delete_limit": post(GRANTED),
@@ -198,6 +205,7 @@ _MODELS = {
     "tenancy_principal": {"view", "add"},
     "tenancy_role": {"view", "add", "delete"},
     "tenancy_tenant": {"view"},
+    "triggers_trigger": {"view", "add", "delete"},
 }
 
 

@@ -11,7 +11,7 @@ from harnessweaver.contract.approvals import ApprovalDecision
 from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.durable import MOST_CRASHES, Claim, LeaseLost, RunCommit, StoredRun
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.envelope import Budget, Principal
+from harnessweaver.contract.envelope import Budget, Labels, Principal
 from harnessweaver.contract.errors import HarnessError, NotFound, SpecError
 from harnessweaver.contract.ports import StateStore, offline
 from harnessweaver.contract.runs import RunResult
@@ -110,10 +110,22 @@ class Runtime(Host):
         attributes: Mapping[str, Any] | None = None,
         thread: str | None = None,
         end_user: str | None = None,
+        trigger: str | None = None,
+        labels: Labels | None = None,
     ) -> str:
         """Store a pending run. It is durable when this returns, and nothing has started."""
         start = Start(
-            task, input, principal, tenant, idempotency_key, budget, attributes, thread, end_user
+            task,
+            input,
+            principal,
+            tenant,
+            idempotency_key,
+            budget,
+            attributes,
+            thread,
+            end_user,
+            trigger,
+            labels,
         )
         if (scope := children.calling_scope()) is not None:
             return await children.submit_child(self, scope, start)

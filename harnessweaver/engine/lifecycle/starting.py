@@ -8,7 +8,14 @@ from typing import Any
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import FIRST_FENCE, Claim, DuplicateRun, StoredRun
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.envelope import Budget, Envelope, Principal, as_principal, new_run_id
+from harnessweaver.contract.envelope import (
+    Budget,
+    Envelope,
+    Labels,
+    Principal,
+    as_principal,
+    new_run_id,
+)
 from harnessweaver.contract.errors import IdempotencyConflict, RunBlocked, ValidationFailed
 from harnessweaver.contract.runs import RunRecord
 from harnessweaver.contract.threads import THREAD_HOLD
@@ -38,6 +45,9 @@ class Start:
     attributes: Mapping[str, Any] | None = None
     thread: str | None = None
     end_user: str | None = None
+    trigger: str | None = None
+    # What is known of the input before the run has read anything.
+    labels: Labels | None = None
 
     def __post_init__(self) -> None:
         _check_name("thread", self.thread)
@@ -70,6 +80,7 @@ async def new_run(
     value, withheld = _accepted(plan, start.input) if checks_input else (to_json(start.input), [])
     budget = plan.budget if start.budget is None else plan.spec.run_budget(start.task, start.budget)
     inherited: dict[str, Any] = {"principal": as_principal(start.principal)}
+    inherited["labels"] = start.labels or Labels()
     progress = Progress(withheld_input=tuple(to_json(withheld)))
     if parent is not None:
         budget, inherited = tighter(budget, _left_of(parent)), _inherited_from(parent)
@@ -86,6 +97,7 @@ async def new_run(
         budget=budget,
         idempotency_key=start.idempotency_key,
         thread=start.thread,
+        trigger=start.trigger,
         # A child acts for whom its parent acts for, as it has its parent's principal.
         end_user=(parent and parent.env.end_user) or start.end_user,
         **inherited,
