@@ -72,7 +72,7 @@ class Belongings:
         text = {"tenant": "acme", "slug": "plans", "title": SECRET, "body": SECRET}
         memory = {"tenant": "acme", "principal": row.name, "key": SECRET, "value": "1"}
         limit = {"tenant": tenant, "scope": "one", "principal": row, "max_tokens": 10**9}
-        hook = {"tenant": tenant, "principal": row, "kind": "webhook", "name": SECRET}
+        hook = {"tenant": tenant, "principal": row, "kind": "webhook", "task": "chat"}
         self.fixed = {
             "app": "shop",
             "task": "chat",
@@ -98,9 +98,9 @@ class Belongings:
             "tenancy_principal": row.pk,
             "tenancy_role": Role.objects.get(name=f"{SECRET}-role").pk,
             "tenancy_tenant": tenant.pk,
-            "triggers_trigger": Trigger.objects.create(**hook).pk,
-            "trigger_id": Trigger.objects.create(**hook).public_id,
-            "webhook": Trigger.objects.create(**hook).public_id,
+            "triggers_trigger": Trigger.objects.create(**hook, name=SECRET).pk,
+            "trigger_id": Trigger.objects.create(**hook, name=SECRET).public_id,
+            "webhook": Trigger.objects.create(**hook, name=SECRET).public_id,
         }
         self.fixed["run_id"] = self._run("chat", SECRET).run_id
         # As the admin's links write ids: it reads `_26` in a URL as an ampersand.

@@ -92,7 +92,7 @@ PAGES = {
     "principal-invite": post(GRANTED, pk="tenancy_principal"),
     "principal-erase": get(GRANTED, pk="leaver")
     + post(GRANTED, {"confirmation": "leaver"}, pk="leaver"),
-    "hook": post((401, 401, 401, 401), hook_id="webhook"),
+    "hook": post((SIGN_IN,) * 4, hook_id="webhook"),
     "schedule-read-back": get(ADMINS, {"cron": "0 9 * * *"}),
     "key-revoke": post(GRANTED, pk="tenancy_apikey"),
     "sign-out": post((SIGN_IN,) * 4),
