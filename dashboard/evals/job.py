@@ -77,7 +77,8 @@ def _claim_next() -> _Claim | None:
         if trial.attempts >= MOST_ATTEMPTS:
             unclaimed.update(state=Trial.State.FAILED, ended_at=timezone.now())
         elif unclaimed.update(attempts=trial.attempts + 1, held_until=Now() + LEASE):
-            waiting = trial.runs.filter(verdict="").order_by("pk").values_list("run_id", flat=True)
+            # Oldest first, as a running total would have met them.
+            waiting = trial.runs.filter(verdict="").order_by("-pk").values_list("run_id", flat=True)
             return _Claim(trial.pk, trial.attempts + 1, tried_version(trial), list(waiting))
     return None
 

@@ -19,6 +19,7 @@ from harnessweaver.engine import Runtime
 from harnessweaver.evals.replay import Recording, Replayer, read_recording
 from harnessweaver.evals.whatif import Outcome, Verdict
 from harnessweaver.spec import EffectiveSpec
+from harnessweaver.stores.totals import InMemoryTotals
 
 # A handler's own code runs in a replay, and may wait for something that never comes.
 LONGEST_REPLAY_SECONDS = 5.0
@@ -62,6 +63,8 @@ class StoredRunReplayer:
 
     def __init__(self, draft: ProfileVersion | None = None) -> None:
         self._draft = draft
+        # What the runs examined so far add to the totals that their recordings lack.
+        self._totals = InMemoryTotals()
         self._published: dict[str, StoredProfiles] = {}
         self._loaded: dict[tuple[str, StoredProfiles], tuple[EffectiveSpec, Replayer]] = {}
 
@@ -72,7 +75,7 @@ class StoredRunReplayer:
             self._published[tenant] = await in_database(read_profiles, tenant)
         published, draft = self._published[tenant], self._draft
         stored = with_version(published, draft) if draft else published
-        spec, report = await self._replay(recording, stored)
+        spec, report = await self._replay(recording, stored, self._totals)
         current = None
         if draft and report.verdict != "same":
             _, current = await self._replay(recording, published)
@@ -88,7 +91,7 @@ class StoredRunReplayer:
         )
 
     async def _replay(
-        self, recording: Recording, stored: StoredProfiles
+        self, recording: Recording, stored: StoredProfiles, totals: InMemoryTotals | None = None
     ) -> tuple[EffectiveSpec, ReplayReport]:
         runtime = runtime_of(recording)
         if (runtime.app, stored) not in self._loaded:
@@ -98,7 +101,7 @@ class StoredRunReplayer:
         spec, replayer = self._loaded[runtime.app, stored]
         try:
             async with asyncio.timeout(LONGEST_REPLAY_SECONDS):
-                return spec, await replayer.replay(recording)
+                return spec, await replayer.replay(recording, totals)
         except TimeoutError:
             raise WrongState(
                 f"The replay was given up after {LONGEST_REPLAY_SECONDS:g} seconds."

@@ -30,6 +30,9 @@ class GovernanceConfig(AppConfig):
             ),
             Entry(120, "Profiles", "profiles", "file", "Guards, rules and budgets for every app."),
             Entry(130, "Effective spec", "effective-spec", "route", "Each value, and who set it."),
+            Entry(
+                135, "Running totals", "totals", "overview", "What calls add up to, against limits."
+            ),
             Entry(140, "Spend", "spend", "coin", "Today and this month, against the limits."),
             Entry(
                 150,

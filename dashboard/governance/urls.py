@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, path
 
-from dashboard.governance import effective_page, pause_page, profile_pages, spend_page
+from dashboard.governance import effective_page, pause_page, profile_pages, spend_page, totals_page
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("manage/profiles/", profile_pages.index, name="profiles"),
@@ -12,5 +12,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     ),
     path("manage/pauses/", pause_page.pauses, name="pauses"),
     path("manage/spec/", effective_page.effective_spec, name="effective-spec"),
+    path("manage/totals/", totals_page.totals, name="totals"),
     path("manage/spend/", spend_page.spend, name="spend"),
 ]

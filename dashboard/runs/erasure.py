@@ -3,14 +3,16 @@
 import json
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 
-from dashboard.runs.models import Run
+from dashboard.audit.fingerprints import fingerprint_key
+from dashboard.runs.models import Run, TotalShare
 from dashboard.runs.retention import delete_some
 from dashboard.store import payloads
 from dashboard.tenancy.erasure import erasing_person
 from harnessweaver.contract.errors import ValidationFailed
+from harnessweaver.support.masking import fingerprint
 
 
 @receiver(erasing_person)
@@ -18,6 +20,10 @@ def erase_from_runs(tenant: str, name: str, alias: str, deleted_runs: set[str], 
     started = Run.objects.filter(tenant=tenant, principal=name)
     require_ended(started, name)
     deleted_runs.update(started.values_list("pk", flat=True))
+    # The shares stay, so that erasing someone makes no room under a total.
+    theirs = Q(run_id__in=started.values("pk"))
+    theirs |= Q(fingerprint__contains=fingerprint(fingerprint_key(), tenant, name))
+    TotalShare.objects.filter(theirs, tenant=tenant).update(label="")
     while delete_some(started.exclude(ended_at=None)):
         pass
     if started.exists():

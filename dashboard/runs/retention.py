@@ -4,6 +4,7 @@ from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Now
 from django.dispatch import Signal
 
 from dashboard.audit.trail import COMMAND_LINE, record
@@ -43,6 +44,9 @@ def prune_runs(tenant: str, before: datetime) -> int:
     try:
         while count := delete_some(expired_runs(tenant, before)):
             deleted += count
+        # A share that still counts stays, however short the tenant's retention.
+        lapsed = models.TotalShare.objects.filter(counts_until__lte=Now())
+        lapsed.filter(tenant=tenant, at__lt=before).delete()
     finally:
         if deleted:
             record(tenant, COMMAND_LINE, "runs.pruned", tenant, {"runs": deleted, "before": before})

@@ -81,7 +81,7 @@ class Sight:
         call = request.call and request.call.model_copy(update={"arguments": {}})
         blanked = dict.fromkeys(("question", "answer_schema"))
         return request.model_copy(
-            update={"reason": WITHHELD, "call": call, "earlier_calls": (), **blanked}
+            update={"reason": WITHHELD, "call": call, "earlier_calls": (), "totals": (), **blanked}
         )
 
     def _event(self, run: Run, event: RunEvent) -> RunEvent:

@@ -100,8 +100,9 @@ async def _many(spec: EffectiveSpec, draft: Draft | None, given: Any) -> bool:
             for tenant, run_ids in by_tenant.items():
                 replayer = await _replayer(runtime, tenant, draft)
                 current = await _replayer(runtime, tenant, None) if draft else None
-                async for outcome in judge_all(runtime.store, run_ids, replayer, current):
-                    outcomes.append(outcome)
+                newest = len(outcomes)
+                async for outcome in judge_all(runtime.store, reversed(run_ids), replayer, current):
+                    outcomes.insert(newest, outcome)
                     step()
     groups = tally(outcomes)
     if given["as_json"]:

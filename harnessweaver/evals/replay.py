@@ -21,6 +21,7 @@ from harnessweaver.evals.comparison import side_by_side, verdict_on, was_cancell
 from harnessweaver.evals.playback import Playback
 from harnessweaver.evals.stage import Stage
 from harnessweaver.spec import EffectiveSpec
+from harnessweaver.stores.totals import InMemoryTotals
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +55,14 @@ class Replayer:
         self._clock = FakeClock()
         self._stage = Stage(real, spec, self._clock)
 
-    async def replay(self, recording: Recording) -> ReplayReport:
+    async def replay(
+        self, recording: Recording, totals: InMemoryTotals | None = None
+    ) -> ReplayReport:
+        """A total that the recording lacks is counted in `totals`, along with earlier replays."""
         record, original = recording.run.record, recording.result
         playback = Playback(recording.journal, recording.thread)
         self._clock.set(record.created_at)
-        with self._stage.rehearsing(playback) as runtime, setting({offline: True}):
+        with self._stage.rehearsing(playback, totals) as runtime, setting({offline: True}):
             replayed = await self._run(runtime, recording, playback)
         if was_cancelled_there(original, replayed):
             playback.gaps.clear()

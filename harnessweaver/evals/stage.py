@@ -10,6 +10,7 @@ from harnessweaver.engine.state.rehearsal import Rehearsal, current_rehearsal
 from harnessweaver.engine.state.variables import setting
 from harnessweaver.providers.builtin.stores.memory import MemoryStore
 from harnessweaver.spec import EffectiveSpec
+from harnessweaver.stores.totals import InMemoryTotals
 
 
 class Stage:
@@ -20,7 +21,11 @@ class Stage:
         self._runtime = Runtime(spec, clock=clock, store=self._store, rehearses_for=real)
 
     @contextmanager
-    def rehearsing(self, rehearsal: Rehearsal) -> Iterator[Runtime]:
+    def rehearsing(
+        self, rehearsal: Rehearsal, totals: InMemoryTotals | None = None
+    ) -> Iterator[Runtime]:
+        """The run adds to `totals`. Without them, it starts with every total at zero."""
+        self._store.totals = totals or InMemoryTotals()
         try:
             with setting({current_rehearsal: rehearsal, current_scope: None}):
                 yield self._runtime

@@ -11,6 +11,7 @@ from harnessweaver.contract.evals import ReplayReport, ReplayVerdict
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.evals.comparison import side_by_side
 from harnessweaver.evals.replay import Replayer, read_recording
+from harnessweaver.stores.totals import InMemoryTotals
 
 # `same_end`: other controls decide, to the same effect, as when a second rule asks for an approval
 # that was needed anyway. `already` is a difference that the spec makes without the draft too.
@@ -89,13 +90,17 @@ def tally(outcomes: Iterable[Outcome]) -> dict[Verdict, list[Outcome]]:
 async def judge_all(
     store: DurableStore, run_ids: Iterable[str], draft: Replayer, current: Replayer | None = None
 ) -> AsyncIterator[Outcome]:
-    """One outcome for each run. A run that has been deleted since it was listed can't be told."""
+    """One outcome for each run. A run that has been deleted since it was listed can't be told.
+
+    The runs must come oldest first, since a new running total counts each on top of those before.
+    """
+    totals = InMemoryTotals()
     for run_id in run_ids:
         try:
             recording = await read_recording(store, run_id)
         except NotFound as error:
             yield Outcome(run_id=run_id, verdict="unknown", why=error.message)
         else:
-            report = await draft.replay(recording)
+            report = await draft.replay(recording, totals)
             before = current if report.verdict != "same" else None
             yield Outcome.of(report, await before.replay(recording) if before else None)

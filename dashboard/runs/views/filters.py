@@ -55,6 +55,7 @@ _KNOWN_CAUSES = (
     "tool_not_enabled",
     "tool_not_offered",
     "tool_unknown",
+    "total_exceeded",
     "trifecta",
     "validation_failed",
     "workflow_rejected",
