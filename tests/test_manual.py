@@ -55,6 +55,12 @@ def test_the_tutorial(tmp_path):
     assert f"```text\n{printed}```" in page
 
 
+async def test_the_example_of_running_totals(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_examples("totals.md", tmp_path).parent)
+    statuses = await import_reference("bank:main", Path.cwd())()
+    assert statuses == ["completed", "blocked", "awaiting_approval"]
+
+
 async def test_the_library_example(tmp_path, monkeypatch):
     monkeypatch.chdir(write_examples("library.md", tmp_path).parent)
     result = await import_reference("quotes:main", Path.cwd())()

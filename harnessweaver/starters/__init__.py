@@ -8,6 +8,7 @@ STARTERS = {
     "agent": "A refund desk: a model with tools, and approval above $100.",
     "chat": "A chat that streams, and remembers each person's conversation.",
     "extraction": "Typed fields from an invoice's text, validated and repaired.",
+    "payables": "Pays invoices, with approval in stages and running totals.",
     "rag": "A routed help desk that answers from documents, with citations.",
     "workflow": "Steps that run side by side, with a review loop.",
 }

@@ -100,7 +100,7 @@ def test_the_report_shows_pass_rates_and_shadow_guards(app):
     assert (report["samples"], report["shadow_guards"][0]["fired"]) == (1, 0)
 
 
-@pytest.mark.parametrize("name", ["agent", "chat", "extraction", "rag", "workflow"])
+@pytest.mark.parametrize("name", ["agent", "chat", "extraction", "payables", "rag", "workflow"])
 def test_each_starter_s_suite_passes(name, tmp_path):
     run_cli("init", tmp_path / "app", "--template", name)
     result = run_cli("eval", "run", tmp_path / "app")

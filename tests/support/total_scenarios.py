@@ -139,6 +139,22 @@ class TotalsOnAnyStore:
         assert (again.approval.approver_role, len(desk.paid)) == ("controller", 2)
         assert (await desk.answer(again, "retry", by=CONTROLLER)).ok
 
+    async def test_a_quorum_can_agree_to_a_second_attempt_at_a_higher_total(self, any_store):
+        desk = Payables(any_store, DAILY | ASKS | {"quorum": 2})
+        pair = [CONTROLLER, hw.Principal(id="con2", roles=("controller",))]
+
+        async def answered_by_both(result, decision):
+            for person in pair:
+                result = await desk.answer(result, decision, by=person)
+            return result
+
+        desk.outcomes = [ConnectionResetError()]
+        unknown = await answered_by_both(await desk.pay(21_000), "approve")
+        assert (await answered_by_both(await desk.pay(1_000), "approve")).ok
+        again = await answered_by_both(unknown, "retry")
+        assert "This makes $22,000" in again.approval.reason
+        assert (await answered_by_both(again, "retry")).ok
+
     async def test_an_approved_call_is_checked_again_and_holds_nothing_while_it_waits(
         self, any_store
     ):

@@ -139,11 +139,11 @@ class Write:
             elif unmet(required_to_repeat(run, self._step.place, ""), asked[-1].votes):
                 # The request took fewer people than the write did: its store closes a request with
                 # each vote, or an earlier release opened it.
-                raise await self._question(asked[-1].votes).begin(self._step)
-            else:
-                if not await self._check_again(asked[-1]):
-                    raise await self._question_of_totals(asked[-1]).begin(self._step)
+                raise await self._same_question(asked[-1]).begin(self._step)
+            elif await self._check_again(asked[-1]):
                 await self._attempt(is_certain=True)
+            else:
+                raise await self._question_of_totals(asked[-1]).begin(self._step)
         elif tried < MAX_AUTOMATIC_ATTEMPTS and await self._may_retry():
             await run.host.pause(_RETRY_PAUSE_SECONDS * (tried - 1))
             await self._attempt(is_certain=False)
@@ -173,6 +173,12 @@ class Write:
         await self._totals.read(invocation.tool, invocation.call)
         approval = run.requests.of(self._step.place, "approval")[-1:]
         return await self._totals.reserve_if_agreed([*answered, *approval])
+
+    def _same_question(self, answered: StoredRequest) -> UnknownOutcome:
+        question = self._question(answered.votes)
+        if answered.request.totals:
+            question.requirements, question.totals = answered.requirements, answered.request.totals
+        return question
 
     def _question_of_totals(self, answered: StoredRequest) -> UnknownOutcome:
         totals, question = self._totals, self._question()

@@ -1,0 +1,1 @@
+"""Accounts payable: the books, the input type and a stand-in model."""
