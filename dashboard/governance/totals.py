@@ -97,7 +97,7 @@ def total_reports(actor: Actor, search: str = "", most: int = 20) -> list[TotalR
             same = (total.source, total.series, total.rules.model_dump_json())
             if same not in reports:
                 since = total.since(now)
-                limit = describe_limit(total, _currency_in(spec, total))
+                limit = limit_in_words(spec, total)
                 uses = _uses(tenant, total, since, wanted)
                 reports[same] = TotalReport(total, limit, since, uses[:most], len(uses))
             reports[same].apps.append(app)
@@ -113,11 +113,11 @@ def _specs_of(tenant: str) -> Iterator[tuple[str, EffectiveSpec]]:
         yield app, spec
 
 
-def _currency_in(spec: EffectiveSpec, total: RunningTotal) -> str | None:
-    """Where the tools' schemas fix one, whatever a call says."""
+def limit_in_words(spec: EffectiveSpec, total: RunningTotal) -> str:
+    """In a currency only where the tools' schemas fix one, whatever a call says."""
     schemas = [spec.manifests[t].spec.input_schema for t in total.tools if t in spec.manifests]
     found = {currency_of(total.summed_argument or "", {}, schema) for schema in schemas}
-    return found.pop() if len(found) == 1 else None
+    return describe_limit(total, found.pop() if len(found) == 1 else None)
 
 
 def _uses(tenant: str, total: RunningTotal, since: datetime, wanted: Q) -> list[Use]:

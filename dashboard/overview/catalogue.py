@@ -12,10 +12,12 @@ from pydantic import BaseModel, Field
 from dashboard.approvals.wording import SIDE_EFFECTS
 from dashboard.core.served import runtimes
 from dashboard.governance.controls import read_profiles
+from dashboard.governance.totals import limit_in_words
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.enums import Band, PolicyEffect, Risk, SideEffect
 from harnessweaver.contract.envelope import Budget
 from harnessweaver.contract.governance import StoredProfiles
+from harnessweaver.engine.controls.totals import totals_in
 from harnessweaver.errors import SpecError
 from harnessweaver.plugins.discovery import LoadedPlugin
 from harnessweaver.spec import EffectiveSpec
@@ -75,6 +77,8 @@ class ToolEntry(BaseModel):
     scopes: tuple[str, ...]
     approval: ApprovalEntry | None
     rate_limits: list[RateEntry]
+    # The limit of each of its running totals, in words. For administrators only.
+    totals: list[str]
 
     @property
     def effect(self) -> str:
@@ -201,18 +205,20 @@ def _tool(actor: Actor, spec: EffectiveSpec, tool: ToolManifest) -> ToolEntry:
             quorum=(rule and rule.quorum) or spec.approvals.quorum,
             reason=rule.reason if rule else None,
         )
+    totals = [total for total in totals_in(spec) if tool.name in total.tools]
     shared = {"enabled", "transport", "risk", "idempotent", "scopes"}
     return ToolEntry(
         name=tool.name,
         version=tool.metadata.version,
         description=tool.metadata.description or own.description,
         approval=approval,
-        side_effect=tool.side_effect(needs_approval=approval is not None),
+        side_effect=tool.side_effect(needs_approval=approval is not None or bool(totals)),
         rate_limits=[
             RateEntry(per=key.removeprefix("per_"), calls=rate.calls, window=rate.window)
             for key, rate in own.rate_limit
             if rate
         ],
+        totals=[limit_in_words(spec, total) for total in totals if actor.is_admin],
         **own.model_dump(include=shared),
     )
 

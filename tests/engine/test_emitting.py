@@ -26,7 +26,7 @@ def tool_call(name, arguments=None, **info):
     ]
 
 
-async def emitting(events, require_manifest=False, **sections):
+async def emitting(events, require_manifest=False, totals=(), **sections):
     """The result, and the events that got through."""
     passed = []
 
@@ -39,8 +39,17 @@ async def emitting(events, require_manifest=False, **sections):
                 passed.append(result.event)
 
     desk = Desk(items={"runners": [Own]}, tasks={"refund": {"runner": "desk.own"}}, **sections)
-    desk.restart(tools={"require_manifest": require_manifest})
+    desk.restart(tools={"require_manifest": require_manifest, "totals": totals})
     return await desk.run(), passed
+
+
+@pytest.mark.parametrize(
+    ("over", "code"), [("block", "total_exceeded"), ("require_approval", "approval_required")]
+)
+async def test_its_tool_calls_add_to_running_totals(over, code):
+    total = {"tools": ["own"], "sum": "args.usd", "per": "1h", "max": 100, "over": over}
+    result, passed = await emitting(tool_call("own", {"usd": 40}) * 3, totals=[total])
+    assert (cause(result), len(passed)) == (code, 4)
 
 
 async def test_its_model_calls_are_metered_once():
