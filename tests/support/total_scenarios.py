@@ -214,3 +214,15 @@ class TotalsOnAnyStore:
         assert await desk.has_room_for_exactly(1_000)
         await desk.pay(500)
         assert await desk.has_room_for_exactly(500)
+
+
+class TotalsOnDurableStores(TotalsOnAnyStore):
+    @pytest.mark.parametrize(("answer", "room"), [("happened", 5_000), ("not_happened", 20_000)])
+    async def test_a_share_is_settled_after_its_run_has_ended(self, any_store, answer, room):
+        desk = Payables(any_store, DAILY)
+        desk.outcomes = [ConnectionResetError()]
+        waiting = await desk.pay(15_000)
+        await desk.harness.cancel(waiting.run_id)
+        assert await desk.has_room_for_exactly(5_000)
+        await desk.answer(waiting, answer)
+        assert await desk.has_room_for_exactly(room)

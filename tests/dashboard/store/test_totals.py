@@ -6,12 +6,12 @@ import pytest
 
 from harnessweaver.contract.durable import LeaseLost, RunCommit
 from harnessweaver.contract.totals import Share, ShareState, TotalReservation, TotalWindow
-from tests.support.total_scenarios import DAILY, MARCH_3, Payables, TotalsOnAnyStore
+from tests.support.total_scenarios import DAILY, MARCH_3, Payables, TotalsOnDurableStores
 
 WINDOW = TotalWindow("default", "series", "fp", MARCH_3)
 
 
-class TestOnTheDjangoStore(TotalsOnAnyStore):
+class TestOnTheDjangoStore(TotalsOnDurableStores):
     @pytest.fixture
     def any_store(self, store):
         return store

@@ -15,12 +15,13 @@ from tests.support.total_scenarios import (
     ONCE,
     Payables,
     TotalsOnAnyStore,
+    TotalsOnDurableStores,
 )
 
 IBAN = "DE89 3704 0044 0532 0130 00"
 
 
-class TestInMemory(TotalsOnAnyStore):
+class TestInMemory(TotalsOnDurableStores):
     @pytest.fixture
     def any_store(self):
         return MemoryStore()
