@@ -5,12 +5,12 @@ from pydantic import Field
 
 from dashboard.core.api.shapes import Body, answers
 from dashboard.core.database import in_database
+from dashboard.core.periods import Within
 from dashboard.evals import recordings, samples, trials
 from dashboard.evals.downloads import YAML, case_file
 from dashboard.evals.recordings import RunComparison
 from dashboard.evals.samples import SampleFilter, SampleList, SampleReport
 from dashboard.evals.summary import TrialView, summarize
-from dashboard.overview.periods import Within
 from dashboard.overview.routes import period_in
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest

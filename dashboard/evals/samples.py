@@ -18,7 +18,7 @@ from dashboard.tenancy.access import Action, Actor, visible
 from harnessweaver.contract.base import Frozen
 from harnessweaver.contract.errors import SpecError
 from harnessweaver.contract.evals import OnlineSample
-from harnessweaver.evals.reports import shadow_guards_of
+from harnessweaver.evals.reports import STOPPED, counted_grades, shadow_guards_of
 
 PAGE_SIZE = 50
 
@@ -45,6 +45,9 @@ class Rate(Share):
 class TaskSamples(Frozen):
     task: str
     samples: int
+    stopped: int = Field(
+        description="Blocked, escalated or cancelled. They count for no grader of the output."
+    )
     graders: list[Rate]
     shadow_guards: list[Rate]
 
@@ -60,10 +63,13 @@ class SampleFilter(BaseModel):
     task: str | None = None
     failed: str | None = Field(None, description="Only those that this grader failed.")
     guard: str | None = Field(None, description="Only those that this shadow guard would fire on.")
+    stopped: bool = Field(False, description="Only those of runs that were stopped.")
     page: int = Field(1, ge=1, le=1_000_000, description=f"Each holds {PAGE_SIZE}.")
 
     def matches(self, sample: OnlineSample) -> bool:
-        failed = {name for name, grade in sample.grades.items() if not grade.passed}
+        if self.stopped and sample.status not in STOPPED:
+            return False
+        failed = {name for name, grade in counted_grades(sample).items() if not grade.passed}
         return (not self.failed or self.failed in failed) and (
             not self.guard or self.guard in _would_fire(sample)
         )
@@ -113,7 +119,7 @@ def _counted(task: str, groups: list[_Alike], buckets: int, guards: list[str]) -
     fired = defaultdict(Counter, {guard: Counter[int]() for guard in guards})
     for bucket, number, example in groups:
         sampled[bucket] += number
-        for grader, grade in example.grades.items():
+        for grader, grade in counted_grades(example).items():
             graded[grader][bucket] += number
             passed[grader][bucket] += number * grade.passed
         for guard in _would_fire(example):
@@ -126,6 +132,7 @@ def _counted(task: str, groups: list[_Alike], buckets: int, guards: list[str]) -
     return TaskSamples(
         task=task,
         samples=sampled.total(),
+        stopped=sum(number for _, number, example in groups if example.status in STOPPED),
         graders=[rate(name, passed[name], graded[name]) for name in sorted(graded)],
         shadow_guards=[rate(name, fired[name], sampled) for name in sorted(fired)],
     )

@@ -203,6 +203,24 @@ class Charge(models.Model):
         return self.hold_id
 
 
+class SpendRefusal(models.Model):
+    """How many calls a limit refused in one period, and the worst case of the latest."""
+
+    limit = models.ForeignKey(SpendLimit, models.CASCADE, related_name="+")
+    # Null under a limit on the whole tenant.
+    principal = models.TextField(null=True)  # noqa: DJ001
+    start = models.DateField()
+    calls = models.BigIntegerField(default=0)
+    at = models.DateTimeField()
+    model = models.TextField(blank=True)
+    # Null if the model has no known price.
+    usd = ExactDecimalField(null=True)
+    tokens = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.calls} refused by the {self.limit}"
+
+
 class SpendTotal(models.Model):
     """The sum of a period's settled charges, for a principal or (null) for the whole tenant."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.utils import timezone
 
 from dashboard.governance.models import Period, SpendLimit, SpendTotal
+from dashboard.governance.refusals import with_refusals
 from dashboard.governance.unmetered import totals_with_runs
 from dashboard.governance.usage import Usage, current_totals, read_usage, utc_day
 from dashboard.tenancy.access import Action, Actor, require
@@ -17,7 +18,7 @@ class SpendReport:
     has_limits: bool
     today: SpendTotal
     this_month: SpendTotal
-    # Nearest to their limit first.
+    # Those that refuse calls first, and then the nearest to their limit.
     usages: list[Usage]
     # Those who spent most this month.
     spenders: list[SpendTotal]
@@ -34,6 +35,6 @@ def spend_report(actor: Actor) -> SpendReport:
         has_limits=has_limits,
         today=whole.get(Period.DAY, SpendTotal()),
         this_month=whole.get(Period.MONTH, SpendTotal()),
-        usages=sorted(read_usage(tenant, now), key=lambda usage: -usage.share),
+        usages=with_refusals(read_usage(tenant, now), now),
         spenders=sorted(spenders, key=lambda t: (-t.usd, -t.tokens))[:_MOST_SPENDERS],
     )

@@ -9,7 +9,8 @@ from django.db.models.signals import pre_save
 from django.dispatch import receiver
 from django.utils import timezone
 
-from dashboard.governance.models import Charge, Period, SpendLimit, SpendTotal
+from dashboard.governance.models import Charge, Period, SpendLimit, SpendRefusal, SpendTotal
+from dashboard.governance.refusals import count_refusal
 from dashboard.governance.unmetered import totals_with_runs
 from dashboard.governance.usage import Usage, current_totals, dollars, read_usage, utc_day
 from dashboard.tenancy.models import Tenant
@@ -20,14 +21,23 @@ from harnessweaver.contract.governance import SpendHold
 HOLD_LIFETIME = timedelta(minutes=15)
 
 
-@transaction.atomic
 def reserve(hold: SpendHold) -> None:
     """Raise BudgetExceeded and reserve nothing unless the hold fits under every limit."""
+    # Raised outside the transaction, which has counted the refusal and must commit.
+    if (refusal := _reserve_or_refuse(hold)) is not None:
+        raise refusal
+
+
+@transaction.atomic
+def _reserve_or_refuse(hold: SpendHold) -> BudgetExceeded | None:
     _lock_ledger(hold.tenant)
     if Charge.objects.filter(pk=hold.hold_id).exists():
-        return
-    for usage in read_usage(hold.tenant, hold.at, principal=hold.principal):
-        _check_room(usage, hold)
+        return None
+    usages = read_usage(hold.tenant, hold.at, principal=hold.principal)
+    if full := [usage for usage in usages if usage.lacks_room(hold.usd, hold.tokens)]:
+        for usage in full:
+            count_refusal(usage, hold)
+        return _why_not(full[0], hold)
     Charge.objects.create(
         hold_id=hold.hold_id,
         tenant=hold.tenant,
@@ -38,6 +48,7 @@ def reserve(hold: SpendHold) -> None:
         tokens=hold.tokens,
         held_until=hold.at + HOLD_LIFETIME,
     )
+    return None
 
 
 @transaction.atomic
@@ -80,6 +91,7 @@ def prune_ledger(now: datetime) -> None:
     """Limits need only this month. The one before is kept too, and every month's totals."""
     last_month = Period.MONTH.start(Period.MONTH.start(utc_day(now)) - timedelta(days=1))
     Charge.objects.filter(day__lt=last_month).delete()
+    SpendRefusal.objects.filter(start__lt=last_month).delete()
     SpendTotal.objects.filter(period=Period.DAY, start__lt=last_month).delete()
 
 
@@ -91,22 +103,20 @@ def _lock_ledger(tenant: str) -> None:
     list(Tenant.objects.filter(slug=tenant).select_for_update(no_key=True).values("pk"))
 
 
-def _check_room(usage: Usage, hold: SpendHold) -> None:
-    max_usd, max_tokens = usage.limit.max_usd, usage.limit.max_tokens
-    if max_usd is not None:
-        if hold.usd is None:
-            raise _refusal(
-                usage,
-                "max_usd",
-                f"The {usage.title} is in dollars, and the model {hold.model or 'in use'} has no "
-                "known price. Set one under models.prices in the spec.",
-            )
-        if usage.usd + hold.usd > max_usd:
-            amounts = dollars(max_usd), dollars(usage.usd), dollars(hold.usd)
-            raise _refusal(usage, "max_usd", _no_room(usage, *amounts))
-    if max_tokens is not None and usage.tokens + hold.tokens > max_tokens:
-        amounts = f"{max_tokens:,} tokens", f"{usage.tokens:,}", f"{hold.tokens:,}"
-        raise _refusal(usage, "max_tokens", _no_room(usage, *amounts))
+def _why_not(usage: Usage, hold: SpendHold) -> BudgetExceeded:
+    limit = usage.limit
+    if limit.max_usd is None or usage.lacks_room(hold.usd, hold.tokens) == "max_tokens":
+        amounts = f"{limit.max_tokens:,} tokens", f"{usage.tokens:,}", f"{hold.tokens:,}"
+        return _refusal(usage, "max_tokens", _no_room(usage, *amounts))
+    if hold.usd is None:
+        return _refusal(
+            usage,
+            "max_usd",
+            f"The {usage.title} is in dollars, and the model {hold.model or 'in use'} has no "
+            "known price. Set one under models.prices in the spec.",
+        )
+    amounts = dollars(limit.max_usd), dollars(usage.usd), dollars(hold.usd)
+    return _refusal(usage, "max_usd", _no_room(usage, *amounts))
 
 
 def _no_room(usage: Usage, most: str, taken: str, wanted: str) -> str:

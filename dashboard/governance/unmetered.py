@@ -3,11 +3,11 @@
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
-from django.db.models import F, Sum
+from django.db.models import Sum
 
 from dashboard.governance.models import Period, SpendTotal
 from dashboard.governance.usage import current_totals
-from dashboard.runs.models import Run
+from dashboard.runs.models import OWN_COST, OWN_TOKENS, Run
 
 # Finer than any price, and coarser than the error of adding floats.
 _DIGITS = 9
@@ -31,11 +31,11 @@ def totals_with_runs(tenant: str, day: date) -> list[SpendTotal]:
 
 
 def _cost_of_runs(tenant: str, start: date) -> dict[str | None, tuple[Decimal, int]]:
-    """By principal, and under None in all. A parent's cost includes its children's."""
+    """By principal, and under None in all."""
     since = datetime.combine(start, time(), UTC)
-    runs = Run.objects.filter(tenant=tenant, created_at__gte=since, parent_run_id=None)
+    runs = Run.objects.filter(tenant=tenant, created_at__gte=since)
     sums = runs.values_list("principal").annotate(
-        usd=Sum("cost_usd", default=0.0), tokens=Sum(F("input_tokens") + F("output_tokens"))
+        usd=Sum(OWN_COST, default=0.0), tokens=Sum(OWN_TOKENS)
     )
     costs: dict[str | None, tuple[Decimal, int]] = {
         principal: (Decimal(str(round(usd, _DIGITS))), int(tokens))

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from typing import Literal
 
 from django.db.models import Q, QuerySet
 
-from dashboard.governance.models import Charge, Period, SpendLimit, SpendTotal
+from dashboard.governance.models import Charge, Period, SpendLimit, SpendRefusal, SpendTotal
+from harnessweaver.support.money import format_amount
 
 WARNING_SHARE = Decimal("0.8")
 
@@ -20,6 +22,46 @@ class Usage:
     principal: str | None
     usd: Decimal
     tokens: int
+    # Only `with_refusals` fills this in.
+    refusal: SpendRefusal | None = None
+
+    def lacks_room(
+        self, usd: Decimal | None, tokens: int
+    ) -> Literal["max_usd", "max_tokens"] | None:
+        """The amount that has no room for a call's worst case. An unknown price never fits."""
+        max_usd, max_tokens = self.limit.max_usd, self.limit.max_tokens
+        if max_usd is not None and (usd is None or self.usd + usd > max_usd):
+            return "max_usd"
+        if max_tokens is not None and self.tokens + tokens > max_tokens:
+            return "max_tokens"
+        return None
+
+    @property
+    def is_refusing(self) -> bool:
+        """Whether the latest call that it refused would be refused again now."""
+        return bool(self.refusal and self.lacks_room(self.refusal.usd, self.refusal.tokens))
+
+    @property
+    def why_refusing(self) -> str | None:
+        if self.refusal is None or not self.is_refusing:
+            return None
+        usd, tokens, limit = self.refusal.usd, self.refusal.tokens, self.limit
+        if self.lacks_room(usd, tokens) == "max_tokens":
+            wanted, left = (
+                f"{tokens:,} tokens",
+                f"{max((limit.max_tokens or 0) - self.tokens, 0):,}",
+            )
+        elif usd is None:
+            return (
+                f"The model {self.refusal.model or 'in use'} has no known price, and the limit is "
+                "in dollars. Set a price under models.prices in the spec."
+            )
+        else:
+            wanted, left = dollars(usd), dollars(max((limit.max_usd or 0) - self.usd, Decimal(0)))
+        return (
+            f"The latest had to reserve its worst case, {wanted}, with {left} left. Raise the "
+            "limit, or lower the call's max_tokens or models.default_max_tokens."
+        )
 
     @property
     def share(self) -> Decimal:
@@ -56,7 +98,7 @@ def read_usage(tenant: str, now: datetime, *, principal: str | None = None) -> l
     return [
         _usage(limit, subject, totals, holds, utc_day(now))
         for limit in limits
-        for subject in _subjects(limit, principal, totals, holds)
+        for subject in _subjects(limit, principal, totals, holds, utc_day(now))
     ]
 
 
@@ -73,8 +115,7 @@ def utc_day(moment: datetime) -> date:
 
 def dollars(amount: Decimal) -> str:
     """With cents, and with as many more digits as the amount has."""
-    whole, _, fraction = f"{amount:,f}".partition(".")
-    return f"${whole}.{fraction.rstrip('0'):0<2}"
+    return format_amount(amount, "USD")
 
 
 def _subjects(
@@ -82,12 +123,15 @@ def _subjects(
     principal: str | None,
     totals: Iterable[SpendTotal],
     holds: Iterable[Charge],
+    day: date,
 ) -> Sequence[str | None]:
     if limit.scope != SpendLimit.Scope.EACH:
         return [limit.principal.name if limit.principal else None]
     if principal is not None:
         return [principal]
     spenders = {total.principal for total in totals if total.period == limit.period}
+    refused = SpendRefusal.objects.filter(limit=limit, start=Period(limit.period).start(day))
+    spenders.update(refused.values_list("principal", flat=True))
     return sorted(filter(None, spenders | {hold.principal for hold in holds}))
 
 

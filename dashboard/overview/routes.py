@@ -7,8 +7,9 @@ from pydantic import BaseModel
 from dashboard.core.api.shapes import answers
 from dashboard.core.database import in_database
 from dashboard.core.pages.zones import zone_named
+from dashboard.core.periods import Within
 from dashboard.overview.catalogue import AppEntry, read_catalogue
-from dashboard.overview.periods import Period, Within, period_up_to
+from dashboard.overview.periods import Period, period_up_to
 from dashboard.overview.services import Overview, read_overview
 from dashboard.tenancy.actors import ActorRequest
 from harnessweaver.errors import ValidationFailed

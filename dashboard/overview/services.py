@@ -5,6 +5,7 @@ from datetime import UTC, datetime, time, timedelta
 from pydantic import BaseModel, Field
 
 from dashboard.governance import models as governance
+from dashboard.governance.refusals import with_refusals
 from dashboard.governance.usage import Usage, read_usage, utc_day
 from dashboard.jobs.health import worker_health
 from dashboard.overview.activity import Block, Figures, read_activity
@@ -22,6 +23,7 @@ class Limit(BaseModel):
     principal: str | None = Field(description="Null for the whole tenant.")
     percent: int
     is_near: bool
+    is_refusing: bool = Field(description="The latest call that it refused still would not fit.")
     used_usd: float | None = None
     max_usd: float | None = None
     used_tokens: int | None = None
@@ -59,7 +61,7 @@ class Overview(BaseModel):
 def read_overview(actor: Actor, period: Period, now: datetime) -> Overview:
     activity = read_activity(actor, period)
     usages = read_usage(actor.tenant, now, principal=None if actor.is_admin else actor.id)
-    usages.sort(key=lambda usage: -usage.share)
+    usages = with_refusals(usages, now)
     return Overview(
         zone=str(period.zone),
         total=activity.total,
@@ -86,6 +88,7 @@ def _limit(actor: Actor, usage: Usage, now: datetime) -> Limit:
             "principal": usage.principal,
             "percent": usage.percent,
             "is_near": usage.is_near,
+            "is_refusing": usage.is_refusing,
             **(amounts if may_know else {}),
         }
     )

@@ -22,7 +22,7 @@ from pydantic_core import from_json
 
 from dashboard.overview.models import Tally
 from dashboard.runs.listing import ANSWERED
-from dashboard.runs.models import Run
+from dashboard.runs.models import OWN_COST, Run
 
 # Django's Trunc knows no half-hours, and on SQLite it calls Python for every row.
 _HALF_HOUR_START = {
@@ -89,7 +89,7 @@ def sum_runs(runs: QuerySet[Run], *keys: str) -> Groups:
     )
     rows = runs.values_list(*keys).annotate(
         count=Count("*"),
-        usd=Sum("cost_usd"),
+        usd=Sum(OWN_COST),
         unpriced=Count("pk", filter=Q(cost_known=False)),
         waits=_joined(waits),
     )

@@ -15,9 +15,10 @@ from django.db.models import Count, Max, Sum
 from django.utils import timezone
 
 from dashboard.core.database import in_database
+from dashboard.core.periods import HALF_HOUR, half_hour_start
 from dashboard.core.sql import transaction
 from dashboard.overview.models import Tally
-from dashboard.overview.periods import HALF_HOUR, LONGEST, half_hour_start
+from dashboard.overview.periods import LONGEST
 from dashboard.overview.sums import Groups, Sums, half_hour_of_run, sum_runs
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import EVERY_TASK

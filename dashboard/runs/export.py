@@ -15,6 +15,8 @@ from dashboard.tenancy.access import Actor
 MAX_EXPORTED_RUNS = 100_000
 
 _ROWS_AT_ONCE = 1_000
+# Finer than any price, and coarser than the error of subtracting floats.
+_COST_DIGITS = 12
 _COLUMNS = (
     "run_id",
     "created_at",
@@ -65,6 +67,11 @@ def _cells(sight: Sight, run: Run) -> list[object]:
     cells["created_at"] = run.created_at.isoformat()
     cells["ended_at"] = run.ended_at and run.ended_at.isoformat()
     cells["parent_run_id"] = sight.parent_of(run)
+    # Children have lines of their own, so that a column adds up to what was spent.
+    cells["input_tokens"] = run.input_tokens - run.children_input_tokens
+    cells["output_tokens"] = run.output_tokens - run.children_output_tokens
     if not run.cost_known:
         cells["cost_usd"] = "unknown"
+    elif run.cost_usd is not None:
+        cells["cost_usd"] = round(run.cost_usd - run.children_cost_usd, _COST_DIGITS)
     return list(cells.values())

@@ -10,13 +10,14 @@ from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, Field
 
 from dashboard.core.database import uses_postgres
+from dashboard.core.pages.zones import zone_named
+from dashboard.core.periods import Within, period_edges
 from dashboard.core.sql import Sql
 from dashboard.runs.models import RUN_PAYLOADS, Run
 from dashboard.runs.previews import INPUT_START
 from dashboard.tenancy.access import Action, Actor, allows, visible
 from dashboard.tenancy.actors import ids_named
 from harnessweaver import RunStatus
-from harnessweaver.contract.base import parse_duration
 from harnessweaver.contract.requests import RequestStatus
 from harnessweaver.errors import NotFound, ValidationFailed
 
@@ -54,6 +55,12 @@ def _in_utc(moment: datetime) -> datetime:
         raise ValueError("is out of range") from None
 
 
+def _known_zone(name: str) -> str:
+    if zone_named(name) is None:
+        raise ValueError("must be a name such as Europe/Paris")
+    return name
+
+
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 
@@ -67,7 +74,13 @@ class RunFilter(BaseModel):
     principal: str | None = Field(None, description="Who started it, by id or by name.")
     cause: str | None = Field(None, description="What stopped the run, such as `policy_denied`.")
     source: str | None = Field(None, description="The control, such as `policy.rules[cap]`.")
-    within: Literal["1h", "24h", "7d", "30d"] | None = Field(None, description="Started lately.")
+    within: Literal["1h", "24h", "7d", "30d"] | None = Field(
+        None,
+        description="Started lately. As on the overview, 7d is today and the six days before it.",
+    )
+    zone: Annotated[str, AfterValidator(_known_zone)] | None = Field(
+        None, description="The time zone of `within`, such as Europe/Paris. UTC by default."
+    )
     since: Moment | None = Field(None, description="Started at or after. UTC without an offset.")
     until: Moment | None = Field(None, description="Started before. UTC without an offset.")
     parent: str | None = Field(None, description="Only the children of this run.")
@@ -93,7 +106,7 @@ class RunFilter(BaseModel):
             # This condition is redundant, but it lets the database use the partial index on causes.
             found &= Q(cause__isnull=False)
         if self.within:
-            found &= Q(created_at__gte=timezone.now() - parse_duration(self.within))
+            found &= Q(created_at__gte=self._start_of(self.within))
         if self.held:
             # As a subquery, so that SQLite starts from the small index of held runs.
             found &= Q(pk__in=Run.objects.filter(hold__isnull=False).values("pk"))
@@ -107,6 +120,11 @@ class RunFilter(BaseModel):
         if start := (self.q or "").strip():
             found &= _id_begins(start) | _id_begins(f"run_{start}")
         return found
+
+    def _start_of(self, within: Within | Literal["1h"]) -> datetime:
+        if within == "1h":
+            return timezone.now() - timedelta(hours=1)
+        return period_edges(timezone.now(), within, zone_named(self.zone or "UTC") or UTC)[0]
 
 
 def _id_begins(start: str) -> Q:

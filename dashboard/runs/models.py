@@ -5,7 +5,7 @@ store's own clock, which leases run on, are seconds since 1970.
 """
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
 from dashboard.runs.fields import IdField
 from dashboard.store import payloads
@@ -15,6 +15,15 @@ from harnessweaver.contract.threads import ThreadMode
 
 # The columns that a list has no use for: `Run.objects.defer(*RUN_PAYLOADS)`.
 RUN_PAYLOADS = ("progress", "result", "origin", "input")
+
+# What a run used itself. Any sum over runs adds these up.
+OWN_COST = F("cost_usd") - F("children_cost_usd")
+OWN_TOKENS = (
+    F("input_tokens")
+    + F("output_tokens")
+    - F("children_input_tokens")
+    - F("children_output_tokens")
+)
 
 
 class Run(models.Model):
@@ -44,6 +53,10 @@ class Run(models.Model):
     output_tokens = models.BigIntegerField(db_default=0)
     cost_usd = models.FloatField(null=True, blank=True)
     cost_known = models.BooleanField(db_default=True)
+    # The part of those figures that children used. They are rows too, so a sum leaves this out.
+    children_input_tokens = models.BigIntegerField(db_default=0)
+    children_output_tokens = models.BigIntegerField(db_default=0)
+    children_cost_usd = models.FloatField(db_default=0)
     created_at = models.DateTimeField()
     updated_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True, blank=True)

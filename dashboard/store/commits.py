@@ -84,6 +84,7 @@ class Commit:
         self._change = change
         self._lease = lease
         self._progress = payloads.dump(change.progress)
+        self._children = rows.children_columns(change.progress)
         kept = change.keep_journal or not change.status.is_terminal
         self._entries = payloads.write_entries(change.entries) if change.entries and kept else ""
         events: tuple[list[RunEvent], list[RunEvent]] = ([], [])
@@ -173,7 +174,7 @@ class Commit:
         if change.profiles is not None:
             values["profiles"] = payloads.dump(change.profiles)
         if change.result is not None:
-            values |= rows.result_columns(change.result)
+            values |= rows.result_columns(change.result) | self._children
         if change.status.is_terminal:
             values |= {"status": change.status.value, "ended_at": at, "recorded": change.recorded}
             values |= {"journal_kept": change.keep_journal, "hold": None, "queued_at": None}

@@ -9,6 +9,7 @@ from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.durable import StoredRun
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
+from harnessweaver.engine import Use
 from harnessweaver.support.jsonsafe import clean_text, digest_of
 
 # The envelope's attribute that names the gateway's door. A call's children inherit it.
@@ -63,6 +64,18 @@ def result_columns(result: RunResult) -> dict[str, Any]:
         "output_tokens": result.usage.output_tokens,
         "cost_usd": result.cost_usd,
         "cost_known": result.cost_known,
+    }
+
+
+def children_columns(progress: JsonObject) -> dict[str, Any]:
+    """Empty for a run without children, whose commits then write no more than they must."""
+    if not (stored := progress.get("children_use")):
+        return {}
+    used = Use.load(stored)
+    return {
+        "children_input_tokens": used.input_tokens,
+        "children_output_tokens": used.output_tokens,
+        "children_cost_usd": float(used.cost_usd),
     }
 
 

@@ -5,6 +5,7 @@ import hashlib
 from dashboard.core.sql import Sql, Transaction
 from dashboard.store import payloads, rows
 from harnessweaver.contract.evals import OnlineSample
+from harnessweaver.evals.reports import STOPPED
 
 
 def put(current: Transaction, sample: OnlineSample) -> None:
@@ -23,7 +24,8 @@ def _shape_of(sample: OnlineSample) -> int:
     grades = sorted((name, grade.passed) for name, grade in sample.grades.items())
     fired = sorted({firing.guard for firing in sample.guards if firing.shadow})
     digest = hashlib.sha256(payloads.dump([grades, fired]).encode()).digest()
-    return int.from_bytes(digest[:8], signed=True)
+    # The lowest bit is flipped for a stopped run, which a migration can do to stored shapes too.
+    return int.from_bytes(digest[:8], signed=True) ^ (sample.status in STOPPED)
 
 
 def oldest_first(sql: Sql, task: str | None) -> list[OnlineSample]:

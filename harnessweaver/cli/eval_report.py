@@ -70,6 +70,8 @@ async def _gather(
 
 def _lines(found: OnlineReport, by: str) -> list[str]:
     lines = [f"Sampled runs: {found.samples}. Times are UTC."]
+    if found.stopped:
+        lines.append(f"Stopped with no output to grade: {found.stopped}.")
     for trend in found.trends:
         share = f"{trend.passed} of {trend.graded} passed ({trend.pass_rate:.1%})"
         lines += ["", f"{trend.task or 'No task'}, {trend.grader}: {share}"]

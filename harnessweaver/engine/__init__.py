@@ -7,6 +7,7 @@ from harnessweaver.engine.lifecycle.culprits import report_blocking
 from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.engine.state.effects import NotedWrite, noted_writes
 from harnessweaver.engine.state.halts import describe, session_died
+from harnessweaver.engine.state.meter import Use
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.results import read_result, result_so_far
 from harnessweaver.engine.waits.answers import sweep_requests, why_not
@@ -18,6 +19,7 @@ __all__ = [
     "Overrides",
     "Progress",
     "Runtime",
+    "Use",
     "answer_request",
     "answers_to",
     "cancel_run",

@@ -5,12 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from harnessweaver.contract.base import Frozen
-from harnessweaver.contract.evals import OnlineSample
+from harnessweaver.contract.enums import RunStatus
+from harnessweaver.contract.evals import Grade, OnlineSample
 from harnessweaver.contract.hooks import STAGE_HOOKS
 from harnessweaver.spec import EffectiveSpec
 
 # A Monday, so that periods of a week start on one.
 _ORIGIN = datetime(1970, 1, 5, tzinfo=UTC)
+
+# Such a run was stopped on purpose, so its lack of an output says nothing of the output's quality.
+STOPPED = (RunStatus.BLOCKED, RunStatus.ESCALATED, RunStatus.CANCELLED)
+# These grade how a run went, and need no output.
+_CONDUCT_GRADERS = ("status", "guard_fired")
 
 
 class Period(Frozen):
@@ -46,8 +52,21 @@ class OnlineReport(Frozen):
     """Run ids are newest first."""
 
     samples: int
+    # Blocked, escalated or cancelled. They count for no grader of the output.
+    stopped: int = 0
     trends: tuple[Trend, ...]
     shadow_guards: tuple[ShadowGuard, ...]
+
+
+def counted_grades(sample: OnlineSample) -> dict[str, Grade]:
+    """The grades that count in a pass rate. Stopped runs are shown apart from it."""
+    if sample.status not in STOPPED:
+        return sample.grades
+    return {
+        name: grade
+        for name, grade in sample.grades.items()
+        if name.partition("#")[0] in _CONDUCT_GRADERS
+    }
 
 
 def shadow_guards_of(spec: EffectiveSpec) -> Iterator[tuple[str, str]]:
@@ -72,12 +91,13 @@ def report_on(
     fired: defaultdict[tuple[str | None, str], list[OnlineSample]] = defaultdict(list)
     fired.update({(task, guard): [] for task, guard in watching if sampled[task]})
     for sample in newest_first:
-        for grader in sample.grades:
+        for grader in counted_grades(sample):
             graded[sample.task, grader].append(sample)
         for guard in {firing.guard for firing in sample.guards if firing.shadow}:
             fired[sample.task, guard].append(sample)
     return OnlineReport(
         samples=len(newest_first),
+        stopped=sum(sample.status in STOPPED for sample in newest_first),
         trends=tuple(_trend(*key, graded[key], period) for key in sorted(graded, key=_by_name)),
         shadow_guards=tuple(
             _shadow(*key, fired[key], sampled[key[0]]) for key in sorted(fired, key=_by_name)

@@ -14,9 +14,11 @@ from dashboard.evals.trials import latest_trial
 from dashboard.governance.models import Profile
 from dashboard.runs.timeline.wording import control_title
 from dashboard.tenancy.access import Actor
+from harnessweaver.evals.reports import counted_grades
 from harnessweaver.evals.whatif import Verdict
 
 register = template.Library()
+register.filter(counted_grades)
 
 register.filter("control_title", control_title)
 register.filter("in_plain_words", wording.in_plain_words)

@@ -39,6 +39,7 @@ def evals(request: ActorRequest) -> HttpResponse:
         {
             "of": each,
             "url": _samples_url(period.edges[0], None, task=each.task),
+            "stopped_url": _samples_url(period.edges[0], None, task=each.task, stopped="true"),
             "graders": [_panel(period, each.task, rate) for rate in each.graders],
             "guards": [
                 _panel(period, each.task, rate, is_guard=True) for rate in each.shadow_guards

@@ -54,6 +54,9 @@ class LimitUse(Spent):
     max_usd: Decimal | None
     max_tokens: int | None
     percent: int
+    refused_calls: int = Field(description="In the period under way.")
+    last_refused_at: AwareDatetime | None
+    refusing: str | None = Field(description="Why the latest refused call still would not fit.")
 
 
 class SpendView(BaseModel):
@@ -137,6 +140,9 @@ def _limit_use(usage: Usage) -> LimitUse:
         max_usd=usage.limit.max_usd,
         max_tokens=usage.limit.max_tokens,
         percent=usage.percent,
+        refused_calls=usage.refusal.calls if usage.refusal else 0,
+        last_refused_at=usage.refusal.at if usage.refusal else None,
+        refusing=usage.why_refusing,
     )
 
 

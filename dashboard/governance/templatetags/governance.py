@@ -6,6 +6,7 @@ from django import template
 from django.utils import timezone
 
 from dashboard.governance.pauses import pause_banner, paused_keys
+from dashboard.governance.refusals import with_refusals
 from dashboard.governance.usage import Usage, dollars, read_usage
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import display_name
@@ -18,14 +19,13 @@ _MOST_WARNINGS = 3
 
 @register.inclusion_tag("governance/warnings.html", takes_context=True)
 def control_warnings(context: template.Context) -> dict[str, Any]:
-    """Pauses, and limits from 80%: all for an administrator, and for others those on them."""
+    """Pauses, and limits that refuse calls or are nearly used up. Only administrators see all."""
     actor = getattr(context.get("request"), "actor", None)
     if actor is None:
         return {}
-    usages = read_usage(
-        actor.tenant, timezone.now(), principal=None if actor.is_admin else actor.id
-    )
-    near = sorted((usage for usage in usages if usage.is_near), key=lambda usage: -usage.share)
+    now = timezone.now()
+    usages = read_usage(actor.tenant, now, principal=None if actor.is_admin else actor.id)
+    near = [usage for usage in with_refusals(usages, now) if usage.is_near or usage.is_refusing]
     return {
         "actor": actor,
         "near": near[:_MOST_WARNINGS],

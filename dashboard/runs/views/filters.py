@@ -82,6 +82,8 @@ class Chip(NamedTuple):
 
 def filter_in(request: HttpRequest) -> RunFilter:
     given = {name: text for name, text in request.GET.items() if text}
+    if "within" in given:
+        given.setdefault("zone", str(readers_zone(request)))
     try:
         return RunFilter.model_validate(given | _span(request))
     except pydantic.ValidationError as error:

@@ -82,6 +82,7 @@ def _row(
         "took": duration(time_taken(run)),
         "tokens": f"{run.total_tokens:,}",
         "cost": run_cost(run),
+        "counts_children": bool(run.children_cost_usd),
     }
 
 

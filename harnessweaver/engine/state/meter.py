@@ -115,7 +115,9 @@ class Meter:
         self._progress.cost_known &= child.cost_known
         self._progress.usage_estimated |= child.usage_estimated
         self._children.pop(child_id, None)
-        self.charge(used.beyond(before))
+        added = used.beyond(before)
+        self._progress.children_use = Use.load(self._progress.children_use).plus(added).dump()
+        self.charge(added)
 
     def limit_in_the_way(self, call: Counted) -> tuple[str, Budget] | None:
         """The name of a limit that leaves no room for one more call, and the budget that has it."""

@@ -54,6 +54,8 @@ class Progress:
     failing_children: tuple[str, ...] = ()
     # By child: how much of its use is counted in the figures above.
     charged_for: JsonObject | None = None
+    # How much of those figures is children's use in all, for sums that count the children too.
+    children_use: Json = None
     # In a thread: its ThreadMode; and how many earlier turns the run got, up to which position.
     thread_mode: str | None = None
     history: tuple[int, ...] = ()

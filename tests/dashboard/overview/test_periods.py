@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dashboard.core.pages.zones import zone_named
-from dashboard.overview.periods import LONGEST, TITLES, half_hour_start, period_up_to
+from dashboard.core.periods import half_hour_start
+from dashboard.overview.periods import LONGEST, TITLES, period_up_to
 
 ZONES = ["UTC", "America/Santiago", "Asia/Kolkata", "Asia/Kathmandu", "Australia/Lord_Howe"]
 

@@ -1,0 +1,39 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+import dashboard.governance.fields
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("governance", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="SpendRefusal",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("principal", models.TextField(null=True)),
+                ("start", models.DateField()),
+                ("calls", models.BigIntegerField(default=0)),
+                ("at", models.DateTimeField()),
+                ("model", models.TextField(blank=True)),
+                ("usd", dashboard.governance.fields.ExactDecimalField(null=True)),
+                ("tokens", models.BigIntegerField()),
+                (
+                    "limit",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="governance.spendlimit",
+                    ),
+                ),
+            ],
+        ),
+    ]
