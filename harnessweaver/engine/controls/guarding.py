@@ -172,10 +172,12 @@ class Guard:
         rehearsal = state.rehearsal
         recorded = rehearsal.proposal(place, self.stage, self.fingerprint) if rehearsal else None
         results = {}
-        if recorded is None or self.stage == "context":
+        # In a replay, context and a handler's own text are made afresh, and so are still raw.
+        if recorded is None or self.stage == "context" or self.deterministic:
             async for piece in pieces_of(value):
                 results[piece] = await self.check(piece, state.env)
-        else:
+        has_fired = any(self.action_on(each) != GuardAction.ALLOW for each in results.values())
+        if recorded is not None and self.stage != "context" and not has_fired:
             # The text is already as the guard left it, so the proposal applies to no string.
             results[Piece("")] = recorded
         findings = (
