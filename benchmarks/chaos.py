@@ -1,6 +1,9 @@
-"""Sends runs through two servers and two workers while killing them and crashing PostgreSQL.
+"""Sends runs through two servers and two workers while killing and redeploying them.
 
-    python -m benchmarks.chaos [--runs 2000] [--blows 24] [--seed 1] [--no-fence]
+    python -m benchmarks.chaos [--runs 2000] [--blows 30] [--seed 1] [--no-fence]
+
+PostgreSQL is crashed too. A deploy keeps each run's writes as they are, and changes the code around
+them: it restarts one process at a time, so that old and new code take turns at the same runs.
 
 The seed fixes the orders, the answers and the blows, though not where in a run each blow lands.
 It exits with 1 if it finds a fault.
@@ -30,8 +33,8 @@ from benchmarks.chaos_people import Order, People
 from tests.support.postgres import Postgres
 from tests.support.server import Site
 
-BLOWS = ("worker kills", "server kills", "database crashes", "worker freezes")
-TASKS = ("direct", "session", "workflow", "child")
+BLOWS = ("worker kills", "server kills", "database crashes", "worker freezes", "rolling deploys")
+TASKS = ("direct", "session", "workflow", "child", "parallel")
 LEASE_SECONDS = 3
 _AT_ONCE = 30
 # A run counts as stuck if it hasn't ended this long after it was first sent.
@@ -46,7 +49,7 @@ class Report:
 
 class Cluster:
     def __init__(self, postgres: Any, site: Any, spec: Path) -> None:
-        self.postgres = postgres
+        self.postgres, self._spec, self._release = postgres, spec, 0
         self.servers = [site.serve(spec, wait=False) for _ in range(2)]
         self.workers = [site.worker(spec, wait=False) for _ in range(2)]
         for process in (*self.servers, *self.workers):
@@ -61,6 +64,8 @@ class Cluster:
                     which = int(self.workers[1].popen.pid == payer)
         if blow == "database crashes":
             await asyncio.to_thread(self.postgres.restart, "immediate")
+        elif blow == "rolling deploys":
+            await asyncio.to_thread(self._deploy)
         elif blow == "worker freezes":
             worker = self.workers[which].popen
             people.unknowns_wait_until = math.inf
@@ -70,7 +75,15 @@ class Cluster:
             people.unknowns_wait_until = time.monotonic() + LEASE_SECONDS
         else:
             process = (self.workers if blow == "worker kills" else self.servers)[which]
-            await asyncio.to_thread(process.restart)
+            await asyncio.to_thread(process.restart, CHAOS_RELEASE=str(self._release))
+
+    def _deploy(self) -> None:
+        self._release += 1
+        write_spec(self._spec.parent, release=self._release)
+        for process in (*self.workers, *self.servers):
+            if process.stop() != 0:
+                raise RuntimeError(f"A process didn't stop cleanly:\n{process.output}")
+            process.start(CHAOS_RELEASE=str(self._release))
 
 
 async def _drive(
@@ -151,7 +164,7 @@ def run_chaos(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=2_000)
-    parser.add_argument("--blows", type=int, default=24)
+    parser.add_argument("--blows", type=int, default=30)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--no-fence", action="store_true", help="Let stale workers write. Every blow is a freeze."

@@ -17,6 +17,7 @@ FAULTS = (
     "doubled runs",
     "lost answers",
     "approvals asked for twice",
+    "needless questions about a repeat",
     "stuck runs",
     "runs with a wrong end",
 )
@@ -65,6 +66,8 @@ def faults_of(
         yield "lost answers"
     if len(approvals) > 1:
         yield "approvals asked for twice"
+    if any(kind == "diverged" for kind, *_ in requests.values()):
+        yield "needless questions about a repeat"
     if status is None:
         yield "stuck runs" if order.run_id is None else "lost runs"
     elif status in UNFINISHED:

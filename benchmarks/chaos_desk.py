@@ -8,6 +8,7 @@ idempotency key. The payment takes none, so nothing but the runtime keeps it fro
 import asyncio
 import json
 import os
+import random
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -66,6 +67,11 @@ class World:
             await asyncio.sleep(0.02)
 
 
+def release() -> int:
+    """Which deploy this process runs. Odd and even ones shape the same calls differently."""
+    return int(os.environ.get("CHAOS_RELEASE", "0"))
+
+
 def amount_of(order: str) -> int:
     return int(order.rpartition("-")[2])
 
@@ -122,8 +128,30 @@ async def in_session(s: hw.Session, order: str) -> Any:
     await s.context("handbook").fetch("refund")
     await s.memory.put("latest", order)
     await _ask(s, order, "plan")
-    for tool in TOOLS:
+    for tool in ("email", "look", "pay") if release() % 2 else TOOLS:
         await s.tool(tool, **_for(tool, order))
+    return await _ask(s, order, "answer")
+
+
+async def in_parallel(s: hw.Session, order: str) -> Any:
+    """Its calls come in another order on every pass, and in another shape in every release."""
+
+    async def call(tool: str) -> Any:
+        await asyncio.sleep(random.uniform(0, 0.05))
+        return await s.tool(tool, **_for(tool, order))
+
+    async def look_then_pay() -> Any:
+        await asyncio.wait_for(call("look"), 300)
+        return await call("pay")
+
+    if release() % 2:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(call("pay"))
+            group.create_task(asyncio.wait_for(call("email"), 300))
+            group.create_task(_ask(s, order, "plan"))
+    else:
+        others = asyncio.gather(call("email"), _ask(s, order, "plan"))
+        await asyncio.gather(look_then_pay(), others)
     return await _ask(s, order, "answer")
 
 
@@ -179,13 +207,17 @@ def _handled_by(handler: str, **more: Any) -> dict[str, Any]:
     return task({"use": "session", "handler": f"{__name__}:{handler}"}, **more)
 
 
-def write_spec(folder: Path, tasks: dict[str, Any] | None = None, **sections: Any) -> Path:
+def write_spec(
+    folder: Path, tasks: dict[str, Any] | None = None, *, release: int = 0, **sections: Any
+) -> Path:
     """The folder also serves as the World's."""
     gate = {"when": f"args.usd > {APPROVAL_LIMIT}", "approver_role": "finance"}
+    # Every release renames the steps that write.
+    email, pay = (f"{name}_{release}" if release else name for name in ("email", "pay"))
     steps = [
         {"id": "check", "handler": f"{__name__}:check_step"},
-        {"id": "email", "handler": f"{__name__}:email_step"},
-        {"id": "pay", "handler": f"{__name__}:pay_step", "needs": ["check", "email"]},
+        {"id": email, "handler": f"{__name__}:email_step"},
+        {"id": pay, "handler": f"{__name__}:pay_step", "needs": ["check", email]},
     ]
     rule = {"when": "true", "choice": "refund"}
     files = {
@@ -210,6 +242,7 @@ def write_spec(folder: Path, tasks: dict[str, Any] | None = None, **sections: An
                 "direct": task({"use": "direct"}),
                 "session": _handled_by("in_session"),
                 "workflow": task({"use": "workflow", "steps": steps}),
+                "parallel": _handled_by("in_parallel"),
                 "child": _handled_by("with_child"),
                 "payment": _handled_by("only_pay"),
                 "streamed": _handled_by("streamed"),

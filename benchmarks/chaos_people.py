@@ -52,6 +52,9 @@ class People:
             for request in run["approvals"] if order.status == "awaiting_approval" else ():
                 if request["kind"] == "approval":
                     await self._race(order, request["approval_id"], answers)
+                elif request["kind"] == "diverged":
+                    # No deploy changes a write, so this is a fault, which the checks count.
+                    await self._answer(order, request["approval_id"], 0, {"decision": "retry"})
                 elif time.monotonic() > self.unknowns_wait_until:
                     await self._say_what_happened(order, request)
 
