@@ -5,6 +5,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from dashboard.approvals import services
 from dashboard.approvals.models import Request
+from dashboard.approvals.obstacles import obstacle
 from dashboard.approvals.outcomes import CallOutcome, outcomes_of
 from dashboard.approvals.sight import read_as
 from dashboard.approvals.wording import sentence
@@ -53,6 +54,10 @@ class RequestView(ApprovalRequest):
     output: Json = Field(description="The answer that waits, where no tool call does.")
     withheld: bool = Field(
         description="Its run read context that you may not, so its arguments and output are empty."
+    )
+    obstacle: str | None = Field(
+        None,
+        description="Why its call can no longer be made, so that approving would stop the run.",
     )
     resolved_at: AwareDatetime | None
     outcome: CallOutcome | None = Field(
@@ -112,7 +117,7 @@ async def list_requests(
         after=paging.cursor,
         limit=paging.limit,
     )
-    return RequestList(items=await in_database(_views, request.actor, page.items), next=page.next)
+    return RequestList(items=await _views(request.actor, page.items), next=page.next)
 
 
 @router.post("/approvals", response=answers(Outcomes, 413))
@@ -127,7 +132,8 @@ async def answer_several(request: ActorRequest, body: SeveralAnswers) -> Outcome
 @router.get("/approvals/{approval_id}", response=answers(RequestView))
 async def get_request(request: ActorRequest, approval_id: str) -> RequestView:
     row = await in_database(services.find_request, request.actor, approval_id)
-    return (await in_database(_views, request.actor, [row]))[0]
+    (view,) = await _views(request.actor, [row])
+    return view
 
 
 @router.post("/approvals/{approval_id}", response=answers(RequestView, 409, 413))
@@ -143,10 +149,13 @@ def _outcome(actor: Actor, answered: services.Answered) -> Outcome:
     return Outcome(approval_id=answered.approval_id, status_code=status, request=view, error=error)
 
 
-def _views(actor: Actor, rows: list[Request]) -> list[RequestView]:
-    outcomes = outcomes_of(rows)
-    views = (_view(actor, *each) for each in read_as(actor, rows))
-    return [view.model_copy(update={"outcome": outcomes.get(view.approval_id)}) for view in views]
+async def _views(actor: Actor, rows: list[Request]) -> list[RequestView]:
+    outcomes, read = await in_database(lambda: (outcomes_of(rows), read_as(actor, rows)))
+    views = []
+    for row, each in zip(rows, read, strict=True):
+        known = {"outcome": outcomes.get(row.pk), "obstacle": await obstacle(row.stored())}
+        views.append(_view(actor, *each).model_copy(update=known))
+    return views
 
 
 def _view(actor: Actor, stored: StoredRequest, withheld: bool = False) -> RequestView:

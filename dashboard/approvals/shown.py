@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dashboard.approvals import wording
+from asgiref.sync import async_to_sync
+
+from dashboard.approvals import obstacles, wording
 from dashboard.approvals.edits import EditedField, compare
 from dashboard.approvals.models import Request
 from dashboard.approvals.outcomes import SETBACKS, CallOutcome, outcomes_of
@@ -98,6 +100,10 @@ class ShownRequest:
     def effect(self) -> str | None:
         tool = self.stored.request.tool
         return wording.SIDE_EFFECTS[tool.side_effect] if tool else None
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        return async_to_sync(obstacles.obstacle)(self.row.stored())
 
     @property
     def hides_characters(self) -> bool:

@@ -36,6 +36,7 @@ SERVER_COMMANDS = {
     "principal": "Add people and service accounts.",
     "prune": "Delete finished runs that are past their tenant's retention.",
     "restore": "Load a backup, and hold its unfinished runs for review.",
+    "runs": "Check the unfinished runs before a deploy.",
     "serve": "Serve the dashboard and the API for one or more apps.",
     "token": "Create API keys.",
     "worker": "Advance runs that are queued in PostgreSQL.",

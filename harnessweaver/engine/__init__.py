@@ -4,6 +4,7 @@ from harnessweaver.engine.controls.components import Components, Overrides
 from harnessweaver.engine.lifecycle.answering import answer_request
 from harnessweaver.engine.lifecycle.cancel import cancel_run, end_without_app
 from harnessweaver.engine.lifecycle.culprits import report_blocking
+from harnessweaver.engine.lifecycle.obstacles import obstacle_to
 from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.engine.state.effects import NotedWrite, noted_writes
 from harnessweaver.engine.state.halts import describe, session_died
@@ -26,6 +27,7 @@ __all__ = [
     "describe",
     "end_without_app",
     "noted_writes",
+    "obstacle_to",
     "read_result",
     "report_blocking",
     "result_so_far",
