@@ -5,6 +5,7 @@ from harnessweaver.wire.chat import CHAT
 from harnessweaver.wire.dialect import Dialect, EventWriter, server_sent
 from harnessweaver.wire.errors import EndedEarly, ServerError
 from harnessweaver.wire.fields import given
+from harnessweaver.wire.forwarding import ClientRequest
 from harnessweaver.wire.messages import MESSAGES
 from harnessweaver.wire.responses import RESPONSES
 
@@ -14,6 +15,7 @@ __all__ = [
     "MESSAGES",
     "RESPONSES",
     "Answer",
+    "ClientRequest",
     "Dialect",
     "EndedEarly",
     "EventWriter",

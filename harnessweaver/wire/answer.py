@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ from harnessweaver.contract.models import (
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.support.jsonsafe import clean_text
 from harnessweaver.wire.errors import EndedEarly, ServerError
-from harnessweaver.wire.fields import object_in, parse_json
+from harnessweaver.wire.fields import object_in, others, parse_json
 from harnessweaver.wire.thinking import ThinkingFilter
 from harnessweaver.wire.toolnames import wire_name
 from harnessweaver.wire.usage import Tokens, estimate_usage
@@ -67,6 +67,11 @@ class Answer(ABC):
         self.facts: JsonObject = {}
         self.usage: JsonObject = {}
         self.stop_reason: str | None = None
+        # The fields that we don't know, by where they stood: `answer`, `choice`, `message` or
+        # `text`. Under `items` are the calls and results of tools that the vendor ran.
+        self.unknown: JsonObject = {}
+        # Those of them that `write_answer` passes on. Whoever sets this has had them guarded.
+        self.passed_on: JsonObject = {}
         self.refused = False
         self.complete = False
         self._text: list[str] = []
@@ -86,6 +91,10 @@ class Answer(ABC):
     @abstractmethod
     def extensions(self, calls: Sequence[ToolCall]) -> JsonObject:
         """What must go back unchanged. It holds no visible text, which a guard may yet redact."""
+
+    def take_unknown(self, place: str, fields: JsonObject, known: Collection[str]) -> None:
+        if more := others(known, fields):
+            self.unknown[place] = self.unknown.get(place, {}) | more
 
     def take_done(self) -> None:
         """Take the line `[DONE]`, with which some servers end a stream."""

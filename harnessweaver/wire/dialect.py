@@ -8,6 +8,8 @@ from typing import Protocol
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.wire.answer import Answer
+from harnessweaver.wire.errors import Problem
+from harnessweaver.wire.sifting import Sieve
 
 
 class EventWriter(Protocol):
@@ -22,12 +24,18 @@ class EventWriter(Protocol):
 
     def ending(self, whole: JsonObject, asked: JsonObject) -> Iterable[JsonObject]: ...
 
+    def failure(self, error: JsonObject) -> JsonObject:
+        """The event that ends a stream with a body from `write_error`."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
     """One API. A client writes requests and reads answers; a server does the opposite."""
 
+    name: str
     path: str
+    # Shows the sieve all that a client's body holds, and gives the part that guards can read.
+    sift: Callable[[JsonObject, Sieve], JsonObject]
     # Raises `Ungoverned` for anything in the body that no guard could check.
     read_request: Callable[[JsonObject], ModelRequest]
     # The second argument is a body in this dialect, such as the one that the request was read
@@ -38,6 +46,7 @@ class Dialect:
     # other facts; for a response from elsewhere, pass one that has read nothing.
     write_answer: Callable[[ModelResponse, Answer], JsonObject]
     event_writer: Callable[[], EventWriter]
+    write_error: Callable[[Problem], JsonObject]
     # What follows a stream's last event.
     end_of_stream: str = ""
 

@@ -1,10 +1,11 @@
-"""The errors that servers send, read for their codes.
+"""The errors that servers send: read for their codes, and written for our own clients.
 
 A server's own message may quote the prompt or the key, so it is never kept.
 """
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from harnessweaver.contract.base import Json, JsonObject
 
@@ -28,6 +29,33 @@ _STATUS_OF_CODE = {
     "rate_limit_exceeded": 429,
     "throttlingException": 429,
 }
+
+
+_TYPE_OF_STATUS = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+}
+
+
+class Problem(NamedTuple):
+    status: int
+    code: str
+    message: str
+    parameter: str | None = None
+
+
+def openai_error(problem: Problem) -> JsonObject:
+    usual = "api_error" if problem.status >= 500 else "invalid_request_error"
+    kind = _TYPE_OF_STATUS.get(problem.status, usual)
+    fields = {"message": problem.message, "param": problem.parameter, "code": problem.code}
+    return {"error": {"type": kind, **fields}}
+
+
+def anthropic_error(problem: Problem) -> JsonObject:
+    return {"type": "error", **openai_error(problem)}
 
 
 class EndedEarly(Exception):

@@ -10,7 +10,7 @@ from harnessweaver.contract.errors import Ungoverned
 from harnessweaver.contract.tools import ToolSpec
 from harnessweaver.support.jsonsafe import to_json, too_deep
 
-_TEXT_PARTS = ("text", "input_text", "output_text")
+TEXT_PARTS = ("text", "input_text", "output_text")
 
 
 def given(**fields: object) -> JsonObject:
@@ -20,6 +20,10 @@ def given(**fields: object) -> JsonObject:
 
 def picked(names: Collection[str], fields: JsonObject) -> JsonObject:
     return {name: value for name, value in fields.items() if name in names}
+
+
+def others(known: Collection[str], fields: JsonObject) -> JsonObject:
+    return {name: value for name, value in fields.items() if name not in known}
 
 
 def refuse_unknown(known: Collection[str], fields: JsonObject, what: str) -> None:
@@ -34,7 +38,7 @@ def text_of(content: Json) -> str:
     if not isinstance(content, list):
         return content or ""
     for part in content:
-        if part.get("type") not in _TEXT_PARTS:
+        if part.get("type") not in TEXT_PARTS:
             raise Ungoverned(f"content of type {part.get('type')}", "Guards read only text.")
     return "\n".join(part["text"] for part in content)
 

@@ -160,11 +160,14 @@ class Endpoint:
         return self._clients[loop]
 
     @asynccontextmanager
-    async def post(self, path: str, body: JsonObject) -> AsyncIterator["httpx2.Response"]:
+    async def post(
+        self, path: str, body: JsonObject, headers: Mapping[str, str] | None = None
+    ) -> AsyncIterator["httpx2.Response"]:
+        options = {**_OPTIONS, "headers": headers} if headers else _OPTIONS
         client = self._with_room(await self.connect())
         client.calls += 1
         try:
-            async with post(self.vendor, client.sdk, path, body, _OPTIONS) as response:
+            async with post(self.vendor, client.sdk, path, body, options) as response:
                 yield response
         finally:
             client.calls -= 1

@@ -15,7 +15,7 @@ from harnessweaver.providers.chatapi.endpoint import Endpoint, EndpointConfig
 from harnessweaver.providers.chatapi.exchange import exchange, last_of
 from harnessweaver.providers.chatapi.failures import Advice, Failures
 from harnessweaver.providers.chatapi.families import takes_temperature
-from harnessweaver.wire import Dialect
+from harnessweaver.wire import Answer, ClientRequest, Dialect
 
 _LIMIT = "change max_tokens under models, or on the task's runner"
 _SCHEMA = "set models.structured_output to prompt"
@@ -28,6 +28,7 @@ _ADVICE = {
     "text": _SCHEMA,
     "tools": "check the input_schema of the task's tools, and that this model can call tools",
 }
+_FOR_CLIENTS = "name one that the gateway lists under v1/models"
 
 
 class ChatConfig(EndpointConfig):
@@ -68,6 +69,30 @@ class ChatModel(ABC):
         self, request: ModelRequest, env: Envelope
     ) -> AsyncGenerator[StreamChunk | ModelResponse]:
         return self._exchange(request, stream=True)
+
+    @property
+    def dialects(self) -> tuple[Dialect, ...]:
+        """The APIs that its server is known to speak."""
+        return (self._dialect,)
+
+    def forward(
+        self,
+        asked: ClientRequest,
+        request: ModelRequest,
+        answer: Answer,
+        headers: Mapping[str, str],
+    ) -> AsyncGenerator[StreamChunk | ModelResponse]:
+        """Send a client's own body, in one of `dialects`. `request` is what controls made of it."""
+        endpoint, dialect = self._endpoint, asked.dialect
+        request = self._with_defaults(request, request.stream)
+        body = asked.body_for(request, self.settings(str(request.model)))
+        if dialect is self._dialect:
+            body = _merged(self._defaults.extra_body, body)
+        if asked.request.temperature is None and not self.sends_temperature(body):
+            body.pop("temperature", None)
+        advice = Advice(credentials=endpoint.credentials_advice, model=_FOR_CLIENTS)
+        failures = Failures(endpoint.vendor, endpoint.base_url, request.model, advice)
+        return exchange(endpoint.post(dialect.path, body, headers), answer, failures)
 
     def check_ready(self) -> None:
         """Raise now what a missing key would raise on the first call. It imports no SDK."""

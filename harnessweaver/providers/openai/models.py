@@ -36,6 +36,12 @@ class OpenAIModel(ChatModel):
                 "include": "for a model that doesn't reason, set models.extra_body to {include: []}"
             }
 
+    @property
+    def dialects(self) -> tuple[Dialect, ...]:
+        """Many servers have only Chat Completions, but one with the newer API has both."""
+        has_both = self._dialect is RESPONSES or self._endpoint.is_vendors_own
+        return (CHAT, RESPONSES) if has_both else (CHAT,)
+
     def settings(self, model: str) -> JsonObject:
         effort = self._config.effort
         if self._dialect is RESPONSES:

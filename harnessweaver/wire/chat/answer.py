@@ -13,6 +13,10 @@ from harnessweaver.wire.fields import given
 from harnessweaver.wire.usage import Tokens, openai_tokens
 
 _FACTS = ("id", "model", "created", "service_tier", "system_fingerprint")
+_ANSWER_FIELDS = {*_FACTS, "choices", "object", "usage"}
+_CHOICE_FIELDS = {"delta", "finish_reason", "index", "logprobs", "message", "usage"}
+# A `function_call` is a call in an old form, which no control would see.
+_MESSAGE_FIELDS = {"content", "function_call", "refusal", "role", "tool_calls"}
 _STREAMED_TEXTS = ("text", "thinking", "summary")
 
 
@@ -43,13 +47,20 @@ class ChatAnswer(Answer):
         for holder in (body.get("x_groq") or {}, choice, body):
             self.usage |= given(**holder.get("usage") or {})
         self.stop_reason = choice.get("finish_reason") or self.stop_reason
+        self.take_unknown("answer", body, _ANSWER_FIELDS)
+        self.take_unknown("choice", choice, _CHOICE_FIELDS)
+        for key, tokens in (choice.get("logprobs") or {}).items():
+            if isinstance(tokens, list):
+                self.unknown.setdefault("text", {}).setdefault(key, []).extend(tokens)
         return choice
 
     def _take_message(self, message: JsonObject) -> str:
         for key, value in message.items():
-            if value is not None and RETURNED_FIELD.search(key):
-                known = self._fields.get(key)
-                self._fields[key] = value if "signature" in key else _joined(known, value)
+            if value is None or key in _MESSAGE_FIELDS:
+                continue
+            is_returned = RETURNED_FIELD.search(key)
+            fields = self._fields if is_returned else self.unknown.setdefault("message", {})
+            fields[key] = value if "signature" in key else _joined(fields.get(key), value)
         text = message.get("content") or ""
         if isinstance(text, list):
             self._hidden_parts += [part for part in text if part.get("type") == "thinking"]

@@ -8,9 +8,7 @@ from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.models import REFUSAL, ModelResponse
 from harnessweaver.wire.answer import Answer
 from harnessweaver.wire.chat.turns import write_message
-from harnessweaver.wire.fields import (
-    given,
-)
+from harnessweaver.wire.fields import given, others
 
 
 def write_answer(response: ModelResponse, answer: Answer) -> JsonObject:
@@ -24,14 +22,17 @@ def write_answer(response: ModelResponse, answer: Answer) -> JsonObject:
     if ending == REFUSAL:
         message["refusal"], message["content"] = message["content"], None
         ending = "content_filter" if answer.stop_reason == "content_filter" else "stop"
-    usage = response.usage
+    usage, unknown = response.usage, answer.passed_on
+    choice = unknown.get("choice", {}) | given(logprobs=unknown.get("text"))
+    choice |= {"index": 0, "message": unknown.get("message", {}) | message}
     return {
+        **unknown.get("answer", {}),
         "id": "",
         "created": int(time.time()),
         **answer.facts,
         "object": "chat.completion",
         "model": response.model,
-        "choices": [{"index": 0, "message": message, "finish_reason": ending}],
+        "choices": [choice | {"finish_reason": ending}],
         "usage": {
             **answer.usage,
             "total_tokens": usage.total_tokens,
@@ -51,13 +52,17 @@ class ChunkWriter:
 
     def ending(self, whole: JsonObject, asked: JsonObject) -> Iterator[JsonObject]:
         (choice,) = whole["choices"]
-        rest = {k: v for k, v in choice["message"].items() if k not in ("role", "content")}
+        self._head |= others(("id", "created", "model", "object", "usage"), whole)
+        rest = others(("role", "content"), choice["message"])
         calls = [{"index": index, **call} for index, call in enumerate(rest.get("tool_calls", ()))]
         if rest:
             yield self._chunk(rest | given(tool_calls=calls))
-        yield self._chunk({}, choice["finish_reason"])
+        yield {**self._head, "choices": [others(("message",), choice) | {"delta": {}}]}
         if (asked.get("stream_options") or {}).get("include_usage"):
             yield {**self._head, "choices": [], "usage": whole["usage"]}
 
-    def _chunk(self, delta: JsonObject, ending: str | None = None) -> JsonObject:
-        return {**self._head, "choices": [{"index": 0, "delta": delta, "finish_reason": ending}]}
+    def failure(self, error: JsonObject) -> JsonObject:
+        return error
+
+    def _chunk(self, delta: JsonObject) -> JsonObject:
+        return {**self._head, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}

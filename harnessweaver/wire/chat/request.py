@@ -18,10 +18,11 @@ _PASSED_ON = {
     *("reasoning_effort", "safety_identifier", "seed", "service_tier", "stop", "store"),
     *("tool_choice", "top_k", "top_p", "user", "verbosity"),
 }
+KNOWN_FIELDS = _GOVERNED | _PASSED_ON
 
 
 def read_request(asked: JsonObject) -> ModelRequest:
-    refuse_unknown(_GOVERNED | _PASSED_ON, asked, "argument")
+    refuse_unknown(KNOWN_FIELDS, asked, "argument")
     if asked.get("n") not in (None, 1):
         raise Ungoverned("more than one choice (n)")
     return ModelRequest(

@@ -7,11 +7,12 @@ from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.models import ModelRequest
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.wire.answer import Answer, PendingCall
-from harnessweaver.wire.fields import (
-    given,
-)
+from harnessweaver.wire.fields import given, object_in, others
 from harnessweaver.wire.messages.turns import EXTENSION, layout_of
 from harnessweaver.wire.usage import Tokens, count
+
+_FACTS = ("id", "model", "stop_sequence")
+_ANSWER_FIELDS = {*_FACTS, "content", "role", "stop_reason", "type", "usage"}
 
 
 class MessagesAnswer(Answer):
@@ -19,6 +20,8 @@ class MessagesAnswer(Answer):
         super().__init__(request)
         self._blocks: list[JsonObject] = []
         self._open: dict[int | None, tuple[JsonObject, PendingCall | None]] = {}
+        # By index, the streamed arguments of calls that the vendor itself makes.
+        self._vendors_arguments: dict[int | None, str] = {}
 
     def take_whole(self, body: JsonObject) -> str:
         self._take_facts(body)
@@ -37,8 +40,11 @@ class MessagesAnswer(Answer):
                 return self._start(event.get("index"), event["content_block"])
             case "content_block_delta":
                 return self._extend(event.get("index"), event.get("delta") or {})
+            case "content_block_stop" if event.get("index") in self._vendors_arguments:
+                index = event.get("index")
+                self._open[index][0]["input"] = object_in(self._vendors_arguments.pop(index))
             case "message_delta":
-                self._take_facts({**(event.get("delta") or {}), "usage": event.get("usage")})
+                self._take_facts((event.get("delta") or {}) | others(("delta",), event))
                 self._settle_arguments()
             case "message_stop":
                 self.complete = True
@@ -46,7 +52,8 @@ class MessagesAnswer(Answer):
         return ""
 
     def _take_facts(self, message: JsonObject) -> None:
-        self.facts |= given(**{key: message.get(key) for key in ("id", "model", "stop_sequence")})
+        self.facts |= given(**{key: message.get(key) for key in _FACTS})
+        self.take_unknown("answer", message, _ANSWER_FIELDS)
         self.usage |= {key: value for key, value in (message.get("usage") or {}).items() if value}
         self.stop_reason = message.get("stop_reason") or self.stop_reason
 
@@ -55,9 +62,17 @@ class MessagesAnswer(Answer):
         if block["type"] == "tool_use":
             call = PendingCall(id=block.get("id") or "", name=block["name"])
             self.calls.append(call)
+        elif block["type"] == "text":
+            self._take_about_text(others(("type", "text"), block))
         self._blocks.append(block)
         self._open[index] = (block, call)
         return (block.get("text") or "") if block["type"] == "text" else ""
+
+    def _take_about_text(self, fields: JsonObject) -> None:
+        """All the text goes out as one block, so the blocks' citations are put together."""
+        for key, value in given(**fields).items():
+            known = self.unknown.setdefault("text", {})
+            known[key] = [*known.get(key, ()), *value] if isinstance(value, list) else value
 
     def _extend(self, index: int | None, delta: JsonObject) -> str:
         if delta.get("type") == "text_delta":
@@ -67,6 +82,11 @@ class MessagesAnswer(Answer):
         block, call = self._open.get(index) or [*self._open.values()][-1]
         if call is not None:
             call.arguments += delta.get("partial_json") or ""
+        elif delta.get("partial_json") and index in self._open:
+            earlier = self._vendors_arguments.get(index, "")
+            self._vendors_arguments[index] = earlier + delta["partial_json"]
+        elif delta.get("citation"):
+            self._take_about_text({"citations": [delta["citation"]]})
         for key in ("thinking", "signature"):
             if delta.get(key):
                 block[key] = (block.get(key) or "") + delta[key]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.models import LENGTH, REFUSAL, ModelResponse
 from harnessweaver.wire.answer import Answer
+from harnessweaver.wire.fields import others
 from harnessweaver.wire.messages.turns import write_blocks
 
 _STOP_REASONS = {LENGTH: "max_tokens", REFUSAL: "refusal"}
@@ -16,13 +17,16 @@ def write_answer(response: ModelResponse, answer: Answer) -> JsonObject:
     calls = tuple(call for call in response.tool_calls if not call.malformed)
     usage = response.usage
     ending = _STOP_REASONS.get(response.finish_reason or "", "tool_use" if calls else "end_turn")
+    blocks = write_blocks(response.as_message().model_copy(update={"tool_calls": calls}))
+    about_text = answer.passed_on.get("text", {})
     return {
+        **answer.passed_on.get("answer", {}),
         "id": "",
         **answer.facts,
         "type": "message",
         "role": "assistant",
         "model": response.model,
-        "content": write_blocks(response.as_message().model_copy(update={"tool_calls": calls})),
+        "content": [about_text | block if block["type"] == "text" else block for block in blocks],
         "stop_reason": answer.stop_reason or ending,
         "usage": {
             **answer.usage,
@@ -37,10 +41,12 @@ def write_answer(response: ModelResponse, answer: Answer) -> JsonObject:
 class BlockWriter:
     def __init__(self) -> None:
         self._leading: list[JsonObject] = []
+        self._opened: JsonObject = {}
         self._index = -1
         self._in_text = False
 
     def opening(self, so_far: JsonObject) -> Iterator[JsonObject]:
+        self._opened = so_far
         yield {"type": "message_start", "message": {**so_far, "content": [], "stop_reason": None}}
         for block in so_far["content"]:
             if block["type"] in ("text", "tool_use"):
@@ -56,13 +62,23 @@ class BlockWriter:
 
     def ending(self, whole: JsonObject, asked: JsonObject) -> Iterator[JsonObject]:
         if self._in_text:
+            for block in whole["content"]:
+                for citation in block.get("citations", ()) if block["type"] == "text" else ():
+                    delta = {"type": "citations_delta", "citation": citation}
+                    yield self._event("delta", delta=delta)
             yield self._event("stop")
         for block in whole["content"]:
             if block["type"] != "text" and block not in self._leading:
                 yield from self._whole_block(block)
         ending = {key: whole.get(key) for key in ("stop_reason", "stop_sequence")}
+        for key, value in others(("id", "model", "content", "usage"), whole).items():
+            if self._opened.get(key) != value:
+                ending[key] = value
         yield {"type": "message_delta", "delta": ending, "usage": whole["usage"]}
         yield {"type": "message_stop"}
+
+    def failure(self, error: JsonObject) -> JsonObject:
+        return error
 
     def _whole_block(self, block: JsonObject) -> Iterator[JsonObject]:
         start, deltas = _in_deltas(block)

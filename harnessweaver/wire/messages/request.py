@@ -20,13 +20,14 @@ _PASSED_ON = {
     *("cache_control", "inference_geo", "metadata", "service_tier", "speed", "stop_sequences"),
     *("thinking", "tool_choice", "top_k", "top_p"),
 }
+KNOWN_FIELDS = _GOVERNED | _PASSED_ON
 # The API has no default for max_tokens, and refuses a turn without content.
 _MAX_TOKENS = 4096
 _NOTHING_SAID = {"type": "text", "text": "(empty)"}
 
 
 def read_request(asked: JsonObject) -> ModelRequest:
-    refuse_unknown(_GOVERNED | _PASSED_ON, asked, "argument")
+    refuse_unknown(KNOWN_FIELDS, asked, "argument")
     system = read_turn({"role": "system", "content": asked.get("system")}, inline=False)
     return ModelRequest(
         model=asked["model"],

@@ -7,7 +7,7 @@ from harnessweaver.contract.models import ModelRequest
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.wire.answer import Answer, PendingCall
 from harnessweaver.wire.errors import EndedEarly, ServerError
-from harnessweaver.wire.fields import arguments_text, picked
+from harnessweaver.wire.fields import arguments_text, given, picked
 from harnessweaver.wire.responses.turns import CALL, MESSAGE, REASONING, kind_of, layout_of, text_in
 from harnessweaver.wire.usage import Tokens, openai_tokens
 
@@ -15,6 +15,11 @@ _FACTS = {
     *("created_at", "id", "instructions", "max_output_tokens", "metadata", "model", "reasoning"),
     *("parallel_tool_calls", "service_tier", "store", "temperature", "text", "tool_choice"),
     *("tools", "top_p", "truncation"),
+}
+# `output_text` is the text once more, as some proxies add it.
+_ANSWER_FIELDS = {
+    *_FACTS,
+    *("error", "incomplete_details", "object", "output", "output_text", "status", "usage"),
 }
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
@@ -36,6 +41,7 @@ class ResponsesAnswer(Answer):
         match event.get("type"):
             case "response.created" | "response.in_progress":
                 self.facts |= picked(_FACTS, event["response"])
+                self.take_unknown("answer", event["response"], _ANSWER_FIELDS)
             case "response.output_item.added" if event.get("item"):
                 self._items[event.get("output_index", len(self._items))] = event["item"]
             case "response.output_item.done" if event.get("item"):
@@ -85,8 +91,23 @@ class ResponsesAnswer(Answer):
         self.calls[:] = [self._read_call(item) for item in items if kind_of(item) == CALL]
         messages = [item for item in items if kind_of(item) == MESSAGE]
         self.refused |= any(map(_holds_a_refusal, messages))
+        self._take_the_unknown(response, messages)
         text, streamed = "".join(map(text_in, messages)), "".join(self._streamed)
         return text.removeprefix(streamed) if text.startswith(streamed) else ""
+
+    def _take_the_unknown(self, response: JsonObject, messages: list[JsonObject]) -> None:
+        self.take_unknown("answer", response, _ANSWER_FIELDS)
+        # An item with a `call_id` asks the client to act, which only a governed call may do.
+        self.unknown["items"] = [
+            item
+            for item in self._items.values()
+            if kind_of(item) not in (REASONING, MESSAGE, CALL) and "call_id" not in item
+        ]
+        for message in messages[-1:]:
+            known = ("content", "id", "phase", "role", "status", "type")
+            self.take_unknown("message", message, known)
+            if isinstance(parts := message.get("content"), list) and len(parts) == 1:
+                self.take_unknown("text", given(**parts[0]), ("refusal", "text", "type"))
 
     def _kept_items(self) -> list[JsonObject]:
         return [

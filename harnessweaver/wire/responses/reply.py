@@ -21,9 +21,17 @@ def write_answer(response: ModelResponse, answer: Answer) -> JsonObject:
         # model wrote has passed no guard. So it gets arguments that don't parse.
         spoilt = {"status": "incomplete", "arguments": "{"}
         item |= spoilt if call.malformed else {"status": "completed"}
+    unknown = answer.passed_on
+    for message in [item for item in output if item["type"] == MESSAGE][-1:]:
+        message |= unknown.get("message", {})
+        message["content"][0] |= unknown.get("text", {})
+    # The vendor's own calls came after the reasoning that led to them, and before the answer.
+    leading = len(list(takewhile(lambda item: item["type"] == REASONING, output)))
+    output[leading:leading] = unknown.get("items", ())
     reason = _INCOMPLETE_REASONS.get(response.finish_reason or "")
     usage = response.usage
     return {
+        **unknown.get("answer", {}),
         "id": _new_id("resp"),
         "created_at": int(time.time()),
         "parallel_tool_calls": True,
@@ -90,6 +98,9 @@ class ItemWriter:
             # The text ends in the last message's phase, but its events began under the first's id.
             place = (messages or [self._message])[-1] | {"id": self._message["id"]}
             message = message_item(text := "".join(self._pieces), place)
+            if messages:
+                (part,) = place["content"]
+                message = place | {"content": [part | {"text": text}]}
             yield self._part_event("output_text.done", text=text, logprobs=[])
             yield self._part_event("content_part.done", part=message["content"][0])
             yield self._item_event("done", message)
@@ -100,6 +111,10 @@ class ItemWriter:
                 yield from self._whole_item(item)
         final = whole | {"id": self._id, "output": self._output}
         yield self._event(whole["status"], response=final)
+
+    def failure(self, error: JsonObject) -> JsonObject:
+        """The API has the error's fields in the event itself, and its SDK looks under `error`."""
+        return error["error"] | error | {"type": "error", "sequence_number": next(self._numbers)}
 
     def _whole_item(self, item: JsonObject) -> Iterator[JsonObject]:
         if item["type"] == CALL:

@@ -30,15 +30,16 @@ _PASSED_ON = {
     *("prompt_cache_options", "prompt_cache_retention", "reasoning", "safety_identifier"),
     *("service_tier", "store", "tool_choice", "top_p", "truncation", "user"),
 }
+KNOWN_FIELDS = _GOVERNED | _PASSED_ON
 # These give the model text that the server holds, and that no guard sees.
-_HELD_BY_THE_SERVER = ("previous_response_id", "conversation", "prompt")
+HELD_BY_THE_SERVER = ("previous_response_id", "conversation", "prompt")
 _INSTRUCTIONS = "instructions"
 
 
 def read_request(asked: JsonObject) -> ModelRequest:
-    for name in filter(asked.get, _HELD_BY_THE_SERVER):
+    for name in filter(asked.get, HELD_BY_THE_SERVER):
         raise Ungoverned(f"the argument {name}", "Send the whole conversation as input.")
-    refuse_unknown(_GOVERNED | _PASSED_ON, asked, "argument")
+    refuse_unknown(KNOWN_FIELDS, asked, "argument")
     included = dict.fromkeys(asked.get("include") or (), True)
     refuse_unknown({"reasoning.encrypted_content"}, included, "included data")
     items, instructions = asked.get("input") or (), asked.get(_INSTRUCTIONS)
