@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.models import (
@@ -20,7 +20,7 @@ from harnessweaver.contract.models import (
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.support.jsonsafe import clean_text
 from harnessweaver.wire.errors import EndedEarly, ServerError
-from harnessweaver.wire.fields import object_in, others, parse_json
+from harnessweaver.wire.fields import given, object_in, others, parse_json, picked
 from harnessweaver.wire.thinking import ThinkingFilter
 from harnessweaver.wire.toolnames import wire_name
 from harnessweaver.wire.usage import Tokens, estimate_usage
@@ -60,6 +60,9 @@ class PendingCall:
 class Answer(ABC):
     """A subclass knows one API's format, and fills in these attributes."""
 
+    # The facts that only repeat the request, and that are too large to keep.
+    echoes: ClassVar[tuple[str, ...]] = ()
+
     def __init__(self, request: ModelRequest) -> None:
         self.request = request
         self.calls: list[PendingCall] = []
@@ -91,6 +94,18 @@ class Answer(ABC):
     @abstractmethod
     def extensions(self, calls: Sequence[ToolCall]) -> JsonObject:
         """What must go back unchanged. It holds no visible text, which a guard may yet redact."""
+
+    def kept(self) -> JsonObject:
+        """All that `write_answer` takes from this, so that another process can write the answer."""
+        facts = others(self.echoes, self.facts)
+        return given(
+            facts=facts, usage=self.usage, stop_reason=self.stop_reason, passed_on=self.passed_on
+        )
+
+    def take_kept(self, kept: JsonObject, asked: JsonObject) -> None:
+        self.facts = given(**picked(self.echoes, asked)) | kept.get("facts", {})
+        self.usage, self.passed_on = kept.get("usage", {}), kept.get("passed_on", {})
+        self.stop_reason = kept.get("stop_reason")
 
     def take_unknown(self, place: str, fields: JsonObject, known: Collection[str]) -> None:
         if more := others(known, fields):

@@ -23,7 +23,7 @@ _NAMES = {
 }
 # What the type of a vendor's tool, of its call or of its result adds to the tool's name.
 _ENDINGS = re.compile(
-    r"(?<=^mcp)_.*|(_preview)?(_20[\d_]{6,8})?(_call|_call_output|_tool_result)?$"
+    r"(?<=^mcp)_.*|(_preview)?(_20[\d_]{6,8})?(_call(_output)?|_tool_result)?$"
 )
 # With these, a proxy behind us would choose another model or server than the one that we checked.
 _REROUTING = ("api_base", "base_url", "fallbacks", "models")

@@ -127,6 +127,8 @@ class Folded:
                 step = self._finish("tool", details.get("place"), str(details.get("tool", "Tool")))
                 if details.get("is_error"):
                     step.summary, step.tone = step.summary or "Returned an error", "danger"
+                elif details.get("for_client"):
+                    step.summary = "Cleared for the client, which runs it itself"
             case HookPoint.ROUTE_DECIDE:
                 self._add("route", str(details.get("router")), wording.route_summary(trace))
             case HookPoint.CONTEXT_AFTER:

@@ -72,7 +72,7 @@ async def _guard_withheld(run: Run) -> None:
     parts = [Withheld(*part) for part in run.state.progress.withheld_input]
     if values := [part.value for part in parts if not part.is_secret]:
         values = await run.controls.from_outside(values)
-        guarded = iter(await _through_guards(run, "input", values))
+        guarded = iter(await through_guards(run, "input", values))
         parts = [part if part.is_secret else part._replace(value=next(guarded)) for part in parts]
         run.state.progress.withheld_input = tuple(to_json(parts))
 
@@ -126,14 +126,14 @@ async def guard_only(scope: Scope, stage: str, content: Any) -> Json:
         value = to_json(content)
         if stage in ("context", "tool_result"):
             value = await run.controls.from_handler(value)
-        return await _through_guards(run, stage, value)
+        return await through_guards(run, stage, value)
 
     guarded = await scope.once(call_of("guarded", "guard", stage, content), guard)
     run.controls.note_guarded(guarded)
     return guarded
 
 
-async def _through_guards(run: Run, stage: str, content: Json) -> Json:
+async def through_guards(run: Run, stage: str, content: Json) -> Json:
     links = [g.link(event_of="input") for g in run.plan.guards if g.stage == stage]
     fired = await fire(run.state, STAGE_HOOKS[stage], InputEvent(input=content), links)
     run.controls.halt_on(fired)

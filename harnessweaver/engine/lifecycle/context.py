@@ -26,6 +26,11 @@ class Context(RunView):
         self._steps: dict[str, Context] = {}
 
     @property
+    def scope(self) -> Scope:
+        """For the gateway's runner, whose calls no other runner makes."""
+        return self._scope
+
+    @property
     def task(self) -> str | None:
         return self._run.env.task
 

@@ -18,6 +18,7 @@ from harnessweaver.engine.run.step import Step
 from harnessweaver.engine.tools import governor, mending, restoring
 from harnessweaver.engine.tools.approvals import CallApproval
 from harnessweaver.engine.tools.effects import Write
+from harnessweaver.engine.tools.handover import Handover, to_client
 from harnessweaver.engine.tools.invocation import Invocation
 from harnessweaver.engine.tools.rates import Reservation, reserve_rate
 from harnessweaver.engine.tools.totals import CallTotals
@@ -89,13 +90,16 @@ async def make_call(
     """
     run, has_backend = step.run, backend is not None
     recheck = partial(check_rules, run, has_backend=has_backend)
+    kind = Handover if backend is to_client else Invocation
     if step.record.open_attempts:
         # It passed the gate on an earlier pass and was started, so only its outcome is in question.
         if not only_asks:
-            await step.shielded(Write(Invocation.resumed(step, proposed, backend), recheck).perform)
+            await step.shielded(Write(kind.resumed(step, proposed, backend), recheck).perform)
         return
     if not only_asks:
         await run.admit(proposed.name)
+    if kind is Handover:
+        governor.screen_for_client(step, proposed)
     proposed = mending.without_refused_nulls(run.plan, proposed)
     totals = CallTotals.of(step)
     approval = CallApproval(step, proposed, totals)
@@ -146,7 +150,7 @@ async def make_call(
                 return
 
         # 8. Execute, within the timeout. 9. Sanitize, cut and label the result.
-        invocation = Invocation(step, call, tool, backend, edited=approval.is_edited)
+        invocation = kind(step, call, tool, backend, edited=approval.is_edited)
         if writes:
             restoring.warn_of_plain_placeholders(run, call, step.place)
             # A write outlives a caller that is cancelled, so it takes its reservations along.

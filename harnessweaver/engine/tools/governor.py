@@ -17,6 +17,7 @@ from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Step
 from harnessweaver.engine.state.halts import describe
 from harnessweaver.engine.tools.invocation import transport_of
+from harnessweaver.engine.waits.approval import FOR_CLIENT
 from harnessweaver.engine.waits.requirements import Asking
 from harnessweaver.spec.model.manifest import definition_digest
 from harnessweaver.support.schemas import summarize
@@ -54,6 +55,16 @@ def screen(step: Step, call: ToolCall) -> ToolResult | None:
     return not_run(call, "MalformedArguments", why)
 
 
+def screen_for_client(step: Step, call: ToolCall) -> None:
+    """A client offers what it likes, but a task that lists tools has no others with a manifest."""
+    run, listed = step.run, step.run.plan.task.tools
+    if FOR_CLIENT not in step.record.parts:
+        step.add_part(FOR_CLIENT, FOR_CLIENT)
+    if listed and call.name in run.plan.tools and call.name not in listed:
+        reason = f"The task may not use {call.name}. Add it to tasks.{run.plan.name}.tools."
+        raise run.controls.blocked(SOURCE, "tool_not_offered", reason, step=1)
+
+
 async def look_up(run: Run, name: str, described_as: ToolInfo | None, *, has_backend: bool) -> Tool:
     """`described_as` is what a runner says of a tool of its own, which a manifest overrides."""
 
@@ -75,6 +86,10 @@ async def look_up(run: Run, name: str, described_as: ToolInfo | None, *, has_bac
         raise refuse("tool_disabled", f"The tool {name} is disabled in its manifest.")
     if not tool.serves(run.env.tenant):
         raise refuse("tool_not_enabled", f"The tool {name} is not enabled for this tenant.")
+    has_stand_in = has_backend or name in run.plan.components.overrides.tools
+    if tool.rules.transport == "client" and not has_stand_in:
+        reason = f"Only a client of the gateway's model door can run {name} (transport: client)."
+        raise refuse("tool_runs_on_client", reason)
     pinned = tool.rules.definition_digest
     if pinned not in (None, tool.digest) or (not has_backend and await _changed(run, tool)):
         command = "import --update" if tool.rules.transport == "mcp" else "pin"

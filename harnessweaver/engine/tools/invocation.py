@@ -15,6 +15,7 @@ from harnessweaver.contract.tools import ToolCall, ToolResult
 from harnessweaver.engine.controls.catalogue import Tool
 from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.controls.redaction import builtin_guard, redact
+from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Step
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import CodeExited, describe, is_leaked_cancellation
@@ -40,6 +41,13 @@ def transport_of(plan: Plan, tool: Tool) -> Transport:
     return plan.components.for_tool(
         tool.name, lambda: build_transport(tool.manifest, plan.spec, handler=stand_in)
     )
+
+
+async def sanitized(run: Run, tool: Tool, output: Json) -> Json:
+    for name in tool.rules.output.sanitize:
+        guard = builtin_guard(run.plan.spec, run.plan.components, _SANITIZERS[name])
+        output = await redact(output, [guard], run.env)
+    return output
 
 
 @dataclass
@@ -143,9 +151,7 @@ class Invocation:
         """Sanitizes, cuts and labels what the tool said, and gives the result's flags with it."""
         run, rules = self.step.run, self.tool.rules.output
         output = await run.controls.from_outside(output, own=self.call.arguments)
-        for name in rules.sanitize:
-            guard = builtin_guard(run.plan.spec, run.plan.components, _SANITIZERS[name])
-            output = await redact(output, [guard], run.env)
+        output = await sanitized(run, self.tool, output)
         output, truncated = _cut(output, run.plan.tool_output_limit(rules.max_bytes))
         untrusted = rules.label == "untrusted"
         run.state.label_result_of(self.tool.info, untrusted=untrusted)

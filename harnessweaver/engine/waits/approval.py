@@ -11,6 +11,9 @@ from harnessweaver.contract.requests import RequestStatus, StoredRequest
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.waits.wait import Wait, about_request
 
+# Marks the record of a call that a client of the gateway will run itself.
+FOR_CLIENT = "for_client"
+
 
 @dataclass(kw_only=True)
 class Approval(Wait):
@@ -34,7 +37,10 @@ class Approval(Wait):
         cls, run: Run, stored: StoredRequest, decision: ApprovalDecision | None
     ) -> HarnessError | None:
         refusal = cls.refusal(run, stored, decision)
-        tells_model = stored.request.call and run.plan.approvals.on_reject != "block"
+        # A client's turn is its run's last, and the calls beside this one may have been approved.
+        is_a_clients = FOR_CLIENT in run.state.journal.records[stored.place].parts
+        goes_on = is_a_clients or run.plan.approvals.on_reject != "block"
+        tells_model = stored.request.call and goes_on
         return None if tells_model and isinstance(refusal, RunBlocked) else refusal
 
     @classmethod

@@ -246,7 +246,7 @@ class Checker:
                 with self._checking(document.problem(("spec", *keys), "")):
                     raise SpecError(mistake)
         if is_file and tool.enabled:
-            key = {"native": "handler", "http": "url", "code": "sandbox"}.get(tool.transport, "mcp")
+            key = {"http": "url", "code": "sandbox", "mcp": "mcp"}.get(tool.transport, "handler")
             with self._checking(document.problem(("spec", key), "")):
                 if doubt := self._transport(manifest):
                     self._warnings.append(document.problem(("spec", key), doubt))
@@ -271,6 +271,8 @@ class Checker:
                 return (
                     'a task offers this tool, and it has no handler. Name one as "module:function"'
                 )
+            case "client" if tool.handler:
+                raise SpecError("The client runs this tool, so it has no handler. Remove it.")
             case "http":
                 return unfilled_placeholder(tool)
             case "code":

@@ -88,7 +88,7 @@ class ManifestMetadata(Frozen):
 
 
 class ManifestSpec(Frozen):
-    transport: Literal["native", "http", "code", "mcp"] = "native"
+    transport: Literal["native", "http", "code", "mcp", "client"] = "native"
     handler: str | None = None
     method: Method = "POST"
     url: str | None = None

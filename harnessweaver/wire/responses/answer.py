@@ -25,6 +25,8 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class ResponsesAnswer(Answer):
+    echoes = ("instructions", "tools")
+
     def __init__(self, request: ModelRequest) -> None:
         super().__init__(request)
         # By `output_index`. Where a server sends none, items are numbered as they begin.
