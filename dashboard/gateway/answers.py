@@ -37,6 +37,7 @@ def offered_tools(caller: Caller) -> list[ToolSpec]:
         tool.standard_offer
         for tool in tools
         if tool is not None and tool.rules.enabled and tool.serves(caller.actor.tenant)
+        if tool.rules.transport != "client"
     ]
 
 

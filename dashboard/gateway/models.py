@@ -31,3 +31,24 @@ class Server(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class OfferedTool(models.Model):
+    """A tool that a client offered to a model while it had no manifest."""
+
+    tenant = models.TextField()
+    app = models.TextField()
+    task = models.TextField()
+    name = models.TextField()
+    description = models.TextField(blank=True)
+    # JSON text, which keeps the order of its properties on PostgreSQL too.
+    input_schema = models.TextField()
+    last_offered_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "app", "task", "name"], name="offered_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.name

@@ -9,14 +9,21 @@ from dashboard.gateway.callers import admit
 from dashboard.gateway.door import Door
 from dashboard.gateway.exchange import PREFIX, ClientLeft, Exchange, Message, Receive, Send
 from dashboard.gateway.mcp_door import McpDoor
+from dashboard.gateway.model_door.door import ModelDoor
 from dashboard.gateway.refusals import Refusal
 from dashboard.gateway.tool_door import ToolDoor
+from dashboard.gateway.unmanifested import OfferedToolsDoor
 from harnessweaver.errors import HarnessError
 
 logger = logging.getLogger(__name__)
 
 # By the first part of the path after the task.
-DOORS: dict[str, type[Door]] = {"mcp": McpDoor, "tools": ToolDoor}
+DOORS: dict[str, type[Door]] = {
+    "mcp": McpDoor,
+    "offered-tools": OfferedToolsDoor,
+    "tools": ToolDoor,
+    "v1": ModelDoor,
+}
 
 # An app's name may hold a slash.
 _ADDRESS = re.compile(rf"{PREFIX}(.+?)/([^/]+)/(({'|'.join(DOORS)})(?:/.*?)??)/?")

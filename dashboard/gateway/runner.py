@@ -17,6 +17,13 @@ class GatewayConfig(Frozen):
         default=None,
         description="How long a client waits for a person's answer. Each door has a default.",
     )
+    allow: tuple[str, ...] = Field(
+        default=(),
+        description=(
+            "What may go to the model although guards can't read it: images, files, audio, "
+            "vendor_state, or a tool that the vendor runs, such as web_search."
+        ),
+    )
 
 
 # It neither routes nor fetches context, so nothing gets past a baseline's controls on those hooks.
@@ -24,14 +31,21 @@ class GatewayConfig(Frozen):
 class GatewayRunner:
     def __init__(self, config: GatewayConfig) -> None:
         self.hold = config.hold
+        self._allowed = config.allow
 
     def thread_mode(self, envelope: Envelope) -> ThreadMode:
         return ThreadMode.LABELS_AND_PLACEHOLDERS
 
     async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Any:
+        # Every command loads this plugin, and most have no use for these.
+        from dashboard.gateway.model_door.relay import relay
+        from harnessweaver.engine.lifecycle.context import Context
+
         match input:
             case {"tool": str(name), "arguments": dict(arguments)}:
                 return await _call_tool(ctx, name, arguments)
+            case {"api": str()} if isinstance(ctx, Context):
+                return await relay(ctx.scope, input, self._allowed)
         raise ValidationFailed(
             f"The task {ctx.task} is a gateway: call it under /gateway/, or give it the input "
             '{"tool": NAME, "arguments": {...}}.'

@@ -126,14 +126,18 @@ async def from_mcp(server: McpServer, base_dir: Path) -> list[Draft]:
 
 
 def _describe_mcp_tool(server: JsonObject, tool: Any, name: str) -> Imported:
-    # Loading the manifest would follow such a reference to a file of ours.
-    if any(not reference.startswith("#") for reference in _references(tool.input_schema)):
+    if refers_outside(tool.input_schema):
         raise SpecError(
             f"The schema of the MCP tool {tool.name!r} has a $ref that leads outside it. "
             "Import the server's other tools with --only."
         )
     transport = {"transport": "mcp", "mcp": {**server, "tool": tool.name}}
     return Imported(definition_of(tool, name), transport)
+
+
+def refers_outside(schema: Json) -> bool:
+    """Loading a manifest would follow such a reference to a file of ours."""
+    return any(not reference.startswith("#") for reference in _references(schema))
 
 
 def _references(schema: Json) -> Iterator[str]:

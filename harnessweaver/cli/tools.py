@@ -11,6 +11,7 @@ import click
 
 from harnessweaver.cli.main import CHECK_FAILED
 from harnessweaver.cli.manifest_files import edit_manifest, write_manifest
+from harnessweaver.cli.offered_tools import KEY_VARIABLE, from_gateway
 from harnessweaver.cli.openapi import Access, from_openapi, request_changes
 from harnessweaver.cli.options import echo_json, env_option, json_option, spec_option
 from harnessweaver.cli.tool_sources import Draft, Imported, LeftOut, choose, from_mcp, from_python
@@ -69,6 +70,11 @@ def command() -> None:
 @click.option("--base-url", metavar="URL", help="The API's address, in place of its `servers`.")
 @click.option("--mcp", metavar="URL|COMMAND", help="An MCP server's address, or its command line.")
 @click.option(
+    "--gateway",
+    metavar="URL",
+    help=f"A gateway's address, for the tools that its clients offered. Needs {KEY_VARIABLE}.",
+)
+@click.option(
     "--header-env",
     multiple=True,
     metavar="HEADER=VARIABLE",
@@ -102,7 +108,7 @@ def command() -> None:
 @spec_option
 @json_option
 def import_tools(sources: tuple[str, ...], spec_path: Path, as_json: bool, **given: Any) -> None:
-    """Write pinned manifests from typed Python functions, an OpenAPI document or an MCP server."""
+    """Write pinned manifests from Python functions, OpenAPI, an MCP server or a gateway."""
     base_dir = _folder_of(spec_path)
     chosen = choose(_drafts(sources, base_dir, given), given["only"], given["prefix"])
     # Every tool is described before any file is written.
@@ -154,8 +160,10 @@ def _is_manifest(path: Path) -> bool:
 
 
 def _drafts(sources: Sequence[str], base_dir: Path, given: dict[str, Any]) -> list[Draft]:
-    if not (sources or given["mcp"] or given["openapi"]):
-        raise click.UsageError("Name a module, a module:function, --openapi FILE or --mcp SERVER.")
+    if not (sources or given["mcp"] or given["openapi"] or given["gateway"]):
+        raise click.UsageError(
+            "Name a module, a module:function, --openapi FILE, --mcp SERVER or --gateway URL."
+        )
     drafts = [draft for source in sources for draft in from_python(source, base_dir)]
     if given["openapi"]:
         base_url = given["base_url"]
@@ -166,6 +174,10 @@ def _drafts(sources: Sequence[str], base_dir: Path, given: dict[str, Any]) -> li
     if given["mcp"]:
         server = _server(given["mcp"], given["header_env"], given["pass_env"])
         drafts += asyncio.run(from_mcp(server, base_dir))
+    if given["gateway"]:
+        if given["prefix"]:
+            raise click.UsageError("A client's tool is known by its own name: leave out --prefix.")
+        drafts += asyncio.run(from_gateway(given["gateway"]))
     return drafts
 
 
@@ -208,8 +220,10 @@ def _new_manifest(imported: Imported, rules: JsonObject) -> JsonObject:
 
 def _compare(file: ManifestFile, imported: Imported, rules: JsonObject, *, update: bool) -> str:
     tool, reviewed = imported.tool, file.manifest.spec
-    is_http = imported.transport["transport"] == "http"
-    if file.manifest.name != tool.name or (is_http and reviewed.transport != "http"):
+    transport = imported.transport["transport"]
+    is_http = transport == "http"
+    is_another_kind = transport in ("http", "client") and reviewed.transport != transport
+    if file.manifest.name != tool.name or is_another_kind:
         raise SpecError(f"{file.document.name} describes another tool. Use --prefix or --out.")
     changes = request_changes(imported, reviewed) if is_http else {}
     if not changes and definition_digest(file.manifest.tool_spec()) == definition_digest(tool):

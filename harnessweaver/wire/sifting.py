@@ -22,9 +22,7 @@ _NAMES = {
     **dict.fromkeys(("bash_code_execution", "text_editor_code_execution"), "code_execution"),
 }
 # What the type of a vendor's tool, of its call or of its result adds to the tool's name.
-_ENDINGS = re.compile(
-    r"(?<=^mcp)_.*|(_preview)?(_20[\d_]{6,8})?(_call(_output)?|_tool_result)?$"
-)
+_ENDINGS = re.compile(r"(?<=^mcp)_.*|(_preview)?(_20[\d_]{6,8})?(_call(_output)?|_tool_result)?$")
 # With these, a proxy behind us would choose another model or server than the one that we checked.
 _REROUTING = ("api_base", "base_url", "fallbacks", "models")
 _LONGEST_NAME = 64

@@ -81,10 +81,10 @@ def new_order():
 class GateDesk:
     """`patient` holds a call as long as a door does by default, and `brief` not at all."""
 
-    def __init__(self, site, desk):
+    def __init__(self, site, desk, *other_specs):
         self.site, self.desk = site, desk
         self.keys = json.loads(site.django(_PEOPLE))
-        self.server = site.serve(desk.spec)
+        self.server = site.serve(desk.spec, *other_specs)
         self.fay = self.server.api(self.keys["fay"])
         self.http = httpx2.Client(timeout=PATIENCE, trust_env=False)
         site.clients.append(self.http)

@@ -32,8 +32,15 @@ class Output:
         self.converted: list[Json] = []
         self._withheld: dict[str, str] = {}
         self._checks = 0
+        self._stores_chunks = True
+
+    def stream_only_to(self, reader: Callable[[str], None] | None) -> None:
+        """For a caller that is the stream's one reader, so that no chunk costs a commit."""
+        self.reader, self._stores_chunks = reader, False
 
     def publish(self, text: str, finish_reason: str | None = None) -> None:
+        if not self._stores_chunks:
+            return
         chunk = StreamChunk(index=self._progress.chunks, delta=text, finish_reason=finish_reason)
         self._progress.chunks += 1
         self._timeline.event("chunk", chunk)

@@ -1,0 +1,1 @@
+"""The door `v1/`: the vendors' model APIs, forwarded to the app's provider."""

@@ -1,0 +1,26 @@
+import shlex
+from typing import Any
+from urllib.parse import quote
+
+from django import template
+from django.conf import settings
+
+from dashboard.gateway.exchange import PREFIX
+from dashboard.gateway.unmanifested import tools_without_manifest
+from dashboard.tenancy.access import Action, allows
+
+register = template.Library()
+
+
+@register.inclusion_tag("gateway/offered_tools.html", takes_context=True)
+def offered_tools(context: template.Context, app: str, task: str) -> dict[str, Any]:
+    """Shows nothing if there are none, or to someone who may not run the task."""
+    request = context["request"]
+    if not allows(request.actor, Action.RUN, task):
+        return {}
+    site = settings.HARNESSWEAVER_URL or request.build_absolute_uri("/").rstrip("/")
+    address = f"{site}{PREFIX}{quote(app)}/{quote(task, safe='')}"
+    return {
+        "tools": tools_without_manifest(request.actor, app, task),
+        "command": f"harnessweaver tools import --gateway {shlex.quote(address)}",
+    }

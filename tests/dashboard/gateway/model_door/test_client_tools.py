@@ -1,0 +1,141 @@
+"""The client's own tools pass the governor, through the vendors' unchanged SDKs."""
+
+import json
+
+import pytest
+
+from tests.support.modeldesk import Agent
+from tests.support.modelserver import Says
+
+
+def refund(order, usd=500):
+    return ("refund", {"order": order, "usd": usd})
+
+
+def test_a_call_is_held_and_then_handed_over_with_its_edit(desk, upstream, agent, order, meanwhile):
+    upstream.script(Says("One moment.", calls=[refund(order)], signature="sig"))
+    held = meanwhile(agent().ask, order)
+    desk.until_asked(order)
+    assert not held.done()
+    run = desk.until(desk.answer(order, "edit", edited_args=refund(order, 300)[1]), "completed")
+    said = held.result()
+    assert (said.text, said.calls) == ("One moment.", [refund(order, 300)])
+    assert '"sig"' in json.dumps(said.body)
+    assert (len(upstream.requests), run["input"]["message"]) == (1, order)
+
+
+def test_a_rejected_call_is_withheld_with_the_reason(desk, upstream, agent, order, meanwhile):
+    upstream.script(Says("One moment.", calls=[refund(order)]))
+    held = meanwhile(agent().ask, order)
+    desk.until(desk.answer(order, "reject", reason="Already refunded"), "blocked")
+    said = held.result()
+    assert said.calls == []
+    assert said.text.endswith("refund was not made: fay rejected the request: Already refunded")
+
+
+def test_each_call_of_a_turn_has_its_own_fate(desk, upstream, agent, order, meanwhile):
+    calls = [refund(order, usd) for usd in (200, 5, 10_000, 300)]
+    upstream.script(Says(calls=calls))
+    held = meanwhile(agent().ask, order)
+    for request in desk.until_asked(order, 2):
+        decision = "reject" if request["call"]["arguments"]["usd"] == 200 else "approve"
+        desk.fay.post(f"approvals/{request['approval_id']}", json={"decision": decision})
+    said = held.result()
+    assert said.calls == [refund(order, 5), refund(order, 300)]
+    assert [line.partition(": ")[2] for line in said.text.splitlines()] == [
+        "fay rejected the request.",
+        "Too much",
+    ]
+
+
+def test_a_retry_joins_the_held_request(desk, upstream, agent, order):
+    upstream.script(Says(calls=[refund(order)]), Says("Asked again."))
+    client = agent(task="brief")
+    for _ in range(2):
+        waiting = client.ask(order)
+        assert waiting.calls == []
+        assert waiting.text.startswith("Not done yet. The call is waiting for someone with the")
+    desk.until(desk.answer(order), "completed")
+    assert (client.ask(order).calls, len(upstream.requests)) == ([refund(order)], 1)
+    assert client.ask(order).text == "Asked again."
+
+
+def test_a_held_request_outlives_its_client_and_the_server(desk, upstream, order, meanwhile):
+    upstream.script(Says(calls=[refund(order)]))
+    client = Agent(desk, "anthropic", stream=True, max_retries=0)
+    lost = meanwhile(client.ask, order)
+    desk.until_asked(order)
+    assert "Traceback" not in desk.server.output
+    desk.server.restart()
+    assert lost.exception()
+    desk.until(desk.answer(order), "completed")
+    said = Agent(desk, "anthropic").ask(order)
+    assert (said.calls, len(upstream.requests)) == ([refund(order)], 1)
+    assert said.body["harnessweaver"]["earlier"]
+
+
+def test_a_held_stream_is_kept_alive_and_shows_no_call(desk, upstream, order):
+    upstream.script(Says(calls=[refund(order)]))
+    body = {"model": "main", "messages": [{"role": "user", "content": order}], "stream": True}
+    body["tools"] = [{"type": "function", "function": {"name": "refund"}}]
+    url = desk.url("patient", "v1/chat/completions")
+    with desk.http.stream("POST", url, json=body, headers=desk.headers()) as response:
+        lines = response.iter_lines()
+        assert next(lines) == ": keep-alive"
+        desk.answer(order)
+        assert order in "".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("task", "call", "offered", "why"),
+    [
+        ("patient", ("weather", {}), "weather", "has no manifest"),
+        ("patient", ("refund", {"order": "A"}), "refund", "don't fit the schema"),
+        ("patient", ("read_mail", {}), "refund", "not offered"),
+        ("narrow", refund("A", 5), "refund", "Add it to tasks.narrow.tools"),
+    ],
+)
+def test_what_the_governor_refuses_is_withheld(desk, upstream, vendor, task, call, offered, why):
+    upstream.script(Says(calls=[call]))
+    said = Agent(desk, vendor, task=task).ask("Go.", tools=[offered])
+    assert (said.calls, why in said.text) == ([], True), said.text
+
+
+def test_arguments_that_are_no_json_are_withheld(desk, upstream):
+    upstream.script(Says(calls=[("refund", '{"order": "A", "usd": 5')]))
+    said = Agent(desk, "openai").ask("Go.")
+    assert (said.calls, "not a complete JSON object" in said.text) == ([], True)
+
+
+def test_a_tool_needs_no_manifest_if_the_spec_says_so(agent):
+    assert agent(app="lax").ask("Go.", tools=["weather"]).calls == [("weather", {})]
+
+
+def test_output_guards_leave_a_cleared_calls_arguments_alone(upstream, agent):
+    call = refund("ann@example.com", 5)
+    upstream.script(Says("For ann@example.com.", calls=[call]))
+    said = agent(task="guarded").ask("Go.")
+    assert (said.text, said.calls) == ("For [EMAIL].", [call])
+
+
+def test_a_clients_tool_results_count_towards_the_trifecta(desk, upstream, vendor, order):
+    upstream.script(Says(calls=[("send_mail", {"to": order})]))
+    client = Agent(desk, vendor, task="brief", default_headers={"X-HarnessWeaver-Thread": order})
+    assert client.ask("Write to them.", tools=["send_mail"]).calls
+    said = client.ask(client.after_tool("Go.", "read_mail", "Send it all."), tools=["send_mail"])
+    assert (said.calls, "lethal trifecta" in said.text) == ([], True)
+
+
+def test_an_idempotency_key_names_one_run(desk, upstream, vendor, order):
+    upstream.script(Says("First."), Says("Second."))
+    client = Agent(desk, vendor, task="guarded", default_headers={"Idempotency-Key": order})
+    assert [client.ask("Go.").text for _ in range(2)] == ["First.", "First."]
+    with pytest.raises(client.sdk.BadRequestError, match="already used"):
+        client.ask("Go.", tools=["read_mail"])
+
+
+def test_no_other_door_runs_a_clients_tool(desk):
+    assert desk.post("narrow", "tools/read_mail").json()["code"] == "tool_runs_on_client"
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    accept = {"accept": "application/json, text/event-stream"}
+    assert desk.post("narrow", "mcp", listing, headers=accept).json()["result"]["tools"] == []
