@@ -1,6 +1,6 @@
 """The `django.gateway` runner: one call that came through a door. It doesn't import Django."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -24,6 +24,13 @@ class GatewayConfig(Frozen):
             "vendor_state, or a tool that the vendor runs, such as web_search."
         ),
     )
+    served_tools: Literal["govern", "pass"] = Field(
+        default="govern",
+        description=(
+            "What the model door does with a call of a tool that the tool doors serve. With pass "
+            "it is governed only there, so that nobody is asked twice."
+        ),
+    )
 
 
 # It neither routes nor fetches context, so nothing gets past a baseline's controls on those hooks.
@@ -31,7 +38,7 @@ class GatewayConfig(Frozen):
 class GatewayRunner:
     def __init__(self, config: GatewayConfig) -> None:
         self.hold = config.hold
-        self._allowed = config.allow
+        self._config = config
 
     def thread_mode(self, envelope: Envelope) -> ThreadMode:
         return ThreadMode.LABELS_AND_PLACEHOLDERS
@@ -45,7 +52,8 @@ class GatewayRunner:
             case {"tool": str(name), "arguments": dict(arguments)}:
                 return await _call_tool(ctx, name, arguments)
             case {"api": str()} if isinstance(ctx, Context):
-                return await relay(ctx.scope, input, self._allowed)
+                allowed, passes = self._config.allow, self._config.served_tools == "pass"
+                return await relay(ctx.scope, input, allowed, passes_served_tools=passes)
         raise ValidationFailed(
             f"The task {ctx.task} is a gateway: call it under /gateway/, or give it the input "
             '{"tool": NAME, "arguments": {...}}.'

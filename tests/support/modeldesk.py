@@ -25,6 +25,7 @@ _TOOLS = {
     "refund": {
         "side_effect": "write_external",
         "input_schema": SCHEMA,
+        "restore": ["order"],
         "approval": {"when": "args.usd > 100", "approver_role": "finance"},
     },
     "read_mail": {"side_effect": "read", "data_access": ["pii"]},
@@ -53,7 +54,9 @@ def _app(folder, name, models, **sections):
         "patient": _task(),
         "brief": _task({"hold": "0s"}),
         "guarded": _task({"hold": "0s"}, guardrails=guards),
+        "reversible": _task(guardrails={"input": [{"use": "pii.regex", "reversible": True}]}),
         "narrow": _task(tools=["read_mail"]),
+        "both_doors": _task({"hold": "0s", "served_tools": "pass"}, tools=["pay", "refund"]),
         "thrifty": _task(budget={"max_tokens": 5}),
         "open": _task({"allow": ["images", "web_search", "vendor_state"]}),
         "insistent": _task(middleware=[{"use": "desk.insist"}]),

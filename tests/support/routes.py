@@ -239,5 +239,7 @@ ROUTES = (
 # them: for each, a path under /gateway/APP/TASK/ and a body to POST.
 GATEWAY = {
     "mcp": ("mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "echo"}}),
+    "offered-tools": ("offered-tools", {}),
     "tools": ("tools/echo", {}),
+    "v1": ("v1/responses", {"input": "Hello"}),
 }

@@ -8,6 +8,7 @@ from dashboard.gateway.model_door.upstream import KEPT, TEXT_DIGEST, Upstream
 from harnessweaver import ModelResponse
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.engine.calls import models, stages
+from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.run.step import Scope
 from harnessweaver.engine.tools.client_turns import Withheld, clear_for_client
 from harnessweaver.engine.tools.governor import shown
@@ -21,7 +22,9 @@ from harnessweaver.wire.fields import others
 NOTICE = "notice"
 
 
-async def relay(scope: Scope, input: JsonObject, allowed: Collection[str]) -> JsonObject:
+async def relay(
+    scope: Scope, input: JsonObject, allowed: Collection[str], *, passes_served_tools: bool
+) -> JsonObject:
     """The run's output: a ModelResponse, with `withheld` beside it if any call was."""
     run, arrival = scope.run, arrival_of(scope.run.id)
     stored = await admitted(scope, arrival, input, allowed)
@@ -30,9 +33,10 @@ async def relay(scope: Scope, input: JsonObject, allowed: Collection[str]) -> Js
     provider = model = run.plan.model
     if isinstance(model, ChatModel):
         provider = Upstream(run, model, asked, stored["headers"], arrival)
-    run.state.output.stream_only_to(arrival and arrival.show)
+    run.state.output.stream_only_to(arrival.show if arrival else None)
     response = await _guarded(scope, await models.generate(scope, asked.request, provider))
-    calls, withheld = await clear_for_client(scope, response.tool_calls)
+    served = _served_tools(run.plan) if passes_served_tools else ()
+    calls, withheld = await clear_for_client(scope, response.tool_calls, governed_later=served)
     response = response.model_copy(update={"tool_calls": tuple(calls)})
     if withheld and not calls:
         first, notice = withheld[0].why, _notice(withheld)
@@ -57,6 +61,16 @@ async def _guarded(scope: Scope, response: ModelResponse) -> ModelResponse:
         # Log probabilities spell the text out piece by piece, where no guard could know it.
         extensions[KEPT] = extensions[KEPT] | {"passed_on": others(("text",), passed_on)}
     return response.model_copy(update={"text": text, "output": None, "extensions": extensions})
+
+
+def _served_tools(plan: Plan) -> list[str]:
+    tools = (plan.tools[name] for name in plan.task.tools if name in plan.tools)
+    # A manifest that forgets its transport is a native one with no handler, which no door serves.
+    return [
+        tool.name
+        for tool in tools
+        if tool.rules.handler or tool.rules.transport not in ("native", "client")
+    ]
 
 
 def _notice(withheld: Sequence[Withheld]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.hooks import STAGE_HOOKS
 from harnessweaver.contract.tools import ToolInfo
-from harnessweaver.engine.calls.stages import through_guards
+from harnessweaver.engine.calls.stages import from_caller, through_guards
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.tools.governor import shown
 from harnessweaver.engine.tools.invocation import sanitized
@@ -13,12 +13,12 @@ from harnessweaver.engine.tools.invocation import sanitized
 
 async def guard_messages(run: Run, texts: Sequence[Json]) -> list[Json]:
     """All at once, so that a long conversation takes one line of the timeline for each guard."""
-    return await _guarded(run, "input", await _from_client(run, texts))
+    return await _guarded(run, "input", await from_caller(run, list(texts)))
 
 
 async def guard_results(run: Run, results: Sequence[tuple[str, Json]]) -> list[Json]:
     """Each is a tool's name and what it returned. They label the run as our own tools' would."""
-    texts = await _from_client(run, [text for _, text in results])
+    texts = await from_caller(run, [text for _, text in results])
     for number, (name, _) in enumerate(results):
         if (tool := run.plan.tools.get(name)) is None:
             run.state.label_result_of(ToolInfo(name=shown(name)), untrusted=True)
@@ -26,10 +26,6 @@ async def guard_results(run: Run, results: Sequence[tuple[str, Json]]) -> list[J
             texts[number] = await sanitized(run, tool, texts[number])
             run.state.label_result_of(tool.info, untrusted=tool.rules.output.label == "untrusted")
     return await _guarded(run, "tool_result", texts)
-
-
-async def _from_client(run: Run, texts: Sequence[Json]) -> list[Json]:
-    return list(await run.controls.from_outside(list(texts)))
 
 
 async def _guarded(run: Run, stage: str, texts: list[Json]) -> list[Json]:

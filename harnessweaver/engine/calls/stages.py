@@ -43,11 +43,8 @@ async def admit_input(run: Run, *, has_input: bool = True) -> None:
         run.controls.note_guarded(state.input)
         return
     # A child run has been given the values of the placeholders that its parent passes it.
-    # So has a turn whose caller keeps the history, and sends the thread's placeholders back.
-    is_sent_back = state.progress.thread_mode == ThreadMode.LABELS_AND_PLACEHOLDERS
-    is_inherited = run.env.parent_run_id and run.env.thread is None
-    inherited = state.placeholders.named_in(state.input) if is_inherited or is_sent_back else []
-    value = await run.controls.from_outside(state.input, own=[e.placeholder for e in inherited])
+    is_inherited = bool(run.env.parent_run_id) and run.env.thread is None
+    value = await from_caller(run, state.input, is_inherited=is_inherited)
     try:
         with in_hook(run, "admission"):
             run.timeline.hook(HookPoint.RUN_START)
@@ -65,6 +62,13 @@ async def admit_input(run: Run, *, has_input: bool = True) -> None:
         run.writer.unsaved["input"] = (value,)
     state.progress.admitted = True
     run.controls.note_guarded(value)
+
+
+async def from_caller(run: Run, value: Json, *, is_inherited: bool = False) -> Json:
+    """A caller that keeps a thread's history itself may send the thread's placeholders back."""
+    is_sent_back = run.state.progress.thread_mode == ThreadMode.LABELS_AND_PLACEHOLDERS
+    known = run.state.placeholders.named_in(value) if is_inherited or is_sent_back else []
+    return await run.controls.from_outside(value, own=[entry.placeholder for entry in known])
 
 
 async def _guard_withheld(run: Run) -> None:

@@ -114,7 +114,7 @@ class ItemWriter:
 
     def failure(self, error: JsonObject) -> JsonObject:
         """The API has the error's fields in the event itself, and its SDK looks under `error`."""
-        return error["error"] | error | {"type": "error", "sequence_number": next(self._numbers)}
+        return {**error["error"], **error, "type": "error", "sequence_number": next(self._numbers)}
 
     def _whole_item(self, item: JsonObject) -> Iterator[JsonObject]:
         if item["type"] == CALL:

@@ -139,3 +139,48 @@ def test_no_other_door_runs_a_clients_tool(desk):
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     accept = {"accept": "application/json, text/event-stream"}
     assert desk.post("narrow", "mcp", listing, headers=accept).json()["result"]["tools"] == []
+
+
+def test_a_tool_that_we_serve_is_governed_here_too_unless_the_task_passes_it(desk, upstream, order):
+    pay = ("pay", {"order": order, "usd": 500})
+    upstream.script(Says(calls=[pay]), Says(calls=[pay]), Says(calls=[refund("B")]))
+    assert Agent(desk, "openai", task="both_doors").ask(order, tools=["pay"]).calls == [pay]
+    assert desk.requests(order) == []
+    strict = Agent(desk, "openai", task="brief")
+    assert strict.ask(order, tools=["pay"]).calls == []
+    desk.until(desk.answer(order), "completed")
+    assert (strict.ask(order, tools=["pay"]).calls, desk.payments(order)) == ([pay], 0)
+    assert "Not done yet" in Agent(desk, "openai", task="both_doors").ask("And B.").text
+
+
+def test_the_client_gets_real_values_and_the_model_never_does(desk, upstream, vendor, order):
+    upstream.script(Says(calls=[refund("[EMAIL_1]", 5)]), Says("Done."))
+    thread = {"X-HarnessWeaver-Thread": order}
+    client = Agent(desk, vendor, task="reversible", default_headers=thread)
+    [(name, arguments)] = client.ask("Refund ann@example.com.").calls
+    assert arguments["order"] == "ann@example.com"
+    history = client.after_tool("Refund [EMAIL_1].", name, "Paid ann@example.com", arguments)
+    client.ask([*history, {"role": "user", "content": "And bob@example.com."}])
+    sent = json.dumps(upstream.requests[1].body)
+    assert ("@" in sent, sent.count("[EMAIL_1]"), sent.count("[EMAIL_2]")) == (False, 3, 1)
+
+
+def test_a_held_request_belongs_to_its_tenant_and_principal(desk, upstream, order):
+    upstream.script(Says(calls=[refund(order)]), Says("Your own answer."))
+    run_id = Agent(desk, "openai", task="brief").ask(order).body["harnessweaver"]["run_id"]
+    desk.until(desk.answer(order), "completed")
+    for who in ("namesake", "other"):
+        client = Agent(desk, "openai", task="brief", api_key=desk.keys[who])
+        assert client.ask(order).text == "Your own answer."
+    assert desk.server.api(desk.keys["namesake"]).get(f"runs/{run_id}").status_code == 404
+
+
+def test_a_key_that_is_revoked_in_mid_hold_is_refused(desk, upstream, agent, order, meanwhile):
+    upstream.script(Says(calls=[refund(order)]))
+    name, key_id = desk.new_key()
+    client = agent(api_key=desk.keys[name])
+    held = meanwhile(client.ask, order)
+    desk.until_asked(order)
+    assert desk.fay.post(f"keys/{key_id}/revoke").is_success
+    with pytest.raises(client.sdk.APIError, match="revoked"):
+        held.result()
