@@ -13,5 +13,6 @@ urlpatterns = [
     path("", include("dashboard.runs.urls")),
     path("", include("dashboard.tenancy.urls")),
     path("", include("dashboard.triggers.urls")),
+    path("", include("dashboard.threads.urls")),
     path("admin/", admin.site.urls),
 ]

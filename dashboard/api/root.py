@@ -26,6 +26,7 @@ from dashboard.overview import routes as overview
 from dashboard.runs.routes import events, runs, tasks
 from dashboard.tenancy.actors import actor_for_key, admit
 from dashboard.tenancy.routes import access, grants, keys, principals
+from dashboard.threads import routes as threads
 from dashboard.triggers import routes as triggers
 
 _DESCRIPTION = """\
@@ -40,6 +41,7 @@ _SUBJECTS = {
     tasks: "tasks",
     runs: "runs",
     events: "events",
+    threads: "threads",
     approvals: "approvals",
     triggers: "triggers",
     overview: "overview",

@@ -1,6 +1,6 @@
 """Takes a person out of a chain without breaking it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from django.db import transaction
 
@@ -9,7 +9,7 @@ from dashboard.audit.exports import details_of
 from dashboard.audit.models import Chain, Entry
 from dashboard.audit.reading import links_of
 from dashboard.audit.trail import record
-from harnessweaver.contract.base import Json
+from harnessweaver.contract.base import Json, JsonObject
 
 
 @transaction.atomic
@@ -20,15 +20,41 @@ def erase_from_chain(
 
     Verification accepts a blank only if such an entry accounts for it.
     """
+    _blank(tenant, lambda link: _personal_fields(link, name, run_ids), by=by, alias=alias)
+
+
+@transaction.atomic
+def erase_end_user_from_chain(
+    tenant: str, end_user: str, principal: str | None, run_ids: Collection[str], *, by: str
+) -> int:
+    """Blank the details of the entries about their runs, pruned ones too, and say how many."""
+
+    def fields_of(link: Link) -> list[str]:
+        details = details_of(link.details)
+        if link.action == ERASURE or not isinstance(details, dict):
+            return []
+        is_of_principal = not principal or details.get("requested_by") == principal
+        is_named = details.get("end_user") == end_user and is_of_principal
+        return ["details"] if is_named or _is_in(run_ids, link, details) else []
+
+    return _blank(tenant, fields_of, by=by, alias="an end user")
+
+
+def _is_in(run_ids: Collection[str], link: Link, details: JsonObject) -> bool:
+    return link.target in run_ids or str(details.get("run_id")) in run_ids
+
+
+def _blank(tenant: str, fields_of: Callable[[Link], list[str]], *, by: str, alias: str) -> int:
     list(Chain.objects.filter(tenant=tenant).select_for_update())
     erased = {}
     entries = Entry.objects.filter(tenant=tenant)
     for link in links_of(entries):
-        if fields := _personal_fields(link, name, run_ids):
+        if fields := fields_of(link):
             blanked = link.without(fields)
             entries.filter(seq=link.seq).update(seals=blanked.seals, **dict.fromkeys(fields))
             erased[link.seq] = fields
     record(tenant, by, ERASURE, alias, {"erased": erased})
+    return len(erased)
 
 
 def _personal_fields(link: Link, name: str, run_ids: Collection[str]) -> list[str]:
@@ -44,7 +70,7 @@ def _personal_fields(link: Link, name: str, run_ids: Collection[str]) -> list[st
         fields.append("target")
     details = details_of(link.details)
     if isinstance(details, dict):
-        in_their_run = link.target in run_ids or str(details.get("run_id")) in run_ids
+        in_their_run = _is_in(run_ids, link, details)
         parts = (details, details.get("before"), details.get("after"))
         if fields or in_their_run or any(_names(part, name) for part in parts):
             fields.append("details")

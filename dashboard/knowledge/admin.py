@@ -75,12 +75,12 @@ class DocumentAdmin(TenantScopedAdmin):
 class MemoryEntryAdmin(ReadOnlyAdmin):
     """Only runs write memory entries, but an administrator may delete them."""
 
-    fields = ("principal", "task", "key", "value", "expires")
+    fields = ("principal", "end_user", "task", "key", "value", "expires")
     readonly_fields = ("expires",)
-    list_display = ("key", "person", "task", "expires")
+    list_display = ("key", "person", "end_user", "task", "expires")
     ordering = ("principal", "task", "key")
-    search_fields = ("principal", "person_name", "task", "key")
-    unaudited_fields = ("key", "value")
+    search_fields = ("principal", "person_name", "end_user", "task", "key")
+    unaudited_fields = ("key", "value", "end_user")
 
     expires = moment_column("expires_at", "Expires")
 

@@ -36,6 +36,7 @@ class ChangedRun:
     parent_run_id: str | None
     task: str
     principal: str
+    thread_id: str | None
     requests_changed: bool
     only_asked: bool
 
@@ -47,6 +48,8 @@ class ChangedRun:
         topics.append(ESCALATIONS)
         if allows(actor, Action.VIEW, task, started_by=self.principal):
             topics.append(RUNS)
+            if self.thread_id:
+                topics.append(f"thread:{self.thread_id}")
         if self.requests_changed:
             topics += [REQUESTS] if self.only_asked else [REQUESTS, INBOX]
         return topics
@@ -125,7 +128,7 @@ def read_update(tenant: str, changed: Mapping[str, bool], announced: Collection[
         return read_resync(tenant)
     # Filter by tenant in Python, or the database might scan the tenant's index instead of the key.
     rows = Run.objects.filter(pk__in=changed)
-    columns = rows.values_list("tenant", "pk", "parent_run_id", "task", "principal")
+    columns = rows.values_list("tenant", "pk", "parent_run_id", "task", "principal", "thread_id")
     ours = [row[1:] for row in columns if row[0] == tenant]
     asking = [run_id for run_id, *_ in ours if changed[run_id]]
     requests = list(Request.objects.filter(run_id__in=asking))
@@ -133,8 +136,8 @@ def read_update(tenant: str, changed: Mapping[str, bool], announced: Collection[
     told = {new.request.pk for new in arrivals if not new.request.revision}
     untold = {request.run_id for request in requests if request.pk not in told}
     runs = [
-        ChangedRun(run_id, parent, task, principal, changed[run_id], run_id not in untold)
-        for run_id, parent, task, principal in ours
+        ChangedRun(run_id, parent, task, principal, thread, changed[run_id], run_id not in untold)
+        for run_id, parent, task, principal, thread in ours
     ]
     return Update(runs, arrivals, WaitingCounts(tenant)) if asking else Update(runs)
 

@@ -84,6 +84,8 @@ class RunFilter(BaseModel):
     since: Moment | None = Field(None, description="Started at or after. UTC without an offset.")
     until: Moment | None = Field(None, description="Started before. UTC without an offset.")
     parent: str | None = Field(None, description="Only the children of this run.")
+    thread_id: str | None = Field(None, description="Only the turns of this thread.")
+    end_user: str | None = None
     held: bool | None = Field(None, description="Held by a pause, or for review after a restore.")
     answered: bool | None = Field(None, description="A person answered one of its requests.")
     escalation: Literal["open", "closed"] | None = None
@@ -96,6 +98,8 @@ class RunFilter(BaseModel):
             "cause": self.cause,
             "cause_source": self.source,
             "parent_run_id": self.parent,
+            "thread_id": self.thread_id,
+            "end_user": self.end_user,
             "created_at__gte": self.since,
             "created_at__lt": self.until,
         }
@@ -105,6 +109,9 @@ class RunFilter(BaseModel):
         if self.source:
             # This condition is redundant, but it lets the database use the partial index on causes.
             found &= Q(cause__isnull=False)
+        if self.end_user:
+            # The same goes for this one, and the index of end users.
+            found &= ~Q(end_user="")
         if self.within:
             found &= Q(created_at__gte=self._start_of(self.within))
         if self.held:
@@ -167,11 +174,12 @@ def list_runs(
     runs = Run.objects.filter(granted, wanted.condition(actor.tenant), tenant=actor.tenant)
     runs = runs.order_by("-created_at", _id_descending(actor.tenant, granted))
     if cursor:
-        runs = runs.filter(_older_than(cursor))
+        runs = runs.filter(older_than(cursor, "created_at"))
     if not with_results:
         runs = runs.defer(*RUN_PAYLOADS).annotate(input_start=INPUT_START)  # type: ignore[no-redef]
     rows = list(runs[: limit + 1])
-    return RunPage(rows[:limit], _cursor_at(rows[limit - 1]) if len(rows) > limit else None)
+    last = rows[limit - 1] if len(rows) > limit else None
+    return RunPage(rows[:limit], last and cursor_at(last.created_at, last.pk))
 
 
 def any_held(actor: Actor) -> bool:
@@ -220,15 +228,15 @@ def _viewable_condition(actor: Actor, task: str | None) -> Q:
     return Q() if tasks is None else Q(task__in=tasks) | Q(principal=actor.id)
 
 
-def _cursor_at(run: Run) -> str:
-    return f"{(run.created_at - _EPOCH) // _MICROSECOND}.{run.run_id}"
+def cursor_at(moment: datetime, pk: str) -> str:
+    return f"{(moment - _EPOCH) // _MICROSECOND}.{pk}"
 
 
-def _older_than(cursor: str) -> Q:
-    microseconds, _, run_id = cursor.partition(".")
+def older_than(cursor: str, column: str) -> Q:
+    microseconds, _, pk = cursor.partition(".")
     try:
         moment = _EPOCH + int(microseconds) * _MICROSECOND
     except (ValueError, OverflowError):
         problem = {"path": ["cursor"], "message": "is not the `next` of an earlier page"}
         raise ValidationFailed("The cursor is not one of ours.", errors=[problem]) from None
-    return Q(created_at__lte=moment) & (Q(created_at__lt=moment) | Q(run_id__lt=run_id))
+    return Q((f"{column}__lte", moment)) & (Q((f"{column}__lt", moment)) | Q(pk__lt=pk))

@@ -10,6 +10,7 @@ from django.dispatch import Signal
 from dashboard.audit.trail import COMMAND_LINE, record
 from dashboard.runs import models
 from dashboard.runs.models import Run
+from dashboard.runs.thread_retention import delete_empty, trim_threads
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.requests import RequestStatus
 
@@ -25,22 +26,28 @@ _PARTS = (
     models.Sample,
     models.Checkpoint,
     models.RecordedCall,
+    models.Turn,
 )
 
 
 def expired_runs(tenant: str, before: datetime) -> QuerySet[Run]:
-    """Not those that someone still needs: an open escalation or request, or a live run's child."""
+    """Not those that someone still needs: an open escalation or request, a live run's child, or
+    the history of a turn that hasn't ended.
+    """
+    live_turn = models.Turn.objects.filter(thread_id=OuterRef("thread_id"), has_ended=False)
     live_parent = Run.objects.filter(run_id=OuterRef("parent_run_id"), ended_at=None)
     return (
         Run.objects.filter(tenant=tenant, created_at__lt=before, ended_at__lt=before)
         .exclude(status=RunStatus.ESCALATED, closed_at=None)
         .exclude(requests__status=RequestStatus.PENDING)
         .exclude(Exists(live_parent))
+        .exclude(Exists(live_turn))
     )
 
 
 def prune_runs(tenant: str, before: datetime) -> int:
     deleted = 0
+    delete_empty(models.Thread.objects.filter(tenant=tenant, updated_at__lt=before))
     try:
         while count := delete_some(expired_runs(tenant, before)):
             deleted += count
@@ -58,8 +65,10 @@ def delete_some(runs: QuerySet[Run]) -> int:
     """Delete a batch of these runs with all that they left behind, and say how many."""
     # Locked, so that a failed run can't be retried while it is being deleted.
     ids = list(runs.select_for_update(skip_locked=True).values_list("run_id", flat=True)[:_BATCH])
+    thread_ids = set(Run.objects.filter(pk__in=ids).values_list("thread_id", flat=True))
     deleting_runs.send(Run, run_ids=ids)
     for part in _PARTS:
         part._default_manager.filter(run_id__in=ids).delete()
     Run.objects.filter(run_id__in=ids).only("run_id").delete()
+    trim_threads(thread_ids)
     return len(ids)

@@ -10,7 +10,7 @@ from dashboard.core.errors import WrongState
 from dashboard.core.hints import Change
 from dashboard.core.jsontext import UNSTORABLE_TEXT, is_storable
 from dashboard.core.served import runtime_for
-from dashboard.core.sql import transaction
+from dashboard.core.sql import Transaction, transaction
 from dashboard.runs.listing import find_run
 from dashboard.runs.models import Run
 from dashboard.runs.timeline.interventions import CANCELLED, RETRIED
@@ -18,6 +18,7 @@ from dashboard.store import queue, reads, shared_store
 from dashboard.tenancy.access import Action, Actor, allows
 from dashboard.tenancy.actors import display_name
 from harnessweaver import RunStatus
+from harnessweaver.contract.base import JsonObject
 from harnessweaver.engine import cancel_run
 from harnessweaver.errors import PolicyDenied, ValidationFailed
 
@@ -61,7 +62,7 @@ def _ask_to_cancel(actor: Actor, run_id: str) -> Run:
         # No job is queued, because this process goes on to end the run before it responds.
         asked = queue.request_cancel(current, run_id, queue=False)
         if asked and not run.cancel_requested:
-            record_in(current, run.tenant, actor.id, CANCELLED, run_id, {"task": run.task})
+            _audit(current, actor, CANCELLED, run, {"task": run.task})
     if not asked:
         raise WrongState("This run has already ended, so there is nothing to cancel.")
     return run
@@ -76,7 +77,7 @@ def retry(actor: Actor, run_id: str) -> None:
             events = reads.events_after(current, run_id, 0)
             ends = sum(event.status.is_terminal for event in events if event.status)
             details = {"cause": run.cause, "number": ends}
-            record_in(current, run.tenant, actor.id, RETRIED, run_id, details)
+            _audit(current, actor, RETRIED, run, details)
     if not reopened:
         raise WrongState(
             "Only a failed run that kept its journal can be retried, or one that a spend limit "
@@ -89,9 +90,7 @@ def release(actor: Actor, run_id: str) -> None:
     with transaction() as current:
         released = queue.release_hold(run_id)
         if released:
-            record_in(
-                current, run.tenant, actor.id, "run.released", run_id, {"hold": queue.RESTORED}
-            )
+            _audit(current, actor, "run.released", run, {"hold": queue.RESTORED})
     if not released:
         raise WrongState("This run is not held for review. A paused one goes on with its switch.")
 
@@ -104,12 +103,17 @@ def close_escalation(actor: Actor, run_id: str, note: str) -> None:
         closed = still_open.update(closed_at=timezone.now(), closed_by=actor.id, closing_note=note)
         if closed:
             details = {"run_id": run_id, "requested_by": run.principal, "note": note}
-            record_in(current, run.tenant, actor.id, "escalation.closed", run_id, details)
+            _audit(current, actor, "escalation.closed", run, details)
             current.announce(Change(run.tenant, run_id, status_changed=True))
     if not closed:
         run.refresh_from_db(fields=["closed_by"])
         done = f"{display_name(run.tenant, run.closed_by)} has already closed this escalation."
         raise WrongState(done if run.closed_by else "This run is not escalated.")
+
+
+def _audit(current: Transaction, actor: Actor, action: str, run: Run, details: JsonObject) -> None:
+    whose = {"requested_by": run.principal, "end_user": run.end_user} if run.end_user else {}
+    record_in(current, run.tenant, actor.id, action, run.pk, details | whose)
 
 
 def _checked_note(note: str) -> str:

@@ -22,6 +22,7 @@ INSTALLED_APPS = [
     "dashboard.server",
     "dashboard.tenancy",
     "dashboard.triggers",
+    "dashboard.threads",
     *security.ADMIN_APPS,
     "django.contrib.auth",
     "django.contrib.contenttypes",

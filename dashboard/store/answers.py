@@ -11,7 +11,7 @@ from harnessweaver.contract.requests import RequestStatus, StoredRequest
 RUNTIME_ACTOR = "(runtime)"
 
 # Whoever writes a run's requests locks the run's row first.
-_LOCK = "SELECT 1 FROM runs_run WHERE run_id = :run_id {for_update}"
+_LOCK = "SELECT end_user FROM runs_run WHERE run_id = :run_id {for_update}"
 
 
 def revise_request(
@@ -24,7 +24,7 @@ def revise_request(
     acquire_for: str | None,
     lease: float,
 ) -> SavedRequest:
-    current.send(_LOCK, run_id=run_id)
+    locked = current.send(_LOCK, run_id=run_id)
     requests = {each.request.approval_id: each for each in reads.requests(current, run_id)}
     stored = requests.get(approval_id)
     if stored is None or not stored.is_open or (updated := revise(stored)) is None:
@@ -34,7 +34,7 @@ def revise_request(
     changes = assignments(tuple(row)[2:])
     current.send(f"UPDATE approvals_request SET {changes} WHERE approval_id = :approval_id", **row)
     if updated.request.kind != "timer":
-        _audit(current, stored, updated)
+        _audit(current, stored, updated, end_user=locked.first()[0])
     totals.settle(current, updated.settled_shares)
     notices = announce(stored, updated) if announce else ()
     outbox.post(current, notices, due_at=updated.request.requested_at)
@@ -50,7 +50,9 @@ def revise_request(
     return SavedRequest(True, claim, updated)
 
 
-def _audit(current: Transaction, before: StoredRequest, after: StoredRequest) -> None:
+def _audit(
+    current: Transaction, before: StoredRequest, after: StoredRequest, end_user: str
+) -> None:
     request = after.request
     actor = RUNTIME_ACTOR
     details: JsonObject = {
@@ -60,6 +62,8 @@ def _audit(current: Transaction, before: StoredRequest, after: StoredRequest) ->
         "status": after.status,
         "before": before.redacted_args,
     }
+    if end_user:
+        details["end_user"] = end_user
     if request.kind != "approval":
         details["kind"] = request.kind
     if request.earlier_calls:

@@ -103,6 +103,10 @@ class Belongings:
             "webhook": Trigger.objects.create(**hook, name=SECRET).public_id,
         }
         self.fixed["run_id"] = self._run("chat", SECRET).run_id
+        turn = self.shop.run(self.starter, "chat", SECRET, thread=SECRET)
+        self.fixed["thread_id"] = Run.objects.get(pk=turn.run_id).thread_id
+        self.shop.run(self.starter, "chat", SECRET, end_user="ada")
+        self.fixed["end_user"] = "ada"
         # As the admin's links write ids: it reads `_26` in a URL as an ampersand.
         self.fixed["runs_run"] = quote(self.fixed["run_id"])
         _, events = events_of(actor, self.fixed["run_id"])

@@ -40,16 +40,16 @@ class Shop:
 
     runtime: Runtime
 
-    def start(self, person, task, input):
+    def start(self, person, task, input, **names):
         actor = person.actor
         enqueue = async_to_sync(self.runtime.enqueue)
-        return enqueue(task, input, principal=actor.principal, tenant=actor.tenant)
+        return enqueue(task, input, principal=actor.principal, tenant=actor.tenant, **names)
 
     def advance(self, run_id):
         return async_to_sync(self.runtime.advance)(run_id)
 
-    def run(self, person, task, input):
-        return self.advance(self.start(person, task, input))
+    def run(self, person, task, input, **names):
+        return self.advance(self.start(person, task, input, **names))
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ ICONS = {
     "block": _RING + "M5.7 5.7l12.6 12.6",
     "book": "M12 6c-2-1.5-5-2-9-2v14c4 0 7 .5 9 2c2-1.5 5-2 9-2V4c-4 0-7 .5-9 2v14",
     "building": "M5 21V4h10v17M15 10h4v11M3 21h18M9 8h2M9 12h2M9 16h2",
+    "chat": "M4 5h16v11h-9l-4 4v-4H4z",
     "check": "M5 12.5l4.5 4.5L19 7",
     "check-circle": _RING + "M8 12.5l3 3l5-6",
     "chevron-down": "M6 9l6 6l6-6",
