@@ -1,4 +1,4 @@
-"""The demo's two apps."""
+"""The demo's apps."""
 
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from harnessweaver.support.yamlfiles import Document, read_yaml
 
 REFUND_DESK = starters.FOLDER / "agent"
 HELP_DESK = starters.FOLDER / "rag"
+ASSISTANT = starters.FOLDER / "chat"
 
 
 def load_desks(env: str) -> list[EffectiveSpec]:
@@ -22,6 +23,7 @@ def load_desks(env: str) -> list[EffectiveSpec]:
         _adapted(REFUND_DESK, env, observability={"capture_content": True}),
         # It searches the documents that the admin holds.
         _adapted(HELP_DESK, env, context={"handbook": {"use": "django.documents", "file": None}}),
+        _adapted(ASSISTANT, env),
     ]
 
 

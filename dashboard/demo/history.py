@@ -51,7 +51,7 @@ class _Week:
         self._random = random.Random(7)
         self._orders = 0
         store = DjangoStore()
-        self._desk, self._help = (
+        self._desk, self._help, self._assistant = (
             Harness(Runtime(spec, clock=self._clock, store=store)) for spec in load_desks("")
         )
 
@@ -60,6 +60,8 @@ class _Week:
             for minute in sorted(self._random.sample(range(60, 22 * 60), runs)):
                 self._clock.set(self._now - timedelta(days=days_ago, minutes=-minute))
                 await self._one_run()
+        self._clock.set(self._now - timedelta(minutes=130))
+        await self._converse()
         self._clock.set(self._now - timedelta(minutes=95))
         await self._ask("I want to make a complaint about a late parcel.")
         for amount in (180, 420):
@@ -76,6 +78,18 @@ class _Week:
             await self._refund(1_400)
         else:
             await self._answer(await self._refund(self._random.choice(_AMOUNTS)))
+
+    async def _converse(self) -> None:
+        """A conversation of finance's, with a tool call, a question and an approval in it."""
+        chat = self._assistant
+        for text in ("Show my bookings, please.", "I need to cancel one of them."):
+            self._clock.advance("1m")
+            turn = await chat.run("chat", text, principal=_FINANCE, tenant=TENANT, thread="trip")
+        for decision, result in (("answer", "B-102"), ("approve", None)):
+            self._clock.advance("2m")
+            assert turn.approval is not None
+            ids = (turn.run_id, turn.approval.approval_id)
+            turn = await chat.approve(*ids, decision, approver=_FINANCE, result=result)
 
     async def _ask(self, question: str) -> None:
         who = self._random.choice((_SUPPORT, _FINANCE))

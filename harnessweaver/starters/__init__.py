@@ -6,7 +6,7 @@ FOLDER = Path(__file__).parent
 
 STARTERS = {
     "agent": "A refund desk: a model with tools, and approval above $100.",
-    "chat": "A chat that streams, and remembers each person's conversation.",
+    "chat": "A conversation with tools, a question and an approval.",
     "extraction": "Typed fields from an invoice's text, validated and repaired.",
     "payables": "Pays invoices, with approval in stages and running totals.",
     "rag": "A routed help desk that answers from documents, with citations.",

@@ -94,6 +94,18 @@ def test_two_people_get_different_sources(visit, name, other):
     expect(page.get_by_text(f"{other}-limits")).to_have_count(0)
 
 
+def test_the_seeded_conversation_goes_on_and_so_does_one_with_the_refund_desk(visit):
+    page = visit("finance", "/chat/")
+    page.get_by_role("link", name="Show my bookings").click()
+    expect(page.get_by_role("cell", name="Lisbon")).to_be_visible()
+    expect(page.locator(".quiet-row", has_text="Approved by Finance lead")).to_be_visible()
+    page.goto("/chat/refund-desk/refund/")
+    for order in ("A1041", "A1043"):
+        page.get_by_label("Message").fill(f"What about {order}?")
+        page.get_by_role("button", name="Send").click()
+        expect(page.locator(".answer").last).to_contain_text(f"Order {order}")
+
+
 def test_a_missing_key_gets_one_sentence(tmp_path):
     with Site(tmp_path) as site:
         refused = site.run("demo", "--port", "0", "--env", "openai", check=False)

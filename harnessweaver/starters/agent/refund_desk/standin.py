@@ -15,9 +15,11 @@ LABEL = "(Stand-in model)"
 @hw.provider(port="ModelProvider", name="standin", deterministic=True)
 class StandIn:
     async def generate(self, request: hw.ModelRequest, env: hw.Envelope) -> hw.ModelResponse:
-        asked = next(message for message in request.messages if message.role == "user")
-        results = [json.loads(each.content) for each in request.messages if each.role == "tool"]
-        turns = sum(message.role == "assistant" for message in request.messages)
+        # In a conversation, it reads only the latest turn.
+        start = max(at for at, message in enumerate(request.messages) if _is_request(message))
+        asked, *since = request.messages[start:]
+        results = [json.loads(each.content) for each in since if each.role == "tool"]
+        turns = sum(message.role == "assistant" for message in since)
         text, calls = _next_move(read(json.loads(asked.content)["message"]), results, turns)
         size = sum(len(message.content) for message in request.messages)
         return hw.ModelResponse(
@@ -38,6 +40,10 @@ class StandIn:
             await asyncio.sleep(0 if isinstance(env.clock, hw.FakeClock) else 0.02)
             yield hw.StreamChunk(index=index, delta=word)
         yield response
+
+
+def _is_request(message: hw.Message) -> bool:
+    return message.role == "user" and message.content.startswith("{")
 
 
 def _next_move(

@@ -6,15 +6,25 @@ from harnessweaver.testing import harness_for_test, scripted
 SPEC = Path(__file__).parents[1] / "harness.yaml"
 
 
-def test_each_person_has_their_own_conversation():
+def test_each_customer_has_their_own_conversation():
     async def scenario():
         harness = harness_for_test(SPEC, model=model)
-        for person, text in (("ann", "One"), ("bo", "Two"), ("ann", "Three")):
-            await harness.run("chat", text, principal=person)
+        for customer, text in (("ann", "One"), ("bo", "Two"), ("ann", "Three")):
+            await harness.run("chat", text, thread="web", end_user=customer)
 
     model = scripted("Noted.")
     asyncio.run(scenario())
     assert [each.content for each in model.requests[-1].messages[1:]] == ["One", "Noted.", "Three"]
+
+
+def test_a_cancellation_asks_which_and_waits_for_approval():
+    async def scenario():
+        harness = harness_for_test(SPEC)
+        asked = await harness.run("chat", "Cancel one", principal="ann", thread="web")
+        ids = (asked.run_id, asked.approval.approval_id)
+        return await harness.approve(*ids, "answer", approver="ann", result="B-102")
+
+    assert asyncio.run(scenario()).approval.call.arguments == {"booking_id": "B-102"}
 
 
 def test_the_answer_streams():
