@@ -14,7 +14,9 @@ from dashboard.tenancy.roles import finding_role_uses
 def requests_for_role(tenant: str, name: str, **_: Any) -> list[str]:
     mentioning = open_requests(tenant).filter(payload__contains=payloads.dump(name))
     count = sum(
-        name in (stored.escalate_to, *stored.wanted_roles())
+        name == stored.escalate_to
+        or name in stored.wanted_roles(stored.tally().unmet)
+        or any(name == each.escalate_to for each in stored.tally().unmet)
         for stored in (row.stored() for row in mentioning.iterator())
     )
     return [f"{count} open request{pluralize(count)}"] if count else []

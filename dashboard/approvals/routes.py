@@ -8,15 +8,17 @@ from dashboard.approvals.models import Request
 from dashboard.approvals.obstacles import obstacle
 from dashboard.approvals.outcomes import CallOutcome, outcomes_of
 from dashboard.approvals.sight import read_as
+from dashboard.approvals.staffing import understaffed
 from dashboard.approvals.wording import sentence
 from dashboard.core.api.problems import Problem, refusal_of
 from dashboard.core.api.shapes import Body, Paging, answers
 from dashboard.core.database import in_database
-from dashboard.tenancy.access import Actor
+from dashboard.tenancy.access import Action, Actor, require
 from dashboard.tenancy.actors import ActorRequest
 from harnessweaver import ApprovalRequest, Labels
 from harnessweaver.contract.approvals import Answer
 from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.contract.masks import Masked
 from harnessweaver.contract.requests import RequestStatus, Requirement, StoredRequest
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine import answers_to
@@ -30,6 +32,9 @@ class VoteView(BaseModel):
     at: AwareDatetime
     reason: str | None
     edited_args: JsonObject | None
+    changed: tuple[str, ...] | None = Field(description="The arguments that an edit changed.")
+    reference: str | None = Field(description="The result that was given with `happened`, masked.")
+    stages: list[int] = Field(description="The `stage` of each of `demands` that it counts for.")
 
 
 class RequestView(ApprovalRequest):
@@ -49,6 +54,9 @@ class RequestView(ApprovalRequest):
     stage: int | None = Field(description="Which stage's turn it is, from 1, if there are stages.")
     demands: tuple[Requirement, ...] = Field(description="The controls that asked for a person.")
     votes: list[VoteView]
+    masked: Masked | None = Field(
+        description="The arguments as they stay on record, if they differ."
+    )
     labels: Labels
     input_schema: JsonObject | None = Field(description="What `edited_args` must fit.")
     output: Json = Field(description="The answer that waits, where no tool call does.")
@@ -101,6 +109,15 @@ class Outcome(BaseModel):
     error: Problem | None = None
 
 
+class Shortage(BaseModel):
+    approval_id: str
+    problem: str
+
+
+class Shortages(BaseModel):
+    items: list[Shortage]
+
+
 class Outcomes(BaseModel):
     items: list[Outcome]
 
@@ -127,6 +144,16 @@ async def answer_several(request: ActorRequest, body: SeveralAnswers) -> Outcome
         request.actor, body.approval_ids, body.decision, reason=body.reason
     )
     return Outcomes(items=[_outcome(request.actor, each) for each in answered])
+
+
+@router.get("/approvals/understaffed", response=answers(Shortages))
+async def list_understaffed(request: ActorRequest) -> Shortages:
+    """For administrators: those of the latest open requests that too few people could answer."""
+    require(request.actor, Action.MANAGE, None)
+    found = await in_database(understaffed, request.actor)
+    return Shortages(
+        items=[Shortage(approval_id=s.request.approval_id, problem=p) for s, p in found]
+    )
 
 
 @router.get("/approvals/{approval_id}", response=answers(RequestView))
@@ -162,15 +189,20 @@ def _view(actor: Actor, stored: StoredRequest, withheld: bool = False) -> Reques
     possible = (
         answers_to(stored.request.kind, run_has_ended=stored.outlives_run) if stored.is_open else ()
     )
+    tally = stored.tally()
     return RequestView(
         **dict(stored.request),
         status=stored.status,
         app=stored.app,
         task=stored.task,
         requested_by=stored.requested_by,
-        summary=sentence(stored),
+        summary=sentence(stored.with_masks()),
         demands=stored.requirements,
-        votes=[VoteView(**dict(vote) | {"approver": vote.approver.id}) for vote in stored.votes],
+        votes=[
+            VoteView(**dict(vote) | {"approver": vote.approver.id}, stages=tally.stages_of(vote))
+            for vote in stored.votes
+        ],
+        masked=stored.masked,
         labels=stored.labels,
         input_schema=stored.input_schema,
         output=stored.output,

@@ -7,35 +7,21 @@ from functools import cached_property
 from asgiref.sync import async_to_sync
 
 from dashboard.approvals import obstacles, wording
+from dashboard.approvals.chain import ShownRequirement, ShownVote, chain_of, counted_for_several
 from dashboard.approvals.edits import EditedField, compare
 from dashboard.approvals.models import Request
 from dashboard.approvals.outcomes import SETBACKS, CallOutcome, outcomes_of
 from dashboard.approvals.sight import read_as
 from dashboard.core.pages.text import has_unseen
 from dashboard.request_kinds import REQUEST_KINDS, Choice, Kind
-from dashboard.runs.timeline.wording import control_title
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import display_names
 from harnessweaver.contract.approvals import Answer
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import HookPoint
-from harnessweaver.contract.requests import Requirement, StoredRequest, Vote
+from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.engine import answers_to
 from harnessweaver.support.jsonsafe import strings_in
-
-
-@dataclass(frozen=True, slots=True)
-class ShownVote:
-    vote: Vote
-    name: str
-    verb: str
-
-
-@dataclass(frozen=True, slots=True)
-class ShownRequirement:
-    requirement: Requirement
-    title: str
-    given: int
 
 
 @dataclass(frozen=True)
@@ -112,15 +98,32 @@ class ShownRequest:
 
     @cached_property
     def requirements(self) -> list[ShownRequirement]:
-        tally = self.stored.tally()
-        return [
-            ShownRequirement(
-                requirement,
-                control_title(requirement.source),
-                requirement.quorum - tally.missing(requirement),
-            )
-            for requirement in self.stored.requirements
-        ]
+        return chain_of(self.stored, self.votes)
+
+    @property
+    def stage_count(self) -> int:
+        return sum(each.stage is not None for each in self.stored.requirements)
+
+    @property
+    def reasons(self) -> list[ShownRequirement]:
+        """A control's stages share its reason, unless they give their own."""
+        by_reason = {(s.requirement.source, s.requirement.reason): s for s in self.requirements}
+        return list(by_reason.values())
+
+    @property
+    def votes_outside_stages(self) -> list[ShownVote]:
+        staged = [cast for each in self.requirements if each.position for cast in each.votes]
+        return [cast for cast in self.votes if cast not in staged]
+
+    @property
+    def counted_for_several(self) -> list[tuple[str, list[str]]]:
+        return counted_for_several(self.requirements)
+
+    @property
+    def edited_by(self) -> ShownVote | None:
+        """Who gave an open request the arguments that it has, if they aren't the run's own."""
+        edits = (cast for cast in self.votes if cast.vote.decision == "edit")
+        return next(edits, None) if self.stored.is_open else None
 
     @property
     def quorum(self) -> ShownRequirement | None:
@@ -144,8 +147,10 @@ class ShownRequest:
     def edits(self) -> list[EditedField]:
         if self.stored.status != "edited":
             return []
-        edited = self.stored.votes[-1].edited_args or {}
-        return compare(self.arguments, edited, self.stored.input_schema)
+        edit = self.stored.votes[-1]
+        return compare(
+            self.arguments, edit.edited_args or {}, self.stored.input_schema, edit.changed
+        )
 
 
 def show(actor: Actor, rows: Iterable[Request]) -> list[ShownRequest]:
@@ -165,6 +170,6 @@ def _named(
     people.update(vote.approver.id for stored, _ in read for vote in stored.votes)
     names, outcomes = display_names(tenant, people), outcomes_of(rows)
     return [
-        ShownRequest(row, stored, names, is_withheld, outcomes.get(row.pk))
+        ShownRequest(row, stored.with_masks(), names, is_withheld, outcomes.get(row.pk))
         for row, (stored, is_withheld) in zip(rows, read, strict=True)
     ]

@@ -31,13 +31,14 @@ def is_asked(actor: Actor, stored: StoredRequest) -> bool:
         return True
     if stored.addressee is not None:
         return stored.addressee == actor.id
-    roles = stored.wanted_roles(stored.requirements)
+    roles = stored.wanted_roles(stored.tally().reached)
     has_role = None in roles or any(role in roles for role in actor.principal.roles)
     return has_role and allows(actor, Action.APPROVE, stored.task)
 
 
 def _blanked(sight: Sight, stored: StoredRequest) -> StoredRequest:
-    nothing_said = dict.fromkeys(("reason", "edited_args", "redacted_args", "result"))
+    said = ("reason", "edited_args", "redacted_args", "masked", "changed", "result", "reference")
+    nothing_said = dict.fromkeys(said)
     return stored.model_copy(
         update={
             "request": sight.request(stored.request),
@@ -47,6 +48,7 @@ def _blanked(sight: Sight, stored: StoredRequest) -> StoredRequest:
             "votes": tuple(vote.model_copy(update=nothing_said) for vote in stored.votes),
             "output": None,
             "redacted_args": None,
+            "masked": None,
             "redacted_earlier_args": (),
         }
     )

@@ -10,8 +10,12 @@ from dashboard.core.pages.values import field_labels, scalar_text
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint, SideEffect
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
+from harnessweaver.support.money import format_amount, shown_amounts
 
 _NAME = re.compile(r"\{(\w+)\}")
+# A summary may put a currency's sign before an amount, which brings its own.
+_SIGNED_NAME = re.compile(r"([$€£¥]?)\{(\w+)\}")
+_CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY"}
 _NAMED_ARGUMENTS = 3
 _MOST_CHARACTERS = 40
 _MOST_WORDS = 3
@@ -38,18 +42,27 @@ def action(stored: StoredRequest) -> str:
 
 
 def sentence(stored: StoredRequest) -> str:
-    """Such as "Issue refund with order ID A1042 and amount 250"; after an edit, as edited."""
+    """Such as "Issue refund with order ID A1042 and amount $250.00"; after an edit, as edited."""
     if stored.request.call is None:
         return action(stored)
     arguments = stored.request.call.arguments
     if stored.status == RequestStatus.EDITED:
         arguments = stored.votes[-1].edited_args or {}
+    amounts = shown_amounts(arguments, stored.input_schema)
+
+    def filled(found: re.Match[str]) -> str:
+        sign, name = found.groups()
+        if sign and name not in amounts and type(arguments[name]) in (int, float):
+            return format_amount(arguments[name], _CURRENCIES[sign])
+        return amounts.get(name) or f"{sign}{arguments[name]}"
+
     # A model's prose doesn't belong in a headline, so only short values are named.
     if stored.summary and all(_is_short(arguments.get(k)) for k in _NAME.findall(stored.summary)):
-        return _NAME.sub(lambda name: str(arguments[name[1]]), stored.summary)
+        return _SIGNED_NAME.sub(filled, stored.summary)
     labels = field_labels(arguments, stored.input_schema)
     short = [key for key in labels if _is_short(labels[key]) and _is_short(arguments[key])]
-    parts = [_argument(labels[key], arguments[key]) for key in short[:_NAMED_ARGUMENTS]]
+    values = arguments | amounts
+    parts = [_argument(labels[key], values[key]) for key in short[:_NAMED_ARGUMENTS]]
     if not parts:
         return action(stored)
     if rest := len(labels) - len(parts):

@@ -20,7 +20,10 @@ _AS_FILE = {kind: {"schema": {"type": "string"}} for kind in CONTENT_TYPES.value
 
 
 class Search(BaseModel):
-    q: str | None = Field(None, description="Text anywhere in the entry.")
+    q: str | None = Field(
+        None,
+        description="Text anywhere in the entry, or a whole value that it holds as a fingerprint.",
+    )
     subject: str | None = Field(None, description="The action's first word, such as `approval`.")
     actor: str | None = None
     target: str | None = None
@@ -57,7 +60,8 @@ async def search_audit(
 ) -> EntryList:
     """The tenant's audit trail, newest first."""
     tenant = chain_for(request.actor, None)
-    matching = SearchForm({**dict(wanted), "before": paging.cursor}).checked().matching(tenant)
+    search = SearchForm({**dict(wanted), "before": paging.cursor}).checked()
+    matching = await in_database(search.matching, tenant)
     found = await in_database(lambda: list(matching.order_by("-seq")[: paging.limit + 1]))
     items = [
         EntryView.model_validate(vars(entry) | {"details": details_of(entry.details)})
@@ -75,7 +79,8 @@ async def export_audit(
     request: ActorRequest, wanted: Query[Search], format: Literal["jsonl", "csv"] = "jsonl"
 ) -> StreamingHttpResponse:
     """Oldest first. Only an unfiltered JSONL export can be verified."""
-    return download(chain_for(request.actor, None), SearchForm(dict(wanted)), format)
+    tenant = chain_for(request.actor, None)
+    return await in_database(download, tenant, SearchForm(dict(wanted)), format)
 
 
 @router.post("/audit/verify", response=answers(Verification))

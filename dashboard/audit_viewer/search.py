@@ -7,11 +7,13 @@ from django import forms
 from django.db.models import Q, QuerySet
 
 from dashboard.audit.exports import details_of
+from dashboard.audit.fingerprints import fingerprint_key
 from dashboard.audit.models import Entry
 from dashboard.audit.trail import INSTALLATION
 from dashboard.tenancy.access import Action, Actor, require
 from dashboard.tenancy.actors import ids_named
 from harnessweaver.contract.errors import NotFound, ValidationFailed
+from harnessweaver.support.masking import fingerprint
 
 _SUBJECTS = [
     ("", "Anything"),
@@ -75,6 +77,10 @@ class SearchForm(forms.Form):
             entries = _history(entries, row, wanted.pop("target", ""))
         if by := wanted.pop("actor", None):
             entries = entries.filter(actor__in=ids_named(tenant, by))
+        if text := wanted.pop("q", None):
+            # An account is on record only as a fingerprint, which its full number finds.
+            keyed = fingerprint(fingerprint_key(), tenant, text)
+            entries = entries.filter(_condition("q", text) | Q(details__contains=keyed))
         return entries.filter(*(_condition(name, value) for name, value in wanted.items()))
 
 

@@ -14,8 +14,9 @@ from dashboard.audit.trail import INSTALLATION
 from dashboard.audit.verification import stored_head, verify_stored
 from dashboard.audit_viewer.download import download
 from dashboard.audit_viewer.search import SearchForm, chain_for
+from dashboard.core.pages.values import part_of
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
-from harnessweaver.contract.base import Json
+from harnessweaver.contract.base import Json, JsonObject
 
 PAGE_SIZE = 50
 
@@ -67,6 +68,8 @@ def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:
         at = datetime.fromisoformat(entry.at)
     if entry.action == ERASURE and isinstance(details, dict):
         details = {"entries_changed": len(details.get("erased", ()))}
+    if entry.action.startswith("approval.") and isinstance(details, dict):
+        details = _with_amounts(details)
     is_person = entry.action.startswith(("principal.", "account.", "tenant.entered"))
     return {
         "entry": entry,
@@ -76,6 +79,17 @@ def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:
         "about": names.get(entry.target or "") if is_person else _about(entry, details),
         "details": details,
     }
+
+
+def _with_amounts(details: JsonObject) -> JsonObject:
+    """An answer's entry has its amounts as numbers, and beside them as the approver read them."""
+    shown, amounts = dict(details), part_of(details, "amounts")
+    shown.pop("amounts", None)
+    for side in ("before", "after"):
+        if isinstance(shown.get(side), dict):
+            own = side if details.get("decision") == "edit" else "before"
+            shown[side] = shown[side] | part_of(amounts, own)
+    return shown
 
 
 def _about(entry: Entry, details: Json) -> str | None:

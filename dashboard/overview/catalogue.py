@@ -51,11 +51,19 @@ class TaskEntry(BaseModel):
     may_run: bool
 
 
+class StageEntry(BaseModel):
+    role: str | None
+    quorum: int
+    always: bool
+
+
 class ApprovalEntry(BaseModel):
     always: bool
     when: str | None
     role: str | None
     quorum: int | None
+    # If there are any, they are asked in the place of `role`.
+    stages: list[StageEntry]
     reason: str | None
 
 
@@ -198,8 +206,19 @@ def _tool(actor: Actor, spec: EffectiveSpec, tool: ToolManifest) -> ToolEntry:
     by_risk = spec.tools.approval_by_risk.get(own.risk) == "required"
     approval = None
     if rule or by_risk:
+        names_nobody = not (rule and (rule.approver_role or rule.quorum))
+        stages = (rule.stages if rule else ()) or (spec.approvals.stages if names_nobody else ())
+        may_skip_all = bool(rule and rule.stages) and all(stage.when for stage in stages)
         approval = ApprovalEntry(
-            always=by_risk or not (rule and rule.when),
+            stages=[
+                StageEntry(
+                    role=stage.approver_role or spec.approvals.approver_role,
+                    quorum=stage.quorum or spec.approvals.quorum,
+                    always=stage.when is None,
+                )
+                for stage in stages
+            ],
+            always=by_risk or not ((rule and rule.when) or may_skip_all),
             when=rule.when if rule and actor.is_admin else None,
             role=(rule and rule.approver_role) or spec.approvals.approver_role,
             quorum=(rule and rule.quorum) or spec.approvals.quorum,

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.approvals.services import list_requests
 from dashboard.approvals.shown import show
+from dashboard.approvals.staffing import understaffed
 from dashboard.core.database import uses_postgres
 from dashboard.core.pages.text import label
 from dashboard.core.pages.zones import readers_zone
@@ -48,6 +49,7 @@ def home(request: ActorRequest) -> HttpResponse:
         "within": period.within,
         "span": TITLES[period.within],
         "waiting": show(actor, waiting.items),
+        "understaffed": understaffed(actor),
         "more_wait": waiting.next is not None,
         "is_new": not overview.total.runs and not list_runs(actor, RunFilter(), limit=1).runs,
         "any_served": bool(runtimes()),

@@ -1,12 +1,15 @@
 """Saves a vote, an escalation or an expiry, with its audit row and the run's wake-up."""
 
+from collections import defaultdict
+
 from dashboard.audit.trail import record_in
 from dashboard.core.hints import Change
 from dashboard.core.sql import Transaction, assignments
 from dashboard.store import leases, outbox, queue, reads, rows, totals
-from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.durable import Announcement, Revision, SavedRequest
-from harnessweaver.contract.requests import RequestStatus, StoredRequest
+from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote
+from harnessweaver.support.money import shown_amounts
 
 RUNTIME_ACTOR = "(runtime)"
 
@@ -60,10 +63,11 @@ def _audit(
         "requested_by": after.requested_by,
         "tool": request.call.name if request.call else None,
         "status": after.status,
-        "before": before.redacted_args,
+        "before": _kept(before),
     }
     if end_user:
         details["end_user"] = end_user
+    sides: dict[str, StoredRequest | Vote] = {"before": before}
     if request.kind != "approval":
         details["kind"] = request.kind
     if request.earlier_calls:
@@ -75,15 +79,36 @@ def _audit(
         details |= {
             "decision": vote.decision,
             "reason": vote.reason,
-            "after": vote.redacted_args if vote.decision == "edit" else before.redacted_args,
+            "after": _kept(vote) if vote.decision == "edit" else _kept(before),
         }
+        stages = after.tally().stages_of(vote)
+        more = {"changed": vote.changed, "reference": vote.reference, "stages": stages}
+        details |= {name: value for name, value in more.items() if value}
+        if vote.decision == "edit":
+            sides["after"] = vote
     elif after.is_open:
         action = "approval.escalated"
         details |= {"from_role": before.request.approver_role, "to_role": _deputy(before, after)}
     else:
         expired = after.status == RequestStatus.EXPIRED
         action = "approval.expired" if expired else "approval.closed"
+    details |= _fingerprints_and_amounts(sides, after.input_schema)
     record_in(current, rows.text(after.tenant), actor, action, request.approval_id, details)
+
+
+def _kept(holder: StoredRequest | Vote) -> JsonObject | None:
+    return holder.masked.arguments if holder.masked else holder.redacted_args
+
+
+def _fingerprints_and_amounts(sides: dict[str, StoredRequest | Vote], schema: Json) -> JsonObject:
+    """Each under `before`, and for an edit also under `after`."""
+    found: defaultdict[str, JsonObject] = defaultdict(dict)
+    for side, holder in sides.items():
+        if holder.masked and holder.masked.fingerprints:
+            found["fingerprints"][side] = holder.masked.fingerprints
+        if amounts := shown_amounts(holder.redacted_args or {}, schema):
+            found["amounts"][side] = amounts
+    return found
 
 
 def _deputy(before: StoredRequest, after: StoredRequest) -> str | None:

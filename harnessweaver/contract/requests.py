@@ -11,6 +11,7 @@ from harnessweaver.contract.approvals import Answer, ApprovalDecision, ApprovalR
 from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject
 from harnessweaver.contract.enums import Band, HookPoint
 from harnessweaver.contract.envelope import Labels, Principal
+from harnessweaver.contract.masks import Masked
 from harnessweaver.contract.tally import Tally
 from harnessweaver.contract.totals import ShareState
 
@@ -46,6 +47,12 @@ class Vote(Frozen):
     edited_args: JsonObject | None = None
     redacted_args: JsonObject | None = None
     result: Json = None
+    # For an edit: the new arguments as they stay on record, and which of them changed. An earlier
+    # release kept neither.
+    masked: Masked | None = _stored_if_set(None)
+    changed: tuple[str, ...] | None = _stored_if_set(None)
+    # With `happened`: what the person gave as the result, masked. Unlike `result`, it is kept.
+    reference: str | None = _stored_if_set(None)
     # The keys of the requirements that had been passed on to this person's role.
     stands_in_for: tuple[str, ...] = _stored_if_set(())
     # Cast by whoever started the run, where duties are separated.
@@ -127,7 +134,8 @@ class StoredRequest(Frozen):
     summary: str | None = None
     input_schema: JsonObject | None = None
     redacted_args: JsonObject | None = None
-    # The same for each of the request's `earlier_calls`.
+    masked: Masked | None = _stored_if_set(None)
+    # The redacted arguments of each of the request's `earlier_calls`.
     redacted_earlier_args: tuple[JsonObject, ...] = ()
     # The answer that waits, when the hook is output.before.
     output: Json = None
@@ -295,6 +303,20 @@ class StoredRequest(Frozen):
         )
         request = self.request.model_copy(update=content)
         return self.model_copy(update={"output": None, "votes": votes, "request": request})
+
+    def with_masks(self) -> Self:
+        """For people to read: where arguments have been redacted, their masked form."""
+        request, call = self.request, self.request.call
+        if call and self.masked and call.arguments == self.redacted_args:
+            call = call.model_copy(update={"arguments": self.masked.arguments})
+            request = request.model_copy(update={"call": call})
+        votes = tuple(
+            vote.model_copy(update={"edited_args": vote.masked.arguments})
+            if vote.masked and vote.edited_args == vote.redacted_args
+            else vote
+            for vote in self.votes
+        )
+        return self.model_copy(update={"request": request, "votes": votes})
 
     def _holds_content(self) -> bool:
         call, earlier = self.request.call, self.request.earlier_calls

@@ -46,6 +46,10 @@ class Tally:
     def votes_for(self, requirement: Requirement) -> list[Vote]:
         return list(self._counted[requirement].values())
 
+    def stages_of(self, vote: Vote) -> list[int]:
+        """The number of each stage that a vote counts for: at most one in each control."""
+        return [r.stage for r in self._counted if r.stage and vote in self.votes_for(r)]
+
     def missing(self, requirement: Requirement) -> int:
         return max(requirement.quorum - len(self._counted[requirement]), 0)
 

@@ -320,3 +320,21 @@ _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 def digest_of(value: Json) -> str:
     """A short fingerprint that ignores the order of keys."""
     return hashlib.blake2b(_canonical(value).encode(), digest_size=12).hexdigest()
+
+
+def changed_keys(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[str, ...]:
+    """The keys that only one of two objects has, or whose values differ."""
+    return tuple(
+        key
+        for key in {**before, **after}
+        if key not in before or key not in after or not _same(before[key], after[key])
+    )
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Equality as in JSON, where true is not 1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)

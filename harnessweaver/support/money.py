@@ -64,6 +64,12 @@ def shown_amount(name: str, arguments: Mapping[str, Json], schema: Json = None) 
         return None
 
 
+def shown_amounts(arguments: Mapping[str, Json], schema: Json = None) -> dict[str, str]:
+    """Those of an object's fields that are amounts."""
+    shown = ((name, shown_amount(name, arguments, schema)) for name in arguments)
+    return {name: amount for name, amount in shown if amount is not None}
+
+
 def _held_by(name: str, arguments: Mapping[str, Json], fields: Json) -> str | None:
     field = _part(fields, name)
     return _code(arguments.get(name, field.get("const", field.get("default"))))

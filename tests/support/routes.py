@@ -178,6 +178,7 @@ API = {
     "get_trial": get(GRANTED),
     "replay_under_draft": get(GRANTED),
     "stop_trial": post(GRANTED),
+    "list_understaffed": get(ADMINS),
     "search_audit": get(ADMINS),
     "export_audit": get(ADMINS),
     "verify_audit": post(ADMINS),

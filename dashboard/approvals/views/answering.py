@@ -10,12 +10,14 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
 from dashboard.approvals import services
+from dashboard.approvals.chain import would_count_for
 from dashboard.approvals.earlier import earlier_calls
 from dashboard.approvals.leadup import lead_up
 from dashboard.approvals.models import Request
 from dashboard.approvals.questions import answer_form
-from dashboard.approvals.shown import ShownRequest, show
+from dashboard.approvals.shown import ShownRequest, show, show_in_full
 from dashboard.approvals.sight import is_asked
+from dashboard.approvals.staffing import Staff
 from dashboard.core.jsontext import parse_json
 from dashboard.core.pages.schemaforms import SchemaForm
 from dashboard.runs.effects import read_effects
@@ -32,7 +34,7 @@ from harnessweaver.contract.errors import (
     PolicyDenied,
     ValidationFailed,
 )
-from harnessweaver.contract.requests import StoredRequest
+from harnessweaver.contract.requests import RequestStatus, StoredRequest
 
 REFUSALS = (AlreadyAnswered, PolicyDenied, ValidationFailed)
 _STATUS_OF_REFUSAL = dict(zip(REFUSALS, (409, 403, 422), strict=True))
@@ -111,6 +113,7 @@ def _page(
         refused_form.forget_secrets()
     actor, stored, run = request.actor, item.stored, item.row.run
     effects = read_effects(actor.viewing_what_they_approve(), [run.pk])[run.pk]
+    refusal = services.refusal(actor, stored)
     context: dict[str, Any] = {
         "earlier_calls": earlier_calls(stored, effects),
         "effects": effects,
@@ -118,9 +121,14 @@ def _page(
         "run": run,
         "problem": problem,
         "refused_form": refused_form,
-        "refusal": services.refusal(actor, stored) if stored.is_open else None,
+        "refusal": refusal if stored.is_open else None,
         "may_object": "reject" in item.choices and not services.refusal(actor, stored, "reject"),
-        "has_voted": any(vote.approver.id == actor.id for vote in stored.votes),
+        "has_voted": any(
+            c.vote.approver.id == actor.id for r in item.requirements for c in r.votes
+        ),
+        "would_count_for": [] if refusal else would_count_for(stored, actor.principal.roles),
+        "shortage": Staff(actor.tenant).shortage(stored),
+        "earlier_edits": _earlier_edits(item),
         "may_view_run": allows(actor, Action.VIEW, stored.task, started_by=run.principal),
         "next_id": services.next_waiting(actor, item.row),
         "successor_id": _successor(item),
@@ -133,6 +141,17 @@ def _page(
         context["lead_up"] = lead_up(sight.events(run, list(events)), item.id)
     status = status_of(problem) if problem else 200
     return render(request, "approvals/request.html", context, status=status)
+
+
+def _earlier_edits(item: ShownRequest) -> list[ShownRequest]:
+    """The edits that led to this request's arguments, latest first."""
+    own = item.stored
+    if not own.round or own.request.kind != "approval" or item.is_withheld:
+        return []
+    edited = Request.objects.filter(run=item.row.run_id, status=RequestStatus.EDITED)
+    shown = show_in_full(own.tenant, list(edited))
+    earlier = (e for e in shown if e.stored.place == own.place and e.stored.round < own.round)
+    return sorted(earlier, key=lambda each: -each.stored.round)
 
 
 def _successor(item: ShownRequest) -> str | None:

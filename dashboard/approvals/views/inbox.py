@@ -6,6 +6,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.approvals import services
 from dashboard.approvals.shown import show
+from dashboard.approvals.staffing import understaffed
 from dashboard.tenancy.access import Action, allows_any
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.requests import RequestStatus
@@ -35,6 +36,7 @@ def inbox(request: ActorRequest) -> HttpResponse:
         "tab": tab,
         "items": show(actor, page.items),
         "next": page.next,
+        "understaffed": understaffed(actor) if tab != "history" else [],
         "is_approver": allows_any(actor, Action.APPROVE),
     }
     if tab == "mine" and not page.items:

@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 
 from dashboard.core.pages.text import exact, inert, label
 from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.support.money import shown_amounts
 
 # Below this, indentation leaves no room for the values, and JSON reads better.
 _MAX_DEPTH = 5
@@ -60,6 +61,8 @@ def fields(value: Json, schema: Json = None, depth: int = 0, show: Show = inert)
     if depth >= _MAX_DEPTH:
         return pretty_json(value, show)
     if isinstance(value, dict):
+        # Without a schema, nothing says that a number is in whole units of a currency.
+        value = value | shown_amounts(value, schema) if schema else value
         rows = (
             (show(text), fields(value[key], part_of(schema, "properties", key), depth + 1, show))
             for key, text in field_labels(value, schema).items()

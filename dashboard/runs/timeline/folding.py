@@ -218,7 +218,7 @@ class Folded:
         if outcome == "unknown":
             step.summary = wording.joined(step.summary, trace.reason)
         elif trace.details.get("confirmed"):
-            step.summary = wording.CONFIRMED
+            step.summary = wording.joined(wording.CONFIRMED, trace.details.get("reference"))
         step.tone = "accent" if outcome == "done" else "danger"
 
     def _mark_cut_short(self) -> None:

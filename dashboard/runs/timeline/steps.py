@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, TypeAlias
 
+from dashboard.core.pages.values import part_of
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.runs import TraceEvent
@@ -34,11 +35,13 @@ _CONTENT_TITLES: dict[HookPoint | None, str] = {
     HookPoint.TOOL_AFTER: "Result",
 }
 _SHOWN_ELSEWHERE = (
+    "amounts",
     "confirmed",
     "content",
     "cost_usd",
     "duration_ms",
     "guard",
+    "masked",
     "model",
     "number",
     "outcome",
@@ -112,7 +115,11 @@ class Step:
             if event.reason and event.reason not in self.summary:
                 facts["reason"] = event.reason
         facts |= self.details | {"cost": self.cost_usd}
-        if self.contents:
+        masked, amounts = part_of(facts, "masked"), part_of(facts, "amounts")
+        if isinstance(arguments := masked.get("arguments", facts.get("arguments")), dict):
+            facts["arguments"] = arguments | amounts
+        facts["fingerprints"] = masked.get("fingerprints")
+        if self.contents and not (masked or amounts):
             facts.pop("arguments", None)
         return {
             name: value

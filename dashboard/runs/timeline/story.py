@@ -100,7 +100,8 @@ def _waiting(requests: Sequence[ApprovalRequest], requirement: Requirement | Non
     requests = [each for each in requests if each.kind != "timer"]
     if times and not requests:
         return Story("Sleeping.", wakes_at=min(times))
-    who = " and ".join(sorted({request.approver_role or "a person" for request in requests}))
+    roles = (r.approver_roles or [r.approver_role or "a person"] for r in requests)
+    who = " and ".join(sorted({role for several in roles for role in several}))
     if len(requests) != 1:
         many = f"Waiting for {who} to answer {len(requests)} requests."
         return Story(many if requests else "Waiting for a person.")

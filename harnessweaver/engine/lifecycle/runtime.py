@@ -19,7 +19,7 @@ from harnessweaver.contract.threads import THREAD_HOLD
 from harnessweaver.engine.controls.components import Overrides
 from harnessweaver.engine.controls.plans import NO_PROFILES
 from harnessweaver.engine.lifecycle import children, family
-from harnessweaver.engine.lifecycle.answering import checked_edit
+from harnessweaver.engine.lifecycle.answering import checked_content
 from harnessweaver.engine.lifecycle.cancel import cancel_run, end_without_app
 from harnessweaver.engine.lifecycle.context import Context
 from harnessweaver.engine.lifecycle.culprits import crash_loop
@@ -237,7 +237,7 @@ class Runtime(Host):
             run_id,
             decision,
             now=self.clock.now(),
-            check_edit=partial(checked_edit, self),
+            check_content=partial(checked_content, self.store, self),
             acquire_for=None if self.draining else self.app,
         )
         if saved.is_open and saved.request.stage:

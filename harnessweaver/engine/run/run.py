@@ -1,10 +1,13 @@
 """A run while this process holds it."""
 
+from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.durable import Claim
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.contract.governance import TenantControls
+from harnessweaver.contract.masks import Masked
 from harnessweaver.engine.controls.enforcement import Controls
+from harnessweaver.engine.controls.masks import mask_arguments
 from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.run.calls import Calls
 from harnessweaver.engine.run.host import Host
@@ -55,6 +58,9 @@ class Run:
     @property
     def is_suspended(self) -> bool:
         return bool(self.requests.awaited) or self.is_holding
+
+    async def mask(self, arguments: JsonObject, redacted: JsonObject) -> Masked | None:
+        return await mask_arguments(arguments, redacted, self.env.tenant, self.host.fingerprint_key)
 
     async def admit(self, tool: str | None = None) -> None:
         """Take up what administrators have changed, and stop if the run may not go on now."""

@@ -95,7 +95,7 @@ class CallApproval:
             if self._is_an_edit:
                 await self._confirm_edit(call)
             if last is not None:
-                self._trace("continue", "approved")
+                self._trace("continue", "approved", **_rules_if_changed(last, requirements))
             return None
         if call_digest(call) in run.state.progress.rejected:
             return not_run(call, "ApprovalRejected", "This call was rejected earlier in this run.")
@@ -146,17 +146,27 @@ class CallApproval:
                 reason = "Middleware changed the call after it was approved."
                 raise self._run.controls.blocked(SOURCE, "approval_mismatch", reason, step=7)
 
-    def _trace(self, outcome: str, code: str, asker: Requirement | None = None) -> None:
+    def _trace(
+        self, outcome: str, code: str, asker: Requirement | None = None, **details: object
+    ) -> None:
         about: JsonObject = {"band": asker.band, "reason": asker.reason} if asker else {}
         self._run.timeline.add(
             TraceKind.OUTCOME,
             asker.source if asker else SOURCE,
-            {"step": 7, "place": self._step.place},
+            {"step": 7, "place": self._step.place, **details},
             hook=HookPoint.TOOL_BEFORE,
             outcome=outcome,
             code=code,
             **about,
         )
+
+
+def _rules_if_changed(asked: StoredRequest, met: list[Requirement]) -> JsonObject:
+    """After an edit or a new profile, the votes may have met other rules than the request names."""
+    if [each.key for each in met] == [each.key for each in asked.requirements]:
+        return {}
+    kept = {"source", "role", "quorum", "band", "distinct", "stage"}
+    return {"rules": [each.model_dump(mode="json", include=kept) for each in met]}
 
 
 def _agreed_call(stored: StoredRequest) -> ToolCall:

@@ -10,6 +10,7 @@ from harnessweaver.contract.errors import RunBlocked, ToolError
 from harnessweaver.contract.requests import StoredRequest, Vote, unmet
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.contract.totals import ShareState
+from harnessweaver.engine.controls.masks import for_the_timeline
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import CodeExited, describe
 from harnessweaver.engine.state.records import Attempt, Outcome
@@ -119,7 +120,12 @@ class Write:
         elif outcome is Outcome.FAILED or not self._record.open_attempts:
             self._totals.mark(ShareState.GIVEN_BACK)
         arguments = await run.controls.redacted(call.arguments)
-        details = {"tool": call.name, "arguments": arguments, "outcome": outcome.value}
+        kept = await run.mask(call.arguments, arguments)
+        schema = self._invocation.tool.offer.input_schema
+        details = {"tool": call.name, **for_the_timeline(arguments, kept, schema)}
+        if run.host.governed:
+            details["profiles"] = list(run.plan.spec.profile_versions)
+        details["outcome"] = outcome.value
         reason = why and f"{call.name} {why}"
         if said:
             reason = f"{reason}: {said}"

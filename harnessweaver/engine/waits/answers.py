@@ -22,9 +22,8 @@ from harnessweaver.engine.waits.kinds import KINDS, answers_to
 from harnessweaver.stores.port import PortStore
 from harnessweaver.support.jsonsafe import clean_text, to_json
 
-# Edited arguments once they are checked, and the same redacted.
-_Edit: TypeAlias = tuple[JsonObject | None, JsonObject | None]
-EditCheck: TypeAlias = Callable[[StoredRequest, JsonObject], Awaitable[_Edit]]
+# Checks an answer's edited arguments or result, and gives the fields of its vote that hold them.
+ContentCheck: TypeAlias = Callable[[StoredRequest, ApprovalDecision], Awaitable[JsonObject]]
 
 
 async def save_answer(
@@ -33,17 +32,18 @@ async def save_answer(
     decision: ApprovalDecision,
     *,
     now: datetime,
-    check_edit: EditCheck,
+    check_content: ContentCheck,
     separate_duties: bool = False,
     acquire_for: str | None = None,
 ) -> tuple[StoredRequest, Claim | None]:
     """If the answer settles the request, the run is queued, or claimed if it is of that app."""
-    edit: _Edit | None = None if decision.edited_args is not None else (None, None)
+    gives_reference = decision.decision == "happened" and decision.result is not None
+    content: JsonObject | None = None if gives_reference or decision.edited_args is not None else {}
 
     def answered(stored: StoredRequest) -> StoredRequest | None:
-        if edit is None or stored.is_due(now) or _refusal(stored, decision, separate_duties):
+        if content is None or stored.is_due(now) or _refusal(stored, decision, separate_duties):
             return None
-        vote = _vote(stored, decision, now, edit, separate_duties=separate_duties)
+        vote = _vote(stored, decision, now, content, separate_duties=separate_duties)
         return _with_vote(stored, vote, one_vote_closes=isinstance(store, PortStore))
 
     approval_id = decision.approval_id
@@ -63,8 +63,8 @@ async def save_answer(
             await pass_time(store, stored, now)
         elif refusal := _refusal(stored, decision, separate_duties):
             raise refusal
-        elif decision.edited_args is not None:
-            edit = await check_edit(stored, decision.edited_args)
+        elif content is None:
+            content = await check_content(stored, decision)
 
 
 def why_not(
@@ -170,7 +170,7 @@ def _vote(
     stored: StoredRequest,
     decision: ApprovalDecision,
     now: datetime,
-    edit: _Edit,
+    content: JsonObject,
     *,
     separate_duties: bool,
 ) -> Vote:
@@ -179,13 +179,11 @@ def _vote(
     if separate_duties and not stored.allow_self and approver.id == stored.requested_by:
         # Their edit may carry over to a request for a role, where it must not count.
         fields = {"counts_as": (), "stands_in_for": (), "is_requester": True}
-    edited, redacted = edit
     # A run that has ended can't use a result, and its content is no longer kept.
     gives_result = decision.decision in ("happened", "answer") and not stored.outlives_run
     fields |= {
         "reason": clean_text(decision.reason) if decision.reason else None,
-        "edited_args": edited,
-        "redacted_args": redacted,
+        **content,
         "result": to_json(decision.result) if gives_result else None,
     }
     return stored.vote_by(approver, decision.decision, now).model_copy(update=fields)

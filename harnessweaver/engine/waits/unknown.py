@@ -9,6 +9,7 @@ from harnessweaver.contract.errors import HarnessError, RunBlocked
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.controls.catalogue import Tool
+from harnessweaver.engine.controls.masks import for_the_timeline
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.records import CallRecord, Outcome
 from harnessweaver.engine.state.writes import CUT_SHORT, idempotency_key, note_write
@@ -53,7 +54,10 @@ class UnknownOutcome(Wait):
         cls, run: Run, record: CallRecord, stored: StoredRequest, decision: ApprovalDecision
     ) -> None:
         if stored.settled_as == "done":
-            details = {"arguments": stored.redacted_args, "outcome": Outcome.DONE.value}
+            details = for_the_timeline(stored.redacted_args, stored.masked, stored.input_schema)
+            if reference := stored.votes[-1].reference:
+                details["reference"] = reference
+            details["outcome"] = Outcome.DONE.value
             note_write(run.timeline, "side_effect", record, None, confirmed=True, **details)
 
     @classmethod

@@ -93,6 +93,8 @@ class Wait:
             "redacted_args": await redact(self.call.arguments) if self.call else None,
             "redacted_earlier_args": [await redact(c.arguments) for c in self.earlier_calls],
         }
+        if self.call:
+            redacted["masked"] = await run.mask(self.call.arguments, redacted["redacted_args"])
         # A checkpoint of the StateStore port waits for one request, so the next has to wait.
         others = run.host.has_port_only_store and (
             run.requests.open() or list(run.requests.awaited.values())
