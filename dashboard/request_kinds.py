@@ -80,7 +80,8 @@ UNKNOWN_OUTCOME = Kind(
             "Run it again",
             "retry",
             "Sent again",
-            "If the first attempt did go through, it happens twice.",
+            "It takes the same approvers as the call did. If the first attempt did go through, it "
+            "happens twice.",
         ),
         "stop": Choice(
             "Stop the run",

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from dashboard.audit.exports import CONTENT_TYPES, details_of
 from dashboard.audit.verification import verify_stored
-from dashboard.audit_viewer.download import download
+from dashboard.audit_viewer.download import download, download_side_effects
 from dashboard.audit_viewer.search import SearchForm, chain_for
 from dashboard.core.api.shapes import Paging, answers
 from dashboard.core.database import in_database
@@ -27,6 +27,12 @@ class Search(BaseModel):
     subject: str | None = Field(None, description="The action's first word, such as `approval`.")
     actor: str | None = None
     target: str | None = None
+    since: date | None = None
+    until: date | None = Field(None, description="Both days are UTC's, and included.")
+
+
+class SideEffectSearch(BaseModel):
+    q: str | None = Field(None, description="Text in the row, or a value behind a fingerprint.")
     since: date | None = None
     until: date | None = Field(None, description="Both days are UTC's, and included.")
 
@@ -81,6 +87,20 @@ async def export_audit(
     """Oldest first. Only an unfiltered JSONL export can be verified."""
     tenant = chain_for(request.actor, None)
     return await in_database(download, tenant, SearchForm(dict(wanted)), format)
+
+
+@router.get(
+    "/audit/side-effects",
+    response=answers(None),
+    openapi_extra={"responses": {200: {"content": _AS_FILE}}},
+)
+async def export_side_effects(
+    request: ActorRequest,
+    wanted: Query[SideEffectSearch],
+    format: Literal["jsonl", "csv"] = "jsonl",
+) -> StreamingHttpResponse:
+    """Each call of a tool that writes, with its outcome, its approvers and the rules it met."""
+    return download_side_effects(request.actor, SearchForm(dict(wanted)), format)
 
 
 @router.post("/audit/verify", response=answers(Verification))

@@ -12,7 +12,7 @@ from dashboard.audit.exports import CONTENT_TYPES, details_of
 from dashboard.audit.models import Entry
 from dashboard.audit.trail import INSTALLATION
 from dashboard.audit.verification import stored_head, verify_stored
-from dashboard.audit_viewer.download import download
+from dashboard.audit_viewer.download import download, download_side_effects
 from dashboard.audit_viewer.search import SearchForm, chain_for
 from dashboard.core.pages.values import part_of
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
@@ -47,6 +47,14 @@ def export(request: ActorRequest, file_format: str) -> StreamingHttpResponse:
     if file_format not in CONTENT_TYPES:
         raise Http404
     return download(tenant, SearchForm(request.GET), file_format)
+
+
+@signed_in
+@require_safe
+def export_side_effects(request: ActorRequest, file_format: str) -> StreamingHttpResponse:
+    if file_format not in CONTENT_TYPES:
+        raise Http404
+    return download_side_effects(request.actor, SearchForm(request.GET), file_format)
 
 
 @signed_in

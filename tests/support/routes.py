@@ -80,6 +80,7 @@ PAGES = {
     + post(MEMBERS, {"id": "{approval_id}", **APPROVE}),
     "audit": get(ADMINS) + get(GRANTED, {"chain": "acme"}),
     "audit-export": get(ADMINS) + get(GRANTED, {"chain": "acme"}),
+    "audit-side-effects": get(ADMINS),
     "audit-verify": post(GRANTED, {"chain": "acme"}),
     "pauses": get(ADMINS) + post(ADMINS, {"key": "tool:other"}),
     "spend": get(ADMINS),
@@ -181,6 +182,7 @@ API = {
     "list_understaffed": get(ADMINS),
     "search_audit": get(ADMINS),
     "export_audit": get(ADMINS),
+    "export_side_effects": get(ADMINS),
     "verify_audit": post(ADMINS),
 }
 

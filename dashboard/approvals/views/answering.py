@@ -126,6 +126,11 @@ def _page(
         "has_voted": any(
             c.vote.approver.id == actor.id for r in item.requirements for c in r.votes
         ),
+        "other_choices": {
+            answer: choice
+            for answer, choice in item.choices.items()
+            if refusal and answer != "reject" and not services.refusal(actor, stored, answer)
+        },
         "would_count_for": [] if refusal else would_count_for(stored, actor.principal.roles),
         "shortage": Staff(actor.tenant).shortage(stored),
         "earlier_edits": _earlier_edits(item),
