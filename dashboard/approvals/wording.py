@@ -10,7 +10,7 @@ from dashboard.core.pages.values import field_labels, scalar_text
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint, SideEffect
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
-from harnessweaver.support.money import format_amount, shown_amounts
+from harnessweaver.support.money import currency_of, format_amount, shown_amounts
 
 _NAME = re.compile(r"\{(\w+)\}")
 # A summary may put a currency's sign before an amount, which brings its own.
@@ -62,6 +62,11 @@ def sentence(stored: StoredRequest) -> str:
     labels = field_labels(arguments, stored.input_schema)
     short = [key for key in labels if _is_short(labels[key]) and _is_short(arguments[key])]
     values = arguments | amounts
+    for key in amounts:
+        # The amount says its currency itself, so "Amount USD" needn't.
+        code = (currency_of(key, arguments, stored.input_schema) or "").casefold()
+        words = [word for word in labels[key].split() if word.casefold() != code]
+        labels[key] = " ".join(words) or "amount"
     parts = [_argument(labels[key], values[key]) for key in short[:_NAMED_ARGUMENTS]]
     if not parts:
         return action(stored)

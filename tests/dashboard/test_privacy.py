@@ -179,10 +179,11 @@ def test_a_tool_loop_leaves_nothing_however_its_wait_ends(rig, ending):
     assert rig.left_behind() == {}
 
 
-def test_the_result_given_for_an_unknown_outcome_is_not_kept(rig):
+def test_the_result_given_for_an_unknown_outcome_is_kept_only_masked(rig):
     rig.load(tool_call("refund", **PAYMENT | {"usd": 5}), "Paid.", pays=crash)
     rig.queue()
-    assert rig.answer(rig.advance(), decision="happened", result="canary-receipt").ok
+    result = "Paid to canary-receipt@example.com"
+    assert rig.answer(rig.advance(), decision="happened", result=result).ok
     assert rig.left_behind() == {}
 
 

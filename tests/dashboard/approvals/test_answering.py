@@ -39,7 +39,7 @@ def test_a_request_says_who_asked_for_what_and_which_rule_held_it(desk, fiona):
     [asked] = desk.ask("Please refund my lamp")
     page = text_of(read(fiona, asked))
     for expected in (
-        "Issue refund with order ID A1042 and amount USD 250",
+        "Issue refund with order ID A1042 and amount $250.00",
         "Theo Teammate started the task refund",
         "High risk",
         "tools[issue_refund].approval",
@@ -143,8 +143,8 @@ def test_a_voter_can_still_reject(desk, fiona):
 def test_an_edit_shows_before_and_after_and_pays_the_new_amount(desk, fiona):
     [asked] = desk.ask()
     page = edit(fiona, asked, amount_usd=50)
-    assert "with order ID A1042 and amount USD 50" in text_of(page)
-    assert "Order ID A1042Unchanged Amount USD 25050" in text_of(page)
+    assert "with order ID A1042 and amount $50.00" in text_of(page)
+    assert "Order ID A1042Unchanged Amount USD $250.00$50.00" in text_of(page)
     desk.go_on()
     assert desk.paid == [50]
 

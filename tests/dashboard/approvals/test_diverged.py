@@ -39,7 +39,7 @@ def test_the_page_sets_both_calls_side_by_side_and_marks_what_differs(till, dive
     response = till.browser.get(f"/approvals/{diverged.pk}/")
     page = till.page(f"/approvals/{diverged.pk}/")
     assert "Earlier call New call" in page
-    assert "(differs) 20 21" in page
+    assert "(differs) $20.00 $21.00" in page
     assert response.text.count('class="differs"') == 1
     assert "Outcome Returned without an error" in page
     assert all(words in page for words in ("It is separate: go on", "Check again", "Stop the run"))

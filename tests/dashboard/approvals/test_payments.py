@@ -124,17 +124,18 @@ def test_a_request_that_too_few_could_answer_is_flagged_to_administrators(desk, 
     add_principal("acme", "requester", roles=["cfo"], allow=["approve"])
     [asked] = desk.ask("pay", task="invoice", by="requester")
     problem = "It needs 1 more person with the role cfo who may approve this task."
-    for path in ("/", "/approvals/", f"/approvals/{asked}/"):
+    for path in ("/", "/approvals/?show=open", f"/approvals/{asked}/"):
         assert problem in text_of(admin.client().get(path))
-    assert problem not in text_of(both.client().get("/approvals/"))
+    assert "Not enough people" in admin.client().get("/approvals/").text
+    assert "Not enough people" not in both.client().get("/approvals/").text
     listed = get(admin, "/api/v1/approvals/understaffed").json()["items"]
     assert listed == [{"approval_id": asked, "problem": problem}]
 
     approver("mia", "manager")
-    assert problem not in text_of(admin.client().get("/approvals/"))
+    assert problem not in text_of(admin.client().get("/"))
     # The only CFO now counts as the manager.
     answer(both, asked, "approve")
-    assert problem in text_of(admin.client().get("/approvals/"))
+    assert problem in text_of(admin.client().get("/"))
 
 
 def test_administrators_are_mailed_about_it(desk, mia, settings, monkeypatch):
