@@ -21,6 +21,7 @@ from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.masks import Masked
 from harnessweaver.contract.requests import RequestStatus, Requirement, StoredRequest
 from harnessweaver.contract.tools import ToolCall
+from harnessweaver.contract.totals import TotalReading
 from harnessweaver.engine import answers_to
 
 router = Router(tags=["Approvals"])
@@ -50,6 +51,7 @@ class RequestView(ApprovalRequest):
     )
     question: str | None = Field(description="For the kind `question`, until its run ends.")
     answer_schema: JsonObject | None = Field(description="What a question's `result` must fit.")
+    totals: tuple[TotalReading, ...] = Field(description="Where the call would leave each total.")
     approver_roles: tuple[str, ...] = Field(description="Who is waited for, if several roles are.")
     stage: int | None = Field(description="Which stage's turn it is, from 1, if there are stages.")
     demands: tuple[Requirement, ...] = Field(description="The controls that asked for a person.")

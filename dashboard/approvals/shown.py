@@ -101,6 +101,12 @@ class ShownRequest:
         return chain_of(self.stored, self.votes)
 
     @property
+    def wanted_roles(self) -> str:
+        return (
+            ", ".join(self.stored.request.approver_roles) or self.stored.request.approver_role or ""
+        )
+
+    @property
     def stage_count(self) -> int:
         return sum(each.stage is not None for each in self.stored.requirements)
 

@@ -18,12 +18,11 @@ from dashboard.store import reads
 from dashboard.tenancy.access import Actor
 from harnessweaver.contract.approvals import Answer
 from harnessweaver.contract.base import Frozen, JsonObject
-from harnessweaver.contract.masks import Fingerprint, Masked
+from harnessweaver.contract.masks import Fingerprint
 from harnessweaver.contract.requests import Requirement, StoredRequest, Vote
 from harnessweaver.contract.runs import TraceEvent
 from harnessweaver.contract.tally import Tally
 from harnessweaver.support.masking import fingerprint
-from harnessweaver.support.money import shown_amounts
 
 _RUNS_AT_ONCE = 200
 
@@ -150,10 +149,13 @@ def _described(
     tally = Tally(requirements, last.votes if last else ())
     # A vote that is carried over to a later request is listed once.
     outcome_votes = {(v.approver.id, v.at, v.decision): v for s in doubts for v in s.votes}
-    content = {} if is_withheld else _content(effect, noted, asked)
+    shown = Effect(outcome=effect.outcome) if is_withheld else effect
     return SideEffect(
         **effect.model_dump(include={"at", "tool", "outcome", "key"}),
-        **{"amount": None, "arguments": None, "fingerprints": (), "reference": None, **content},
+        amount=next(iter(shown.amounts.values()), None),
+        arguments=shown.masked.arguments if shown.masked else shown.arguments,
+        fingerprints=shown.masked.fingerprints if shown.masked else (),
+        reference=shown.reference,
         withheld=is_withheld,
         requester=run.principal,
         started_at=run.created_at,
@@ -179,22 +181,6 @@ def _described(
         task_version=run.task_version,
         run_id=run.pk,
     )
-
-
-def _content(effect: Effect, noted: JsonObject, asked: Sequence[StoredRequest]) -> JsonObject:
-    doubt = next((s for s in reversed(asked) if s.request.kind == "unknown_outcome"), None)
-    arguments, amounts = effect.arguments, noted.get("amounts", {})
-    masked = Masked.model_validate(noted["masked"]) if "masked" in noted else None
-    if doubt is not None and "arguments" not in noted:
-        # The note of a call that a crash cut short has no arguments, but its request does.
-        arguments, masked = doubt.redacted_args, doubt.masked
-        amounts = shown_amounts(arguments or {}, doubt.input_schema)
-    return {
-        "amount": next(iter(amounts.values()), None),
-        "arguments": masked.arguments if masked else arguments,
-        "fingerprints": masked.fingerprints if masked else (),
-        "reference": doubt.votes[-1].reference if doubt and doubt.votes else None,
-    }
 
 
 def _cell(value: Any) -> str:

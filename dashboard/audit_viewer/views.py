@@ -14,7 +14,7 @@ from dashboard.audit.trail import INSTALLATION
 from dashboard.audit.verification import stored_head, verify_stored
 from dashboard.audit_viewer.download import download, download_side_effects
 from dashboard.audit_viewer.search import SearchForm, chain_for
-from dashboard.core.pages.values import part_of
+from dashboard.core.pages.values import fingerprint_lines, part_of
 from dashboard.tenancy.actors import ActorRequest, display_names, signed_in
 from harnessweaver.contract.base import Json, JsonObject
 
@@ -77,7 +77,7 @@ def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:
     if entry.action == ERASURE and isinstance(details, dict):
         details = {"entries_changed": len(details.get("erased", ()))}
     if entry.action.startswith("approval.") and isinstance(details, dict):
-        details = _with_amounts(details)
+        details = _readable_answer(details)
     is_person = entry.action.startswith(("principal.", "account.", "tenant.entered"))
     return {
         "entry": entry,
@@ -89,14 +89,20 @@ def _row(entry: Entry, names: dict[str, str]) -> dict[str, object]:
     }
 
 
-def _with_amounts(details: JsonObject) -> JsonObject:
-    """An answer's entry has its amounts as numbers, and beside them as the approver read them."""
+def _readable_answer(details: JsonObject) -> JsonObject:
+    """With its amounts as the approver read them, and its short lists on a line each."""
     shown, amounts = dict(details), part_of(details, "amounts")
     shown.pop("amounts", None)
     for side in ("before", "after"):
         if isinstance(shown.get(side), dict):
             own = side if details.get("decision") == "edit" else "before"
             shown[side] = shown[side] | part_of(amounts, own)
+    for name in ("changed", "stages"):
+        if isinstance(shown.get(name), list):
+            shown[name] = ", ".join(map(str, shown[name]))
+    # A row that was tampered with may hold anything, and is then shown as it is.
+    with suppress(AttributeError, KeyError, TypeError):
+        shown["fingerprints"] = {k: fingerprint_lines(v) for k, v in shown["fingerprints"].items()}
     return shown
 
 

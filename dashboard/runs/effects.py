@@ -19,10 +19,11 @@ from dashboard.store import payloads, reads
 from dashboard.store.shorthand import spellings_of
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.base import Frozen, JsonObject
+from harnessweaver.contract.masks import Masked
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import TraceEvent
 from harnessweaver.engine import NotedWrite, noted_writes
-from harnessweaver.support.money import shown_amount
+from harnessweaver.support.money import shown_amounts
 
 EffectOutcome: TypeAlias = Literal["done", "failed", "unknown"]
 
@@ -35,6 +36,8 @@ class Effect(Frozen):
     arguments: JsonObject | None = Field(
         None, description="Redacted. Null where they are withheld."
     )
+    masked: Masked | None = Field(None, description="The same with masks, if any were redacted.")
+    amounts: dict[str, str] = Field({}, description="Those that are money, as people read them.")
     amount: str | None = Field(None, description="The first argument that is money: `$7.00`.")
     key: str | None = Field(None, description="The idempotency key under which it was made.")
     at: AwareDatetime | None = Field(None, description="When its latest attempt ended.")
@@ -42,6 +45,11 @@ class Effect(Frozen):
     place: str | None = Field(None, description="The place on this run's timeline that led to it.")
     approval_id: str | None = Field(None, description="The open request that asks what happened.")
     settled_by: str | None = Field(None, description="The person who said what happened.")
+    reference: str | None = Field(None, description="What they gave as its result, masked.")
+
+    @property
+    def shown_arguments(self) -> JsonObject:
+        return (self.masked.arguments if self.masked else self.arguments or {}) | self.amounts
 
 
 def read_effects(reader: Actor, run_ids: Collection[str]) -> dict[str, list[Effect]]:
@@ -53,7 +61,7 @@ def read_effects(reader: Actor, run_ids: Collection[str]) -> dict[str, list[Effe
         for run_id, app in Run.objects.filter(pk__in=writers).values_list("pk", "app"):
             effects[run_id] = [
                 each.model_copy(
-                    update={"arguments": None}
+                    update={"arguments": None, "masked": None, "amounts": {}, "reference": None}
                     if run_id in withheld
                     else {"amount": _amount(app, each)}
                 )
@@ -106,26 +114,30 @@ def own_effects(run_id: str, notes: list[TraceEvent]) -> list[Effect]:
 
 
 def _effect(run_id: str, place: str, write: NotedWrite, question: StoredRequest | None) -> Effect:
-    known = {
+    known: JsonObject = {
         "tool": write.tool,
         "outcome": write.outcome.value,
-        # The note of a write that a crash cut short has none.
-        "arguments": question.redacted_args
-        if question and write.arguments is None
-        else write.arguments,
+        "arguments": write.arguments,
+        "masked": write.masked,
+        "amounts": write.amounts or {},
         "key": write.key,
         "at": write.at,
     }
+    if question is not None and write.arguments is None:
+        # The note of a write that a crash cut short has none.
+        known |= {"arguments": question.redacted_args, "masked": question.masked}
+        known["amounts"] = shown_amounts(question.redacted_args or {}, question.input_schema)
     if question is not None and question.is_open:
         known["approval_id"] = question.request.approval_id
     # After "it did not go through", a retry of the run may have made the call anew.
     elif question and (said := question.settled_as) and write.outcome in ("unknown", said):
-        known |= {"outcome": said, "settled_by": question.votes[-1].approver.id}
+        vote = question.votes[-1]
+        known |= {"outcome": said, "settled_by": vote.approver.id, "reference": vote.reference}
     return Effect.model_validate({**known, "run_id": run_id, "place": place})
 
 
 def _amount(app: str, effect: Effect) -> str | None:
     runtime, arguments = runtime_for(app), effect.arguments or {}
     tool = runtime.spec.manifests.get(effect.tool or "") if runtime else None
-    amounts = (shown_amount(name, arguments, tool and tool.spec.input_schema) for name in arguments)
-    return next(filter(None, amounts), None)
+    amounts = effect.amounts or shown_amounts(arguments, tool and tool.spec.input_schema)
+    return next(iter(amounts.values()), None)

@@ -35,6 +35,7 @@ class Case(Frozen):
     code: str | None = None
     step: int | None = None
     approver_role: str | None = None
+    stages: tuple[str | None, ...] | None = None
 
     @field_validator("principal", mode="before")
     @classmethod
@@ -60,6 +61,12 @@ class Outcome(Frozen):
     verdict: ToolVerdict
 
 
+def _in_words(value: object) -> str:
+    if isinstance(value, tuple):
+        value = " then ".join(role or "any approver" for role in value)
+    return str(value or "none")
+
+
 class CaseFile:
     def __init__(self, path: Path) -> None:
         self._document = read_yaml(path).under("cases")
@@ -77,9 +84,10 @@ class CaseFile:
 
     def outcome(self, index: int, verdict: ToolVerdict) -> Outcome:
         case = self.cases[index]
-        details = case.model_dump(include={"code", "step", "approver_role"}, exclude_none=True)
+        compared = {"code", "step", "approver_role", "stages"}
+        details = case.model_dump(include=compared, exclude_none=True)
         differences = tuple(
-            f"expected {name} {wanted}, got {getattr(verdict, name) or 'none'}"
+            f"expected {name} {_in_words(wanted)}, got {_in_words(getattr(verdict, name))}"
             for name, wanted in {"decision": case.expect, **details}.items()
             if getattr(verdict, name) != wanted
         )

@@ -307,7 +307,9 @@ class StoredRequest(Frozen):
     def with_masks(self) -> Self:
         """For people to read: where arguments have been redacted, their masked form."""
         request, call = self.request, self.request.call
-        if call and self.masked and call.arguments == self.redacted_args:
+        # Earlier calls have no masked form, and beside one the same value would seem to differ.
+        is_compared = bool(request.earlier_calls)
+        if call and self.masked and call.arguments == self.redacted_args and not is_compared:
             call = call.model_copy(update={"arguments": self.masked.arguments})
             request = request.model_copy(update={"call": call})
         votes = tuple(

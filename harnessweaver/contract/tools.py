@@ -63,6 +63,8 @@ class ToolVerdict(Frozen):
     code: str | None = None
     reason: str = ""
     approver_role: str | None = None
+    # The role of each stage that applies, in order. None is any approver.
+    stages: tuple[str | None, ...] = Field(default=(), exclude_if=lambda stages: not stages)
 
 
 class SandboxLimits(Frozen):

@@ -13,7 +13,7 @@ from harnessweaver.contract.errors import HarnessError, InternalError, ProviderE
 from harnessweaver.contract.guards import GuardResult
 from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.ports import Memory, ModelProvider
-from harnessweaver.contract.requests import RequestStatus, StoredRequest, Vote
+from harnessweaver.contract.requests import RequestStatus, Requirement, StoredRequest, Vote
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.threads import Placeholder, StoredThread
 from harnessweaver.contract.tools import ToolCall
@@ -214,10 +214,7 @@ class Playback:
             return None
         # A role or quorum that is new was never put to anyone.
         asked = record.value_of("asked") or ()
-        if stored.round == 0 and not all(
-            any(each.role in (None, role) and each.quorum <= quorum for role, quorum in asked)
-            for each in stored.requirements
-        ):
+        if stored.round == 0 and not _was_asked(stored.requirements, asked):
             return None
         entry, now = answers.popleft(), stored.request.requested_at
         changes = {"revision": stored.revision + 1, "resolved_at": now}
@@ -233,6 +230,20 @@ class Playback:
         votes = [last.model_copy(update={"approver": Principal(id=f"#{n}")}) for n in range(others)]
         changes |= {"status": Approval.answers[decision.decision], "votes": (*votes, last)}
         return stored.model_copy(update=changes)
+
+
+def _was_asked(
+    requirements: Sequence[Requirement], asked: Sequence[tuple[str | None, int]]
+) -> bool:
+    """Whether the roles and quorums that were recorded take as many people as these do."""
+    for each in requirements:
+        quorums = [quorum for role, quorum in asked if each.role in (None, role)]
+        # One control's stages each need people of their own.
+        alike = (r for r in requirements if r.source == each.source and each.role in (None, r.role))
+        needed = sum(other.quorum for other in alike)
+        if needed > (sum(quorums) if each.stage else max(quorums, default=0)):
+            return False
+    return True
 
 
 def _with_implied_calls(rows: Sequence[JournalEntry]) -> Iterator[JournalEntry]:

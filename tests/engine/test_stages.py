@@ -84,6 +84,12 @@ async def test_an_edit_evaluates_each_condition_again(usd, edited, then):
     assert desk.paid == ([] if then else [edited])
 
 
+async def test_authorize_names_the_stages_that_apply():
+    harness = Payments({"stages": CHAIN}).harness
+    verdicts = [await harness.authorize("refund", {"usd": usd}) for usd in (5, 15_000)]
+    assert [each.stages for each in verdicts] == [("manager",), ("manager", "cfo")]
+
+
 async def test_a_condition_that_cannot_be_evaluated_applies():
     desk = Payments({"stages": [{"approver_role": "cfo", "when": "args.eur > 5"}]})
     assert (await desk.run()).approval.approver_role == "cfo"

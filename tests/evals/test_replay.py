@@ -67,6 +67,16 @@ async def test_a_new_rule_is_the_first_decision_that_differs(effect, verdict, fi
     assert next(step.replayed for step in report.steps if step.differs) == first
 
 
+async def test_stages_are_replayed_and_a_further_one_needs_approval():
+    def staged(count):
+        return rule("require_approval", stages=[{"approver_role": "finance"}] * count)
+
+    desk = recorded(tool_call("refund", usd=50), "Done.", policy=staged(2))
+    done = await desk.answer(await desk.answer(await desk.run()), by=SECOND)
+    assert (await replay(desk, done)).verdict == "same"
+    assert (await replay(desk, done, policy=staged(3))).verdict == "needs_approval"
+
+
 async def test_an_answer_does_not_stand_for_a_role_that_was_never_asked():
     desk = recorded(tool_call("refund", usd=500), "Done.")
     done = await desk.answer(await desk.run())

@@ -24,6 +24,17 @@ def governed(app, tenant=None):
     return spec_from_mapping(app).with_stored(StoredProfiles(BASELINE, profile))
 
 
+def test_a_tenant_may_ask_for_stages_and_distinct_approvers_but_not_waive_them():
+    app = {"tasks": {"t": {"approvals": {"distinct_approvers": False}}}}
+    rule = "{id: big, when: 'true', effect: require_approval, stages: [{approver_role: cfo}]}"
+    spec = governed(app, f"approvals: {{distinct_approvers: true}}\npolicy: {{rules: [{rule}]}}")
+    assert spec.policy.rules[-1].stages[0].approver_role == "cfo"
+    assert spec.approvals.distinct_approvers is spec.tasks["t"].approvals.distinct_approvers is True
+    for loosening in ("distinct_approvers: false", "stages: [{approver_role: intern}]"):
+        with pytest.raises(LockViolation):
+            governed(app, f"approvals: {{{loosening}}}")
+
+
 def test_the_baseline_applies_unasked_and_the_tenant_comes_last():
     spec = governed(
         {"guardrails": {"input": ["secrets.scan"]}}, "guardrails: {input: [secrets.scan]}"

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
@@ -41,6 +41,12 @@ def scalar_text(value: Json) -> str:
     if isinstance(value, bool):
         return "Yes" if value else "No"
     return str(value)
+
+
+def fingerprint_lines(fingerprints: Iterable[JsonObject]) -> str | None:
+    """Stored fingerprints, one to a line."""
+    lines = (f"{each['field']}: {each['masked']} · {each['fingerprint']}" for each in fingerprints)
+    return "\n".join(lines) or None
 
 
 def pretty_json(value: Json, show: Show = exact) -> SafeString:

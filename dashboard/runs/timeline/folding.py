@@ -196,6 +196,8 @@ class Folded:
         title = REQUEST_KINDS[name].step.format(what=details.get("tool", "the answer"))
         step = self._begin("wait", details.get("approval_id"), title)
         step.summary, step.details["kind"] = f"Waiting for {details.get('role', 'a person')}", name
+        if len(stages := details.get("stages", ())) > 1:
+            step.summary = f"Waiting for {', then '.join(role or 'a person' for role in stages)}"
         if REQUEST_KINDS[name] is TIMER:
             step.summary = trace.reason or "Sleeping"
 
@@ -204,7 +206,8 @@ class Folded:
         decision = trace.details["decision"]
         kinds = (_kind_of(step), *REQUEST_KINDS.values())
         choice = next(kind.choices[decision] for kind in kinds if decision in kind.choices)
-        approver = self._name_of(str(trace.details.get("approver")))
+        votes = [*trace.details.get("earlier_votes", ()), trace.details]
+        approver = ", then ".join(self._name_of(str(vote.get("approver"))) for vote in votes)
         step.summary = wording.joined(f"{choice.given} by {approver}", trace.reason)
         step.tone = "danger" if choice.is_refusal else "ok"
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, TypeAlias
 
-from dashboard.core.pages.values import part_of
+from dashboard.core.pages.values import fingerprint_lines, part_of
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.runs import TraceEvent
@@ -40,12 +40,14 @@ _SHOWN_ELSEWHERE = (
     "content",
     "cost_usd",
     "duration_ms",
+    "earlier_votes",
     "guard",
     "masked",
     "model",
     "number",
     "outcome",
     "place",
+    "stages",
     "step",
     "tool",
     "tools",
@@ -118,7 +120,7 @@ class Step:
         masked, amounts = part_of(facts, "masked"), part_of(facts, "amounts")
         if isinstance(arguments := masked.get("arguments", facts.get("arguments")), dict):
             facts["arguments"] = arguments | amounts
-        facts["fingerprints"] = masked.get("fingerprints")
+        facts["fingerprints"] = fingerprint_lines(masked.get("fingerprints", ()))
         if self.contents and not (masked or amounts):
             facts.pop("arguments", None)
         return {

@@ -50,4 +50,5 @@ async def authorize(
         code="approval_required",
         reason="; ".join(each.reason for each in requirements),
         approver_role=next((each.role for each in requirements if each.role), None),
+        stages=tuple(each.role for each in requirements if each.stage),
     )

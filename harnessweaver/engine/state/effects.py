@@ -19,6 +19,9 @@ class NotedWrite:
     tool: str | None = None
     # As the redacting guards left them.
     arguments: JsonObject | None = None
+    masked: JsonObject | None = None
+    # Those that are money, as people read them. An earlier release noted none.
+    amounts: JsonObject | None = None
     key: str | None = None
 
 
@@ -36,5 +39,7 @@ def noted_writes(trace: Iterable[TraceEvent]) -> dict[str, NotedWrite]:
             write.outcome, write.at = outcome, at
         write.tool = note.get("tool", write.tool)
         write.arguments = note.get("arguments", write.arguments)
+        write.masked = note.get("masked", write.masked)
+        write.amounts = note.get("amounts", write.amounts)
         write.key = note.get("key", write.key)
     return writes

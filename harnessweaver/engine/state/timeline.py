@@ -48,13 +48,15 @@ class Timeline:
 
     def note_request(self, stored: StoredRequest) -> None:
         request = stored.request
-        details = {
+        details: JsonObject = {
             "place": stored.place,
             "approval_id": request.approval_id,
             "tool": request.call.name if request.call else None,
             "role": request.approver_role,
             "kind": request.kind,
         }
+        if request.stage:
+            details["stages"] = [each.role for each in stored.tally().unmet if each.stage]
         self.note("approval_requested", details, hook=stored.hook, reason=request.reason)
 
     def add(

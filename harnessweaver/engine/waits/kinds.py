@@ -1,6 +1,7 @@
 """Every kind of wait, and how a pass takes up the answers that came while its run waited."""
 
 from harnessweaver.contract.approvals import Answer, ApprovalDecision, RequestKind
+from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.enums import HookPoint
 from harnessweaver.contract.hooks import ApprovalResolvedEvent
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
@@ -45,7 +46,7 @@ async def _take_up(
 ) -> None:
     request, journal = stored.request, run.state.journal
     part = f"answered{request.approval_id}"
-    details = {"place": record.place, "approval_id": request.approval_id}
+    details: JsonObject = {"place": record.place, "approval_id": request.approval_id}
     if decision is None:
         journal.add_part(record, part, "expired")
         run.timeline.note("approval_expired", details)
@@ -55,6 +56,8 @@ async def _take_up(
         decision = decision.model_copy(update={"result": None})
     waited = (stored.resolved_at or request.requested_at) - request.requested_at
     details |= {"decision": decision.decision, "approver": decision.approver.id}
+    if before := [vote for vote in stored.votes[:-1] if vote.decision == decision.decision]:
+        details["earlier_votes"] = [{"approver": vote.approver.id} for vote in before]
     run.timeline.hook(
         HookPoint.APPROVAL_RESOLVED,
         {**details, "waited_ms": round(waited.total_seconds() * 1000)},

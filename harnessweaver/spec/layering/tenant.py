@@ -12,6 +12,7 @@ from harnessweaver.spec.model import shape
 from harnessweaver.spec.model.sections import CEL_ENGINES, Sections
 from harnessweaver.support.problems import KeyPath, Problem, refusal
 
+_DISTINCT = ("approvals", "distinct_approvers")
 _ALLOWED: list[KeyPath] = [
     ("guardrails",),
     ("policy", "rules"),
@@ -20,7 +21,7 @@ _ALLOWED: list[KeyPath] = [
 ]
 _RULE = (
     "a tenant's profile can only add guards, add deny and require_approval rules, add totals, "
-    "and lower budgets"
+    "set distinct_approvers, and lower budgets"
 )
 
 
@@ -39,6 +40,10 @@ def tighten(tree: Tree, layer: Layer) -> None:
         raise refusal([own.problem(("policy", "rules"), message)])
     tree.apply(layer, only=("guardrails", "policy", "tools"))
     _keep_default_effect(tree, earlier)
+    if wanted.approvals.distinct_approvers:
+        of_tasks = (("tasks", task, *_DISTINCT) for task in tree.get(("tasks",)) or ())
+        for path in (_DISTINCT, *(path for path in of_tasks if tree.get(path) is not None)):
+            tree.put(path, True, own.mark(_DISTINCT))
     for name in Budget.model_fields:
         if getattr(wanted.budgets.per_run, name) is not None:
             _lower(tree, name, own.get((*PER_RUN, name)), own.mark((*PER_RUN, name)))
@@ -52,6 +57,7 @@ def _loosenings(own: Tree, layer: Layer) -> Iterator[Problem]:
         yield mark.problem(path, f"this can't be unset: {_RULE}")
     for path, value in own.leaves().items():
         is_allowed = any(shape.covers(pattern, path) for pattern in _ALLOWED)
+        is_allowed |= path == _DISTINCT and value is True
         allows = len(path) == 4 and (path[0], path[3], value) in (
             ("policy", "effect", PolicyEffect.ALLOW),
             ("guardrails", "action", GuardAction.ALLOW),

@@ -10,6 +10,7 @@ cases:
     args: {invoice: T1, vendor: Initech, amount: 15000, currency: USD}
     expect: require_approval
     approver_role: manager
+    stages: [manager, cfo]
   - id: another-account-needs-the-manager
     tool: pay_invoice
     args: {invoice: T1, vendor: Initech, amount: 5, currency: EUR, iban: DE89370400440532013000}

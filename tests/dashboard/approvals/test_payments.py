@@ -97,6 +97,9 @@ def test_each_stage_is_asked_in_turn_and_the_page_shows_the_chain(desk, mia, cle
     answer(cleo, asked, "approve")
     assert desk.go_on().ok
     assert desk.paid == [["ana@acme.example", 12_000]]
+    page = text_of(owner().client().get(f"/runs/{desk.run_id}/"))
+    for expected in ("Approved by Mia, then Cleo", "DE89 … 3000", "€12,000.00"):
+        assert expected in page
     votes = get(cleo, f"/api/v1/approvals/{asked}").json()["votes"]
     assert [(vote["approver"], vote["stages"]) for vote in votes] == [("mia", [1]), ("cleo", [2])]
 
