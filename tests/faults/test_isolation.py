@@ -79,8 +79,9 @@ def test_of_a_parent_and_the_child_that_ends_its_workers_the_child_fails(tmp_pat
         assert desk.wait_for(parent, "completed")["output"] == "crash_loop"
 
 
-def test_code_that_blocks_the_loop_ends_and_is_named(tmp_path, database_url):
-    with troubled_desk(tmp_path, database_url, workers=2) as desk:
+@pytest.mark.postgres
+def test_code_that_blocks_the_loop_ends_and_is_named(tmp_path, postgres):
+    with troubled_desk(tmp_path, postgres.create_database(), workers=2) as desk:
         neighbour = desk.start("direct-beside-5", held_in="pay")
 
         for_a_while = desk.start("blocks-a-3")
@@ -98,12 +99,19 @@ def test_code_that_blocks_the_loop_ends_and_is_named(tmp_path, database_url):
         desk.wait_for(neighbour, "completed")
         assert desk.calls("direct-beside-5").count("pay") == 1
 
+        unseen = desk.start("holds_the_interpreter-c-4")
+        wait_until(lambda: desk.has_ended(unseen), "the workers to stop taking it from each other")
+        run = desk.clerk.get(f"runs/{unseen}").json()
+        assert run["cause"] in (None, "crash_loop")
+        assert "blocked the event loop" in notes_of(desk, unseen, "recovered")[0]
+        assert desk.calls("holds_the_interpreter-c-4").count("pay") == (run["cause"] is None)
+
 
 def test_a_hung_thread_does_not_outlast_the_drain(tmp_path, database_url):
     with troubled_desk(tmp_path, database_url) as desk:
-        orders = ["hangs_in_step-a-0", "hangs_in_tool-a-0"]
-        in_step, in_tool = map(desk.start, orders)
-        wait_until(lambda: all(map(desk.calls, orders)), "both to hang")
+        orders = ["hangs_in_step-a-0", "hangs_in_own_thread-a-0", "hangs_in_tool-a-0"]
+        in_step, in_own_thread, in_tool = map(desk.start, orders)
+        wait_until(lambda: all(map(desk.calls, orders)), "all to hang")
 
         desk.hosts[0].popen.terminate()
 
@@ -111,5 +119,6 @@ def test_a_hung_thread_does_not_outlast_the_drain(tmp_path, database_url):
         (desk.world.folder / "mended").touch()
         desk.hosts[0].start()
         desk.wait_for(in_step, "completed")
+        desk.wait_for(in_own_thread, "completed")
         assert desk.wait_for(in_tool, "awaiting_approval")["approval"]["kind"] == "unknown_outcome"
         assert not notes_of(desk, in_step, "recovered")

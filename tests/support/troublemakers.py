@@ -4,11 +4,13 @@ Each misbehaves only while the file `mended` is missing from the world's folder.
 """
 
 import asyncio
+import ctypes
 import os
 import threading
 import time
+from contextlib import suppress
 
-from benchmarks.chaos_desk import World, only_pay, task
+from benchmarks.chaos_desk import World, amount_of, only_pay, task
 
 
 def _is_broken():
@@ -37,9 +39,17 @@ async def lingers(s, order):
 async def blocks(s, order):
     """The order's amount is for how many seconds."""
     World().log(order, "block")
-    if _is_broken():
-        time.sleep(int(order.rpartition("-")[2]))
+    until = time.monotonic() + amount_of(order)
+    while time.monotonic() < until:
+        with suppress(Exception):
+            time.sleep(0.1)
     return "woke"
+
+
+async def holds_the_interpreter(s, order):
+    """As a C extension may: no other thread runs meanwhile, so the watchdog sees nothing."""
+    ctypes.PyDLL(None).sleep(amount_of(order))
+    return await only_pay(s, order)
 
 
 def hang(order):
@@ -51,6 +61,10 @@ def hang(order):
 
 async def hangs_in_step(s, order):
     return await s.step("hang", hang, order)
+
+
+async def hangs_in_own_thread(s, order):
+    return await asyncio.to_thread(hang, order)
 
 
 async def hangs_in_tool(s, order):
@@ -71,5 +85,8 @@ TASKS = {
         {"use": "session", "handler": f"{__name__}:{handler.__name__}"},
         tools=["look", "pay", "hang"],
     )
-    for handler in (exits, parent_of_exits, lingers, blocks, hangs_in_step, hangs_in_tool)
+    for handler in (
+        *(exits, parent_of_exits, lingers, blocks, holds_the_interpreter),
+        *(hangs_in_step, hangs_in_own_thread, hangs_in_tool),
+    )
 }

@@ -11,6 +11,7 @@ from types import FrameType
 
 from harnessweaver.contract.errors import InternalError
 from harnessweaver.engine.run.step import current_scope
+from harnessweaver.engine.state.branches import current_branch
 from harnessweaver.engine.state.halts import logger
 
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -35,7 +36,8 @@ def report_blocking(frame: FrameType | None, seconds: float, *, stop: bool) -> N
     With `stop` it fails that code's run, and raises through the code.
     """
     place = _place_of(frame)
-    if (scope := current_scope.get()) is None:
+    # A task that a run once started, such as a connection's, may have outlived that run.
+    if (scope := current_scope.get()) is None or scope.run not in scope.run.host.leases.active:
         if not stop:
             logger.warning("Code at %s is blocking the event loop, and with it every run.", place)
         return
@@ -43,9 +45,12 @@ def report_blocking(frame: FrameType | None, seconds: float, *, stop: bool) -> N
     said = f"Code at {place} blocked the event loop for over {seconds:.3g} s"
     if stop:
         message = f"{said}, and was stopped. {_ADVICE}."
-        run.state.stop(InternalError(message, code="loop_blocked", retryable=True))
-        # No `except Exception` swallows this, and the engine keeps it from ending the process.
-        raise SystemExit
+        halt = run.state.stop(InternalError(message, code="loop_blocked", retryable=True))
+        # No `except Exception` swallows a SystemExit, but only in the tasks of a pass does the
+        # engine keep one from ending the process.
+        branch = current_branch.get()
+        is_in_pass = branch is not None and branch.tree.is_tracked and asyncio.current_task()
+        raise SystemExit if is_in_pass else halt
     logger.warning("Run %s: %s.", run.id, said)
     # The interrupted code may be in the middle of changing the timeline.
     note = partial(run.timeline.note, "loop_blocked", reason=f"{said}. {_ADVICE}")

@@ -106,7 +106,8 @@ def _note_start(run: Run) -> None:
     if progress.started_at is None:
         progress.started_at = run.host.clock.now().isoformat()
     elif run.state.stored.record.status == RunStatus.RUNNING:
-        run.timeline.note("recovered", reason="The process that held this run stopped")
+        reason = "The process that held this run stopped, or some code blocked the event loop there"
+        run.timeline.note("recovered", reason=reason)
     run.timeline.event("status", RunStatus.RUNNING)
 
 
