@@ -13,7 +13,8 @@ from dashboard.core.safeguards import UNKNOWN_HOST
 from dashboard.core.served import runtime_for
 from dashboard.gateway.exchange import Exchange
 from dashboard.gateway.refusals import Refusal, unauthorized
-from dashboard.gateway.runner import GatewayRunner
+from dashboard.gateway.runner import SHARED_THREAD, GatewayRunner
+from dashboard.gateway.shared_threads import Sharers
 from dashboard.live.origin import is_trusted_origin
 from dashboard.tenancy.access import Action, Actor, require
 from dashboard.tenancy.actors import actor_for_key
@@ -54,6 +55,11 @@ class Caller:
         actor = self.actor
         return [self.runtime.app, actor.tenant, actor.id, self.task, self.thread, self.end_user]
 
+    @property
+    def sharers(self) -> Sharers:
+        actor = self.actor
+        return Sharers(actor.tenant, actor.id, self.end_user or "", self.runtime.app, self.task)
+
 
 async def admit(exchange: Exchange, app: str, task: str) -> Caller:
     """Raises a Refusal or a HarnessError. A cookie counts for nothing here."""
@@ -75,13 +81,16 @@ async def admit(exchange: Exchange, app: str, task: str) -> Caller:
     if not isinstance(runner := plan.runner, GatewayRunner):
         message = f"The task {task} is not a gateway. Give it `runner: django.gateway`."
         raise Refusal(404, "not_found", message)
+    if ((thread := _name_in(exchange, THREAD_HEADER)) or "").startswith(SHARED_THREAD):
+        message = f"Names that begin with {SHARED_THREAD} are the gateway's. Choose another."
+        raise Refusal(400, "invalid_header", message)
     return Caller(
         actor,
         runtime,
         task,
         plan,
         runner.hold,
-        thread=_name_in(exchange, THREAD_HEADER),
+        thread=thread,
         end_user=_name_in(exchange, END_USER_HEADER),
         idempotency_key=_name_in(exchange, "Idempotency-Key"),
         site=settings.HARNESSWEAVER_URL or f"{exchange.scope.get('scheme', 'http')}://{host}",

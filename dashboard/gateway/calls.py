@@ -10,20 +10,21 @@ has answered the exchange in full; otherwise an equal call can collect it.
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
 
 from dashboard.core.database import in_database
-from dashboard.core.sql import read
-from dashboard.gateway import undelivered
+from dashboard.core.sql import Sql, read
+from dashboard.gateway import shared_threads, undelivered
 from dashboard.gateway.callers import Caller
 from dashboard.gateway.exchange import ClientLeft, Exchange
 from dashboard.gateway.joining import digest_of_call, join
-from dashboard.gateway.undelivered import Waiter
+from dashboard.gateway.undelivered import Equal, Waiter
 from dashboard.gateway.waiting import Wait, waiting_room
 from dashboard.runs.tasks import key_of
 from dashboard.store.creation import with_creation
+from dashboard.store.leases import tenant_has_cap
 from dashboard.store.rows import DOOR_ATTRIBUTE
 from dashboard.store.writer import write
 from dashboard.tenancy.actors import refreshed
@@ -85,6 +86,9 @@ class Call:
         self._runs_until = self._loop.time() + max(hold, default_hold).total_seconds()
         self._first_pass: asyncio.Task[RunResult | None] | None = None
         self._result: RunResult | None = None
+        self._thread = caller.thread
+        self._is_capped = False
+        self._was_followed = False
         self._is_final = False
         self._is_dismissed = False
         # Whether the run was started by an earlier request.
@@ -109,19 +113,29 @@ class Call:
         waiter = Waiter(wait.id, self._room.server, request)
         if caller.idempotency_key is None:
             wait.digest = await digest_of_call(caller, equal_if)
-            if run_id := await join(self._room, wait.digest, waiter, runtime.clock.now()):
-                wait.run_id, self.is_earlier = run_id, True
-                wait.stored.set()
-                return
+            await self._room.until_stored(wait.digest)
+        if run_id := await join(self._room, partial(read, self._look), waiter):
+            wait.run_id, self.is_earlier = run_id, True
+            wait.stored.set()
+            return
         run = await new_run(runtime, self._start_of(input, door))
         prepare(run)
         wait.run_id = run.id
         if wait.digest is None:
-            wait.run_id = await asyncio.shield(create(run, RunStatus.RUNNING))
+            status = RunStatus.PENDING if self._is_capped else RunStatus.RUNNING
+            wait.run_id = await asyncio.shield(create(run, status))
             self.is_earlier = wait.run_id != run.id
         if not self.is_earlier:
             self._first_pass = runtime.spawn(self._advance(run, waiter))
             self._first_pass.add_done_callback(lambda _: wait.stirred.set())
+
+    def _look(self, sql: Sql) -> list[Equal]:
+        """All that a call must read before it starts, in one trip to a database thread."""
+        caller, now, digest = self._caller, self._runtime.clock.now(), self._wait.digest
+        key = key_of(caller.actor, caller.idempotency_key)
+        self._thread = caller.thread or shared_threads.name_for(sql, caller.sharers, key, now)
+        self._is_capped = tenant_has_cap(sql, caller.actor.tenant)
+        return [] if digest is None else undelivered.equal_to(sql, digest, now)
 
     def _start_of(self, input: Json, door: str) -> Start:
         caller = self._caller
@@ -132,16 +146,22 @@ class Call:
             caller.actor.tenant,
             key_of(caller.actor, caller.idempotency_key),
             attributes={DOOR_ATTRIBUTE: door},
-            thread=caller.thread,
+            thread=self._thread,
             end_user=caller.end_user,
         )
 
     async def _advance(self, run: Run, waiter: Waiter) -> RunResult | None:
-        if (digest := self._wait.digest) is None:
-            return await self._runtime.drive(run, outlives_caller=True)
-        add_row = partial(undelivered.add, run_id=run.id, digest=digest, waiter=waiter)
-        with with_creation(run.id, add_row, self._wait.stored):
-            return await self._runtime.drive(run, outlives_caller=True)
+        """Under a tenant's cap a run is queued first, since only taking a lease checks the cap."""
+        digest = self._wait.digest
+        with ExitStack() as stack:
+            if digest is not None:
+                add_row = partial(undelivered.add, run_id=run.id, digest=digest, waiter=waiter)
+                stack.enter_context(with_creation(run.id, add_row, self._wait.stored))
+            if not self._is_capped:
+                return await self._runtime.drive(run, outlives_caller=True)
+            if digest is not None:
+                await create(run, RunStatus.PENDING)
+            return await self._runtime.advance(run.id)
 
     async def outcome(
         self, on_tick: Callable[[RunResult | None], Awaitable[object]] | None = None
@@ -151,6 +171,17 @@ class Call:
         `on_tick` is given how it stands when it begins to wait, and then every few seconds: None
         during its first pass. Raises a Refusal if the caller loses access, or ClientLeft.
         """
+        result = await self._hold(on_tick)
+        if self._was_followed and self._caller.thread is None:
+            sharers, now = self._caller.sharers, self._runtime.clock.now()
+            carry = partial(shared_threads.carry_on, sharers=sharers, run_id=self.run_id, now=now)
+            await write(carry, self.run_id)
+        self._is_final = result.status.is_terminal
+        return result
+
+    async def _hold(
+        self, on_tick: Callable[[RunResult | None], Awaitable[object]] | None
+    ) -> RunResult:
         wait, tick_at = self._wait, self._loop.time() + TICK_SECONDS
         if self._first_pass is None:
             self._follow()
@@ -164,7 +195,6 @@ class Call:
                 raise wait.refusal
             result, now = self._result, self._loop.time()
             if result is not None and result.status.is_terminal:
-                self._is_final = True
                 return result
             until = self._held_until if self._waits_for_person() else self._runs_until
             is_over = now >= until or self._runtime.draining or self._is_dismissed
@@ -183,7 +213,7 @@ class Call:
 
     def _follow(self) -> None:
         self._room.follow(self._wait)
-        self._wait.run_changed = True
+        self._wait.run_changed = self._was_followed = True
 
     async def _catch_up(self) -> None:
         wait = self._wait
@@ -215,9 +245,7 @@ class Call:
         """None if the first pass has yet to store the run: only what is durable is acknowledged."""
         if await self._runtime.store.load_run(self.run_id) is None:
             return None
-        result = await read_result(self._runtime.store, self.run_id, trace=False)
-        self._is_final = result.status.is_terminal
-        return result
+        return await read_result(self._runtime.store, self.run_id, trace=False)
 
     def end(self) -> None:
         delivered = self._is_final and self._exchange.is_answered

@@ -1,10 +1,9 @@
 """Finds the earlier call that a retry stands for: an equal one that no client is waiting on."""
 
 import asyncio
-from datetime import datetime
+from collections.abc import Awaitable, Callable
 from functools import partial
 
-from dashboard.core.sql import read
 from dashboard.gateway import undelivered
 from dashboard.gateway.callers import Caller
 from dashboard.gateway.undelivered import Equal, Waiter
@@ -37,19 +36,22 @@ def _with_whole_numbers(value: Json) -> Json:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-async def join(room: WaitingRoom, digest: str, waiter: Waiter, now: datetime) -> str | None:
+async def join(
+    room: WaitingRoom, look: Callable[[], Awaitable[list[Equal]]], waiter: Waiter
+) -> str | None:
     """The id of the run that the waiter now waits on, or None if this is a new call.
+
+    `look` reads the equal calls that are undelivered.
 
     A row that names a waiter on another server proves nothing: that server may just have been
     killed, or not yet have recorded that its client left. So the answer is put off until the row
     changes, or the server shows a sign of life from after this call arrived, or stays silent.
     """
-    await room.until_stored(digest)
     arrived_at, pause = None, _FIRST_PAUSE
     while True:
         # A delivered call's row may be deleted, and so cease to be taken, during the read.
         was_taken = set(room.taken)
-        found = await read(undelivered.equal_to, digest, now)
+        found = await look()
         if not found:
             return None
         arrived_at = arrived_at or found[0].read_at

@@ -10,6 +10,8 @@ from harnessweaver.errors import ValidationFailed
 from harnessweaver.spec import EffectiveSpec
 
 NAME = "django.gateway"
+# How the name begins of a thread that no client named.
+SHARED_THREAD = "shared/"
 
 
 class GatewayConfig(Frozen):
@@ -41,7 +43,9 @@ class GatewayRunner:
         self._config = config
 
     def thread_mode(self, envelope: Envelope) -> ThreadMode:
-        return ThreadMode.LABELS_AND_PLACEHOLDERS
+        # A shared thread may mix the conversations of many people, whose values must not meet.
+        is_shared = (envelope.thread or "").startswith(SHARED_THREAD)
+        return ThreadMode.LABELS if is_shared else ThreadMode.LABELS_AND_PLACEHOLDERS
 
     async def execute(self, ctx: RunContext, input: Json, resume: Json) -> Any:
         # Every command loads this plugin, and most have no use for these.

@@ -172,6 +172,11 @@ class Thread(models.Model):
             models.Index(fields=["tenant", "updated_at", "thread_id"], name="thread_by_time"),
             models.Index(fields=["tenant", "principal", "updated_at"], name="thread_by_principal"),
             models.Index(fields=["tenant", "end_user", "updated_at"], name="thread_by_end_user"),
+            models.Index(
+                fields=["tenant", "principal", "end_user", "app", "task", "created_at"],
+                name="thread_shared",
+                condition=Q(mode="labels"),
+            ),
         ]
 
     def __str__(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from dashboard.core.drivers import Reply
-from dashboard.core.sql import Transaction
+from dashboard.core.sql import Sql, Transaction
 from dashboard.store import payloads, queue, reads
 from harnessweaver.contract.durable import Claim
 from harnessweaver.contract.requests import StoredRequest
@@ -81,6 +81,11 @@ def _claim(row: Any, journal: Reply, events: Reply, requests: Sequence[StoredReq
         last_seq=last_seq,
         crashes=crashes,
     )
+
+
+def tenant_has_cap(sql: Sql, tenant: str) -> bool:
+    statement = "SELECT 1 FROM tenancy_tenant WHERE slug = :tenant AND max_running_runs IS NOT NULL"
+    return sql.one(statement, tenant=tenant) is not None
 
 
 def tenant_has_room(current: Transaction, run_id: str) -> bool:

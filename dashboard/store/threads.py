@@ -88,15 +88,20 @@ def _follow(current: Transaction, thread_id: str, change: RunCommit) -> None:
     joins = change.hold == THREAD_HOLD
     if change.create is not None:
         _touch(current, change.create)
-    if change.seen is not None and (row := current.one(_LOCKED, thread_id=thread_id)):
-        seen = read_seen(row[0]).joined(change.seen)
-        current.send(_SET_SEEN, thread_id=thread_id, seen=payloads.pack(seen))
+    if change.seen is not None:
+        add_seen(current, thread_id, change.seen)
     if joins:
         current.send(_NEXT_POSITION, thread_id=thread_id)
         current.send(_JOIN, thread_id=thread_id, run_id=change.run_id)
     if joins or _ends_a_turn(current, thread_id, change):
         for run_id in current.column(_CURRENT, thread_id=thread_id):
             queue.lift_hold(current, run_id, THREAD_HOLD)
+
+
+def add_seen(current: Transaction, thread_id: str, more: Seen) -> None:
+    if row := current.one(_LOCKED, thread_id=thread_id):
+        seen = read_seen(row[0]).joined(more)
+        current.send(_SET_SEEN, thread_id=thread_id, seen=payloads.pack(seen))
 
 
 def _ends_a_turn(current: Transaction, thread_id: str, change: RunCommit) -> bool:
