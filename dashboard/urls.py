@@ -8,6 +8,7 @@ urlpatterns = [
     path("", include("dashboard.approvals.urls")),
     path("", include("dashboard.audit_viewer.urls")),
     path("", include("dashboard.evals.urls")),
+    path("", include("dashboard.gateway.urls")),
     path("", include("dashboard.governance.urls")),
     path("", include("dashboard.overview.urls")),
     path("", include("dashboard.runs.urls")),

@@ -9,6 +9,8 @@ from dashboard.gateway.callers import Caller
 from dashboard.gateway.refusals import Refusal
 from harnessweaver import ApprovalRequest, RunResult, RunStatus, ToolSpec
 from harnessweaver.contract.base import JsonObject
+from harnessweaver.engine import noted_writes
+from harnessweaver.engine.state.records import Outcome
 
 # Under the 60 seconds that many clients give a tool.
 HOLD = timedelta(seconds=50)
@@ -59,7 +61,7 @@ def answer_for(caller: Caller, result: RunResult) -> Answer:
         kind: Literal["failed", "refused"] = (
             "failed" if result.status == RunStatus.FAILED else "refused"
         )
-        return Answer(kind, code, error.message, error.details)
+        return Answer(kind, code, error.message + _what_was_done(result), error.details)
     # An output guard or a middleware may have put something else in the runner's place.
     output = result.output
     facts = output if isinstance(output, dict) and "result" in output else {"result": output}
@@ -70,6 +72,16 @@ def answer_for(caller: Caller, result: RunResult) -> Answer:
         return Answer("refused", "approval_rejected", str(said.get("reason")), {})
     message = said.get("message") or f"The tool failed with {said.get('error')}."
     return Answer("tool_failed", "tool_error", str(message), facts)
+
+
+def _what_was_done(result: RunResult) -> str:
+    """A guard may block the result of a payment, which must not read as if nothing was paid."""
+    outcomes = {write.outcome for write in noted_writes(result.trace).values()}
+    if Outcome.DONE in outcomes:
+        return " The tool itself had already run, so don't call it again."
+    if Outcome.UNKNOWN in outcomes:
+        return " The tool may have run all the same, so ask a person before you call it again."
+    return ""
 
 
 def progress_of(caller: Caller, result: RunResult | None) -> str:

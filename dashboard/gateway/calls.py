@@ -228,7 +228,7 @@ class Call:
             return
         wait.run_changed = False
         try:
-            result = await read_result(self._runtime.store, self.run_id, trace=False)
+            result = await self._read_result()
             if result.status.is_terminal:
                 # A key that was revoked a moment ago must not be given the result.
                 wait.check_access(await in_database(refreshed, self._caller.actor))
@@ -245,7 +245,12 @@ class Call:
         """None if the first pass has yet to store the run: only what is durable is acknowledged."""
         if await self._runtime.store.load_run(self.run_id) is None:
             return None
-        return await read_result(self._runtime.store, self.run_id, trace=False)
+        return await self._read_result()
+
+    async def _read_result(self) -> RunResult:
+        """With its timeline only if it was stopped, when that tells what had been done by then."""
+        result = await read_result(self._runtime.store, self.run_id, trace=False)
+        return await read_result(self._runtime.store, self.run_id) if result.error else result
 
     def end(self) -> None:
         delivered = self._is_final and self._exchange.is_answered

@@ -7,9 +7,7 @@ from pydantic import Field
 from harnessweaver import Envelope, HookPoint, RunContext, ThreadMode, ToolCall, runner
 from harnessweaver.contract.base import Duration, Frozen, Json, JsonObject
 from harnessweaver.errors import ValidationFailed
-from harnessweaver.spec import EffectiveSpec
 
-NAME = "django.gateway"
 # How the name begins of a thread that no client named.
 SHARED_THREAD = "shared/"
 
@@ -62,10 +60,6 @@ class GatewayRunner:
             f"The task {ctx.task} is a gateway: call it under /gateway/, or give it the input "
             '{"tool": NAME, "arguments": {...}}.'
         )
-
-
-def has_gateway(spec: EffectiveSpec) -> bool:
-    return any(task.runner.use == NAME for task in spec.tasks.values())
 
 
 async def _call_tool(ctx: RunContext, name: str, arguments: JsonObject) -> JsonObject:

@@ -88,6 +88,7 @@ class RunFilter(BaseModel):
     end_user: str | None = None
     held: bool | None = Field(None, description="Held by a pause, or for review after a restore.")
     answered: bool | None = Field(None, description="A person answered one of its requests.")
+    gateway: bool | None = Field(None, description="A call that came through the gateway.")
     escalation: Literal["open", "closed"] | None = None
 
     def condition(self, tenant: str) -> Q:
@@ -122,6 +123,8 @@ class RunFilter(BaseModel):
         if self.answered is not None:
             answers = Exists(Run.objects.filter(pk=OuterRef("pk"), requests__status__in=ANSWERED))
             found &= Q(answers if self.answered else ~answers)
+        if self.gateway is not None:
+            found &= ~Q(door="") if self.gateway else Q(door="")
         if self.escalation:
             found &= Q(status=RunStatus.ESCALATED, closed_at__isnull=self.escalation == "open")
         if start := (self.q or "").strip():

@@ -19,6 +19,8 @@ from harnessweaver.support.withheld import STARS
 if TYPE_CHECKING:
     from harnessweaver.engine import Runtime
 
+GATEWAY_RUNNER = "django.gateway"
+
 
 @dataclass(frozen=True, slots=True)
 class ServedTask:
@@ -86,6 +88,10 @@ def served_tasks(name: str | None = None, app: str | None = None) -> list[Served
         for task in runtime.spec.tasks
         if name in (None, task) and app in (None, runtime.app)
     ]
+
+
+def serves_gateway() -> bool:
+    return any(task.definition.runner.use == GATEWAY_RUNNER for task in served_tasks())
 
 
 def startable_tasks(actor: Actor) -> list[ServedTask]:

@@ -23,10 +23,10 @@ from dashboard.core import served
 from dashboard.core.background import Job, repeat, spawn
 from dashboard.core.database import in_database, uses_postgres
 from dashboard.core.schema import prepare_database
-from dashboard.gateway.runner import has_gateway
 from dashboard.governance.loading import load_served_spec, warn_of_unloadable
 from dashboard.jobs.health import BEAT_SECONDS
 from dashboard.jobs.models import Heartbeat
+from dashboard.runs.tasks import serves_gateway
 from dashboard.server import maintenance
 from dashboard.server.dispatcher import Dispatcher
 from dashboard.server.watchdog import Watchdog
@@ -100,7 +100,7 @@ class Host:
         self._store = DjangoStore(capped=True)
         served.serve_apps(Runtime(spec, store=self._store) for spec in specs)
         self._dispatcher = Dispatcher(served.runtimes(), concurrency) if concurrency else None
-        if concurrency is None and any(map(has_gateway, specs)):
+        if concurrency is None and serves_gateway():
             self._dispatcher = Dispatcher(served.runtimes(), DEFAULT_CONCURRENCY, only_gateway=True)
         self._watchdog = Watchdog(self._store, tuple(served.runtimes().values()))
         self._tasks: list[asyncio.Task[None]] = []

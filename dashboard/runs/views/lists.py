@@ -21,6 +21,7 @@ from dashboard.runs.models import Run
 from dashboard.runs.previews import preview_of
 from dashboard.runs.reading import result_of, unserved_apps
 from dashboard.runs.sight import sight_of, withheld_among
+from dashboard.runs.tasks import serves_gateway
 from dashboard.runs.templatetags.runs import run_cost, run_status
 from dashboard.runs.timeline.effect_words import in_brief
 from dashboard.runs.timeline.story import story_of, time_taken
@@ -38,7 +39,7 @@ _ESCALATIONS_A_PAGE = 25
 @signed_in
 def run_list(request: ActorRequest) -> HttpResponse:
     wanted = filter_in(request)
-    page = list_runs(request.actor, wanted, request.GET.get("cursor"))
+    page = list_runs(request.actor, _listed(wanted), request.GET.get("cursor"))
     names = display_names(request.actor.tenant, (run.principal for run in page.runs))
     unserved = unserved_apps(page.runs)
     withheld = withheld_among(request.actor, [run.pk for run in page.runs])
@@ -50,9 +51,15 @@ def run_list(request: ActorRequest) -> HttpResponse:
         _row(run, names[run.principal], unserved, withheld, effects[run.pk]) for run in page.runs
     ]
     context = {"page": page, "rows": rows, "wanted": wanted, "is_filtered": wanted != RunFilter()}
+    context["has_gateway"] = serves_gateway()
     if "X-Live" not in request.headers:
         context |= filter_form(request, wanted)
     return render(request, "runs/list.html", context)
+
+
+def _listed(wanted: RunFilter) -> RunFilter:
+    """Gateway calls would drown the other runs, so they are left out until a filter is set."""
+    return RunFilter(gateway=False) if wanted == RunFilter() and serves_gateway() else wanted
 
 
 def _row(
@@ -99,7 +106,7 @@ def _remark(run: Run, unserved: Collection[str]) -> str:
 @require_safe
 @signed_in
 def export(request: ActorRequest) -> StreamingHttpResponse:
-    return async_to_sync(runs_as_csv)(request.actor, filter_in(request))
+    return async_to_sync(runs_as_csv)(request.actor, _listed(filter_in(request)))
 
 
 @require_safe
