@@ -98,10 +98,10 @@ def beat(current: Transaction, server: str) -> None:
 
 
 async def forget_expired() -> None:
-    await in_database(_delete_expired)
+    await in_database(delete_expired)
     await asyncio.sleep(_SWEEP_SECONDS)
 
 
-def _delete_expired() -> None:
+def delete_expired() -> None:
     UndeliveredCall.objects.filter(run__ended_at__lt=timezone.now() - COLLECTABLE_FOR).delete()
     Sql().run("DELETE FROM gateway_server WHERE seen_at < {now} - :age", age=_SWEEP_SECONDS)

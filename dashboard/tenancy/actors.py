@@ -2,29 +2,25 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from datetime import timedelta
 from functools import wraps
 from importlib import import_module
 from inspect import iscoroutinefunction
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.contrib.auth.models import AnonymousUser, User
-from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, parse_cookie
 from django.urls import reverse
-from django.utils import timezone
 
 import harnessweaver as hw
-from dashboard.tenancy.access import VISITOR_PREFIX, Action, Actor, Permit
+from dashboard.tenancy.access import VISITOR_PREFIX, Actor
+from dashboard.tenancy.holdings import Holder, roles_and_grants, working_key
 from dashboard.tenancy.keys import digest_of
-from dashboard.tenancy.models import ApiKey, Grant, Principal, Tenant
+from dashboard.tenancy.models import Principal, Tenant
 
 SESSION_TENANT = "tenant"
-# A key's last use is saved only this often, or every API call would be a write.
-_LAST_USE_PRECISION = timedelta(minutes=1)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -39,20 +35,8 @@ class ActorRequest(HttpRequest):
 
 def actor_for_principal(principal: Principal) -> Actor:
     """Makes two queries, provided that the principal was loaded with its tenant."""
-    roles = dict(principal.roles.values_list("id", "name"))
-    held = Grant.objects.filter(Q(principal=principal) | Q(role__in=list(roles)))
-    return Actor(
-        tenant=principal.tenant.slug,
-        tenant_name=str(principal.tenant),
-        principal=hw.Principal(
-            id=principal.name, roles=tuple(roles.values()), attrs=principal.attrs
-        ),
-        display_name=principal.display_name or principal.name,
-        grants=tuple(
-            Permit(Action(action), tasks, roles.get(role))
-            for action, tasks, role in held.values_list("action", "tasks", "role")
-        ),
-    )
+    names = (principal.name, principal.display_name, principal.tenant.slug, principal.tenant.name)
+    return _actor_of(Holder(principal.attrs, principal.pk, *names))
 
 
 def actor_for_user(user: User | AnonymousUser, tenant: str | None = None) -> Actor | None:
@@ -87,7 +71,7 @@ def actor_for_request(request: HttpRequest) -> Actor | None:
 
 def actor_for_key(key: str) -> Actor | None:
     """A key carries its principal's grants, and never a superuser's powers."""
-    return _actor_for_first(ApiKey.objects.filter(digest=digest_of(key)))
+    return _actor_for_key("digest", digest_of(key))
 
 
 def actor_for_socket(scope: Mapping[str, Any]) -> Actor | None:
@@ -102,7 +86,7 @@ def actor_for_socket(scope: Mapping[str, Any]) -> Actor | None:
 def refreshed(actor: Actor) -> Actor | None:
     """The actor with current grants, or None once their key, session or membership is gone."""
     if actor.key_id is not None:
-        return _actor_for_first(ApiKey.objects.filter(pk=actor.key_id))
+        return _actor_for_key("id", actor.key_id)
     if actor.session_key is not None:
         current = actor_for_user(_request_in_session(actor.session_key).user, actor.tenant)
         return current and replace(current, session_key=actor.session_key)
@@ -161,14 +145,23 @@ def admit(request: HttpRequest) -> HttpResponse | None:
     return HttpResponseRedirect(reverse(page, query={"next": request.get_full_path()}))
 
 
-def _actor_for_first(keys: QuerySet[ApiKey]) -> Actor | None:
-    key = keys.select_related("principal__tenant", "principal__user").first()
-    if key is None or not key.works:
+def _actor_for_key(column: Literal["digest", "id"], value: str | int) -> Actor | None:
+    if (found := working_key(column, value)) is None:
         return None
-    now = timezone.now()
-    if key.last_used_at is None or now - key.last_used_at > _LAST_USE_PRECISION:
-        keys.update(last_used_at=now)
-    return replace(actor_for_principal(key.principal), key_id=key.pk)
+    key_id, holder = found
+    return _actor_of(holder, key_id)
+
+
+def _actor_of(holder: Holder, key_id: int | None = None) -> Actor:
+    roles, grants = roles_and_grants(holder)
+    return Actor(
+        tenant=holder.tenant,
+        tenant_name=holder.tenant_name or holder.tenant,
+        principal=hw.Principal(id=holder.name, roles=roles, attrs=holder.attrs),
+        display_name=holder.display_name or holder.name,
+        grants=grants,
+        key_id=key_id,
+    )
 
 
 def _request_in_session(session_key: str | None) -> HttpRequest:

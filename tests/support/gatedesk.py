@@ -133,8 +133,7 @@ class GateDesk:
         return name, made["id"]
 
 
-@contextmanager
-def gate_desk(folder, database_url=None, **env):
+def write_desk(folder):
     deny = {"use": "topic.deny", "topics": {"legal": ["lawyer"]}}
     tasks = {
         "patient": _gateway(description="The shop's tools."),
@@ -147,6 +146,7 @@ def gate_desk(folder, database_url=None, **env):
             guardrails={"output": [{"use": "topic.deny", "topics": {"money": ["paid"]}}]}
         ),
         "hidden": _gateway(guardrails={"tool_result": [{"use": "pii.regex", "reversible": True}]}),
+        "careful": _gateway("0s", approvals={"tools": ["read_mail"]}),
         "tip": {"runner": {"use": "session", "handler": f"{paydesk.__name__}:tip"}},
     }
     rule = {"when": "tool.name == 'pay' && args.usd > 9000", "effect": "deny"}
@@ -160,6 +160,12 @@ def gate_desk(folder, database_url=None, **env):
             "spec": {"handler": f"{__name__}:{name}", "description": f"The tool {name}.", **spec},
         }
         (desk.folder / f"{name}.tool.yaml").write_text(json.dumps(manifest))
+    return desk
+
+
+@contextmanager
+def gate_desk(folder, database_url=None, **env):
+    desk = write_desk(folder)
     with Site(Path(folder) / "site", database_url, **desk.env, **env) as site:
         if database_url:
             site.run("migrate")

@@ -107,13 +107,13 @@ def test_a_superusers_key_has_only_the_principals_grants():
     assert not actor_for_key(superuser().key()).is_admin
 
 
-def test_an_actor_costs_three_queries_however_many_roles(django_assert_num_queries):
+def test_a_keys_actor_costs_no_query_of_the_orm_however_many_roles(django_assert_num_queries):
     person = make_person("many", roles=[f"r{n}" for n in range(5)], allow=list(Action))
     key = person.key()
     actor_for_key(key)
-    with django_assert_num_queries(3):
+    with django_assert_num_queries(0):
         assert len(actor_for_key(key).principal.roles) == 5
-    with django_assert_num_queries(3):
+    with django_assert_num_queries(1):
         actor_for_user(person.user, "acme")
 
 
