@@ -9,7 +9,7 @@ from dashboard.gateway import stories
 from dashboard.gateway.runner import SHARED_THREAD
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run, Thread
-from dashboard.runs.reading import result_of
+from dashboard.runs.reading import open_requests_of, result_of
 from dashboard.runs.sight import Sight, sight_of
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.store.threads import read_seen
@@ -37,9 +37,8 @@ def thread_story(request: ActorRequest, thread_id: str) -> HttpResponse:
     actor, cursor = request.actor, request.GET.get("cursor")
     thread = stories.find_thread(actor, thread_id)
     page = list_runs(actor, RunFilter(thread_id=thread.pk), cursor, with_results=True)
-    # Their badges say what they wait for.
     prefetch_related_objects(page.runs, "requests")
-    results = [result_of(run) for run in page.runs]
+    results = [result_of(run, open_requests_of(run)) for run in page.runs]
     sight = sight_of(actor, page.runs, results)
     calls = [_call(sight, *pair) for pair in zip(page.runs, results, strict=True)]
     context = {

@@ -96,10 +96,6 @@ class WaitingRoom:
         for wait in [wait for wait in self._leaving.values() if wait.digest == digest]:
             await wait.stored.wait()
 
-    async def until_empty(self) -> None:
-        while tasks := {*self._leaving, *filter(None, [self._keeper])}:
-            await asyncio.wait(tasks)
-
     async def _record_leaving(self, wait: Wait, *, delivered: bool) -> None:
         leave = partial(undelivered.leave, run_id=wait.run_id, waiter=wait.id, delivered=delivered)
         await wait.stored.wait()

@@ -113,7 +113,7 @@ def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -
     page = list_runs(actor, wanted, cursor, limit, with_results=True)
     waiting = [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
     prefetch_related_objects(waiting, "requests")
-    requests = {run.pk: _open_requests(run) for run in waiting}
+    requests = {run.pk: open_requests_of(run) for run in waiting}
     unserved = unserved_apps(page.runs)
     sight = sight_of(actor, page.runs)
     effects = read_effects(actor, [run.pk for run in page.runs])
@@ -124,7 +124,7 @@ def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -
     return RunList(items=items, next=page.next)
 
 
-def _open_requests(run: Run) -> list[ApprovalRequest]:
+def open_requests_of(run: Run) -> list[ApprovalRequest]:
     rows = sorted(run.requests.all(), key=lambda row: row.position)
     return [row.stored().request for row in rows if row.status == RequestStatus.PENDING]
 

@@ -13,7 +13,7 @@ from tests.support import paydesk
 from tests.support.paydesk import PayDesk
 from tests.support.server import PATIENCE, Site, wait_until
 
-TOOLS = ["pay", "gate", "echo", "broken", "read_mail", "send_mail", "greet"]
+TOOLS = ["pay", "gate", "echo", "broken", "read_mail", "send_mail", "greet", "post"]
 
 _PEOPLE = """
 import json
@@ -66,6 +66,7 @@ def _tools():
         "broken": {"side_effect": "read"},
         "read_mail": {"side_effect": "read", "data_access": ["pii"]},
         "send_mail": {"side_effect": "write_external", "egress": ["mail.example.com"]},
+        "post": {"side_effect": "write_internal", "handler": f"{__name__}:echo"},
         "greet": {"side_effect": "none", "handler": f"{__name__}:send_mail", "restore": ["to"]},
     }
 

@@ -59,7 +59,9 @@ async def agent(store, serve_apps, tmp_path, monkeypatch):
     address, transport = "http://localhost/gateway/paydesk/", httpx2.ASGITransport(application)
     async with httpx2.AsyncClient(base_url=address, transport=transport, headers=headers) as http:
         yield Agent(runtime, http)
-    await waiting.waiting_room().until_empty()
+    # Its last writes must not meet the emptying of the database.
+    room = waiting.waiting_room()
+    await asyncio.gather(*room._leaving, *filter(None, [room._keeper]))
 
 
 async def test_the_trifecta_cannot_be_spread_over_calls_until_30_minutes_of_silence(agent):
@@ -129,7 +131,7 @@ async def test_only_expired_results_are_forgotten(agent):
 
 
 async def test_a_blocked_result_says_that_the_tool_had_run(agent):
-    blocked = await agent.call("pay", {"order": "A1", "usd": 5}, task="censored")
+    blocked = await agent.call("post", {"text": "It is paid"}, task="censored")
     assert (blocked["status"], "had already run" in blocked["message"]) == ("blocked", True)
 
 
