@@ -58,6 +58,8 @@ PAGES = {
     "runs-export": get(MEMBERS),
     "escalations": get(MEMBERS),
     "run": get(UNSEEN),
+    "gateway-threads": get(MEMBERS),
+    "gateway-thread": get(UNSEEN, thread_id="gateway_thread"),
     "run-steps": get(UNSEEN),
     "run-step": get(UNSEEN),
     "run-download": get(UNSEEN),
