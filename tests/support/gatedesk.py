@@ -152,7 +152,8 @@ def write_desk(folder):
     }
     rule = {"when": "tool.name == 'pay' && args.usd > 9000", "effect": "deny"}
     policy = {"rules": [{"id": "cap", "hook": "tool.before", "reason": "Too much", **rule}]}
-    desk = PayDesk(folder, tasks=tasks, policy=policy)
+    models = {"provider": "scripted", "default": "m", "replies": ["Hello."]}
+    desk = PayDesk(folder, tasks=tasks, policy=policy, models=models)
     for name, spec in _tools().items():
         manifest = {
             "apiVersion": "harnessweaver/v1",

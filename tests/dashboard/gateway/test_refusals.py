@@ -45,7 +45,7 @@ def test_a_body_past_the_limit_is_refused(desk, path, body):
         assert (response.status_code, "16 MB" in response.text) == (413, True)
 
 
-@pytest.mark.parametrize("door", ["mcp", "tools"])
+@pytest.mark.parametrize("door", ["mcp", "tools", "v1"])
 def test_a_call_belongs_to_its_keys_tenant_alone(desk, door):
     path, body = GATEWAY[door]
     for who, outsider in (("agent", "namesake"), ("namesake", "fay")):

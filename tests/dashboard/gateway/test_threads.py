@@ -80,6 +80,16 @@ async def test_the_trifecta_cannot_be_spread_over_calls_until_30_minutes_of_sile
     assert (await agent.call("send_mail", {"to": "bob@example.com"}))["status"] == "completed"
 
 
+async def test_labels_pass_from_one_door_to_the_others(agent):
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "read_mail"}}
+    await agent.http.post("brief/mcp", json=call)
+    chat = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+    answered = await agent.http.post("brief/v1/chat/completions", json=chat)
+    run = await agent.runtime.store.load_run(answered.headers["X-HarnessWeaver-Run"])
+    assert run.progress["labels"]["private_seen"]
+    assert "trifecta" in (await agent.call("send_mail", MAIL))["message"]
+
+
 async def test_a_named_thread_outlasts_any_silence(agent):
     named = partial(agent.call, X_HarnessWeaver_Thread="t")
     await named("read_mail")

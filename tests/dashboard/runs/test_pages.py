@@ -202,7 +202,7 @@ def test_lists_take_a_fixed_number_of_queries(shop, store):
         "escalations, live": queries_in(lambda: browser.get("/escalations/", headers=live)),
         "api": queries_in(lambda: read_runs(actor, RunFilter(), None, 50)),
     }
-    assert counts == {"runs": 18, "runs, live": 11, "escalations, live": 9, "api": 5}
+    assert counts == {"runs": 16, "runs, live": 9, "escalations, live": 7, "api": 5}
 
 
 def test_the_admin_lists_runs_in_the_readers_zone_and_says_why_a_list_is_empty(shop):
