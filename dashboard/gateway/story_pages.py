@@ -5,8 +5,8 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from dashboard.gateway import stories
 from dashboard.gateway.runner import SHARED_THREAD
+from dashboard.gateway.tallies import tally_of
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run, Thread
 from dashboard.runs.reading import open_requests_of, result_of
@@ -14,28 +14,34 @@ from dashboard.runs.sight import Sight, sight_of
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.store.threads import read_seen
 from dashboard.tenancy.actors import ActorRequest, display_name, display_names, signed_in
+from dashboard.tenancy.other_tenants import offering_switch
+from dashboard.threads.listing import ThreadFilter, find_thread, list_threads
 from harnessweaver import RunResult, RunStatus
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.support.jsonsafe import as_text
 
 _DOORS = {"mcp": "MCP", "tools": "HTTP", "models": "Model"}
 _LONGEST_SHOWN = 400
+_THREADS_A_PAGE = 25
 
 
 @require_safe
 @signed_in
 def thread_list(request: ActorRequest) -> HttpResponse:
-    threads, cursor = stories.list_threads(request.actor, request.GET.get("cursor"))
+    wanted, cursor = ThreadFilter(conversation=False), request.GET.get("cursor")
+    page = list_threads(request.actor, wanted, cursor, _THREADS_A_PAGE)
+    threads = page.threads
     names = display_names(request.actor.tenant, (thread.principal for thread in threads))
     rows = [_about(thread, names[thread.principal]) for thread in threads]
-    return render(request, "gateway/threads.html", {"rows": rows, "page": {"next": cursor}})
+    return render(request, "gateway/threads.html", {"rows": rows, "page": page})
 
 
 @require_safe
 @signed_in
+@offering_switch(Thread, find_thread)
 def thread_story(request: ActorRequest, thread_id: str) -> HttpResponse:
     actor, cursor = request.actor, request.GET.get("cursor")
-    thread = stories.find_thread(actor, thread_id)
+    thread = find_thread(actor, thread_id)
     page = list_runs(actor, RunFilter(thread_id=thread.pk), cursor, with_results=True)
     prefetch_related_objects(page.runs, "requests")
     results = [result_of(run, open_requests_of(run)) for run in page.runs]
@@ -57,7 +63,7 @@ def _about(thread: Thread, caller: str) -> JsonObject:
         "title": "Shared thread" if is_shared else thread.name,
         "is_shared": is_shared,
         "caller": caller,
-        "tally": stories.tally_of(thread),
+        "tally": tally_of(thread),
     }
 
 

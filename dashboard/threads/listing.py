@@ -21,6 +21,7 @@ class ThreadFilter(BaseModel):
     end_user: str | None = None
     thread: str | None = Field(None, description="The caller's name for it.")
     mode: ThreadMode | None = None
+    conversation: bool | None = Field(None, description="False for the gateway's threads.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,9 @@ def list_threads(
     lookups = wanted.model_dump(mode="json", exclude_none=True)
     if "thread" in lookups:
         lookups["name"] = lookups.pop("thread")
+    if (is_conversation := lookups.pop("conversation", None)) is not None:
+        ordered = {ThreadMode.CONVERSATION}
+        lookups["mode__in"] = ordered if is_conversation else set(ThreadMode) - ordered
     threads = visible(actor, Action.VIEW, Thread.objects.filter(**lookups))
     if cursor:
         threads = threads.filter(older_than(cursor, "updated_at"))

@@ -11,7 +11,6 @@ from django.contrib.auth import SESSION_KEY
 from django.contrib.contenttypes.models import ContentType
 from django.test import Client
 from django.urls import get_resolver
-from django.utils import timezone
 
 from dashboard.approvals.models import Request
 from dashboard.audit.verification import stored_head
@@ -25,7 +24,7 @@ from dashboard.harness import serving
 from dashboard.knowledge.models import Document, MemoryEntry
 from dashboard.live.consumer import LiveConsumer
 from dashboard.live.routing import websocket_urlpatterns
-from dashboard.runs.models import Run, Thread
+from dashboard.runs.models import Run
 from dashboard.runs.reading import events_of
 from dashboard.runs.timeline.folding import Folded
 from dashboard.store.queue import RESTORED
@@ -131,15 +130,6 @@ class Belongings:
                 return self._waiting().approval.approval_id
             case "waiting":
                 return self._waiting().run_id
-            case "gateway_thread":
-                thread = {"tenant": "acme", "task": "chat", "principal": self.starter.id}
-                times = dict.fromkeys(("created_at", "updated_at"), timezone.now())
-                Thread.objects.get_or_create(
-                    {"name": SECRET, "mode": "labels", **thread, **times}, pk="thr_gateway"
-                )
-                call = Run.objects.filter(pk=self._run("chat", SECRET).run_id)
-                call.update(door="tools", thread_id="thr_gateway")
-                return "thr_gateway"
             case "escalated":
                 return self._run("chat", f"{SECRET}, or my lawyer calls").run_id
             case "failed" | "restored":

@@ -59,7 +59,7 @@ PAGES = {
     "escalations": get(MEMBERS),
     "run": get(UNSEEN),
     "gateway-threads": get(MEMBERS),
-    "gateway-thread": get(UNSEEN, thread_id="gateway_thread"),
+    "gateway-thread": get(UNSEEN),
     "run-steps": get(UNSEEN),
     "run-step": get(UNSEEN),
     "run-download": get(UNSEEN),

@@ -64,6 +64,8 @@ def new_conversation(request: ActorRequest, app: str, task: str) -> HttpResponse
 def conversation(request: ActorRequest, thread_id: str) -> HttpResponse:
     actor, problem = request.actor, None
     thread = find_thread(actor, thread_id)
+    if thread.mode != ThreadMode.CONVERSATION:
+        return redirect("gateway-thread", thread.pk)
     served = next(iter(served_tasks(thread.task, thread.app)), None)
     chat = served and chatting.as_chat(served)
     is_own = thread.principal == actor.id

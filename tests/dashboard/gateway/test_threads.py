@@ -182,6 +182,7 @@ async def test_the_dashboard_lists_calls_apart_and_tells_a_thread_as_one_story(a
         threads, told = browser.get("/runs/gateway/").text, browser.get(story).text
         assert all(words in threads for words in (story, "1 waiting", "1 stopped"))
         assert all(words in told for words in ("&lt;b&gt;first", "Too much", "Open the request"))
+        assert browser.get(story.replace("runs/gateway", "chat")).url == story
         for make in (teammate, outsider):
             assert make().client().get(story).status_code == 404
             assert story not in make().client().get("/runs/gateway/").text
