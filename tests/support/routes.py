@@ -252,8 +252,6 @@ ROUTES = (
 GATEWAY = {
     "mcp": ("mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "echo"}}),
     "offered-tools": ("offered-tools", {}),
-    "offered-tools": ("offered-tools", {}),
     "tools": ("tools/echo", {}),
     "v1": ("v1/chat/completions", {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}),
-    "v1": ("v1/responses", {"input": "Hello"}),
 }
