@@ -48,7 +48,7 @@ class Use:
 
     @property
     def percent(self) -> int:
-        return int(min(100 * self.used / self.max, 100)) if self.max else 100
+        return min(int(100 * self.used / self.max), 100) if self.max else 100
 
     @property
     def is_over(self) -> bool:

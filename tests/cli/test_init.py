@@ -6,6 +6,7 @@ import pytest
 from harnessweaver.cli.main import main
 from harnessweaver.spec import load_spec
 from harnessweaver.starters import STARTERS
+from tests.support.commands import run_cli
 
 
 def init(*arguments):
@@ -29,6 +30,12 @@ def test_a_starter_loads_for_every_vendor_and_passes_its_own_tests(template, tmp
         check=False,
     )
     assert tested.returncode == 0, tested.stdout + tested.stderr
+
+
+def test_the_payables_starter_passes_its_policy_tests(tmp_path):
+    init(tmp_path, "--template", "payables")
+    result = run_cli("policy", "test", tmp_path, "--cases", tmp_path / "policy.test.yaml")
+    assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "8 passed, 0 failed")
 
 
 def test_nothing_is_overwritten(tmp_path, capsys):

@@ -16,6 +16,7 @@ from harnessweaver.engine.state.halts import CodeExited, describe
 from harnessweaver.engine.state.records import Attempt, Outcome
 from harnessweaver.engine.state.writes import CUT_SHORT, note_write
 from harnessweaver.engine.tools import transports
+from harnessweaver.engine.tools.handover import Handover
 from harnessweaver.engine.tools.invocation import Invocation
 from harnessweaver.engine.tools.messages import shown_without_result
 from harnessweaver.engine.tools.rates import Reservation
@@ -115,7 +116,8 @@ class Write:
         run.state.journal.settle_attempt(self._record, outcome, why)
         if outcome is not Outcome.NOT_STARTED:
             self._rate.keep()
-        if outcome is Outcome.DONE:
+        # A call that is handed to a client counts, but we never learn that it was made.
+        if outcome is Outcome.DONE and not isinstance(self._invocation, Handover):
             self._totals.mark(ShareState.MADE)
         elif outcome is Outcome.FAILED or not self._record.open_attempts:
             self._totals.mark(ShareState.GIVEN_BACK)

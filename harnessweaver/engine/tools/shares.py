@@ -83,7 +83,9 @@ class Addition:
                     total, use, self.label, now, is_payment=self.is_payment
                 )
             else:
-                text = total_wording.describe_sum(total, makes, currency, self.label, now)
+                # The figures say the currency, so the label needn't say it again.
+                whose = ", ".join(p for p in self.label.split(", ") if p.upper() != currency)
+                text = total_wording.describe_sum(total, makes, currency, whose, now)
         return TotalReading(
             source=total.source,
             text=text,

@@ -58,4 +58,5 @@ def test_a_second_run_cannot_pay_the_same_invoice_unasked(harness):
 
 
 def test_an_approver_reads_the_total_in_its_currency(harness):
-    assert "€4,800 of €20,000" in pay(harness, 9001).approval.totals[0].text
+    daily = pay(harness, 9001).approval.totals[0]
+    assert daily.text == "This makes €4,800 of €20,000 for Nordlicht in 24 hours"
