@@ -103,7 +103,10 @@ def test_code_that_blocks_the_loop_ends_and_is_named(tmp_path, postgres):
         wait_until(lambda: desk.has_ended(unseen), "the workers to stop taking it from each other")
         run = desk.clerk.get(f"runs/{unseen}").json()
         assert run["cause"] in (None, "crash_loop")
-        assert "blocked the event loop" in notes_of(desk, unseen, "recovered")[0]
+        was_taken_over = desk.calls("holds_the_interpreter-c-4").count("block") > 1
+        assert (
+            "blocked the event loop" in str(notes_of(desk, unseen, "recovered"))
+        ) == was_taken_over
         assert desk.calls("holds_the_interpreter-c-4").count("pay") == (run["cause"] is None)
 
 

@@ -48,6 +48,7 @@ async def blocks(s, order):
 
 async def holds_the_interpreter(s, order):
     """As a C extension may: no other thread runs meanwhile, so the watchdog sees nothing."""
+    World().log(order, "block")
     ctypes.PyDLL(None).sleep(amount_of(order))
     return await only_pay(s, order)
 

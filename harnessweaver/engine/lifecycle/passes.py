@@ -103,9 +103,14 @@ def _set(alarm: asyncio.Timeout, run: Run) -> None:
 
 def _note_start(run: Run) -> None:
     progress = run.state.progress
+    # A holder that never got as far as a commit leaves no sign but the count.
+    was_taken_over = run.crashes not in (0, progress.crashes)
+    progress.crashes = run.crashes
     if progress.started_at is None:
         progress.started_at = run.host.clock.now().isoformat()
     elif run.state.stored.record.status == RunStatus.RUNNING:
+        was_taken_over = True
+    if was_taken_over:
         reason = "The process that held this run stopped, or some code blocked the event loop there"
         run.timeline.note("recovered", reason=reason)
     run.timeline.event("status", RunStatus.RUNNING)

@@ -27,6 +27,7 @@ class Run:
         rehearsal = current_rehearsal.get() if host.rehearses_for else None
         self.id = claim.run.record.run_id
         self.host = host
+        self.crashes = claim.crashes
         # Its journal, timeline, meter and output.
         self.state = RunState(
             claim, host.clock, records=plan.spec.state.record, rehearsal=rehearsal

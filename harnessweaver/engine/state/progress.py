@@ -41,6 +41,8 @@ class Progress:
     # How often the run was retried, and the places of the calls whose errors last made it fail.
     retries: int = 0
     fatal_calls: tuple[str, ...] = ()
+    # The store's count of the run's crashes, as the latest pass found it.
+    crashes: int = 0
     # Passes since the last write that began again only because the backstop had held a write.
     repeats: int = 0
     # The next pass hands results over in the order in which they first came, or one has done so.

@@ -38,7 +38,7 @@ async def test_a_session_whose_process_died_is_failed(store):
     statuses = await in_database(lambda: dict(Run.objects.values_list("run_id", "status")))
     assert statuses == {"dead": "failed", "recoverable": "running", "alive": "running"}
     assert "stopped before it ended" in (await store.get_run("dead")).result.error.message
-    assert [event.status for event in await store.events_after("dead", 1)] == ["failed"]
+    assert (await store.events_after("dead", 1))[-1].status == "failed"
 
 
 async def test_chunks_go_a_minute_after_the_end_unless_content_is_kept(store):

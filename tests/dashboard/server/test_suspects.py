@@ -77,6 +77,8 @@ async def test_waiting_clears_the_count(desk):
 
     row = await row_of(run_id)
     assert (row.status, row.crashes) == ("awaiting_approval", 0)
+    trace = (await desk.runtime.settle(run_id)).trace
+    assert [event.code for event in trace].count("recovered") == 1
 
 
 @pytest.mark.parametrize(("times", "fires_hooks"), [(4, True), (5, False)])
