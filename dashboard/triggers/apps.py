@@ -8,6 +8,7 @@ from dashboard.tenancy.admin_menu import Entry
 
 class TriggersConfig(AppConfig):
     name = "dashboard.triggers"
+    verbose_name = "Controls"
 
     def ready(self) -> None:
         import_module("dashboard.triggers.erasure")

@@ -1,9 +1,10 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pytest
 from pydantic import BaseModel, field_validator
 
+import harnessweaver as hw
 from harnessweaver.errors import PolicyDenied, RunEscalated, ValidationFailed
 from harnessweaver.support.references import import_reference
 from harnessweaver.testing import tool_call
@@ -198,3 +199,57 @@ async def test_an_inline_session_can_wait_for_neither(wait):
     with pytest.raises(RunEscalated):
         async with Desk().harness.session() as s:
             await wait(s)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "given", "got"),
+    [
+        (bool, False, False),
+        (date, "2026-02-01", date(2026, 2, 1)),
+        (list[int], [], []),
+        (int | None, None, None),
+        ({"enum": ["a", "b"]}, "b", "b"),
+    ],
+)
+async def test_the_handler_gets_a_value_of_its_type_on_every_pass(wanted, given, got):
+    seen = []
+
+    async def handler(s, text):
+        seen.append(await s.ask("Well?", wanted))
+        await s.sleep("1h")
+
+    desk = desk_for(handler)
+    asleep = await reply(desk, await desk.run(), given)
+    desk.clock.advance("1h")
+    assert ((await desk.harness.resume(asleep.run_id)).ok, seen) == (True, [got, got])
+
+
+async def test_an_answer_that_a_guard_blocks_ends_the_run():
+    async def handler(s, text):
+        await s.tool("refund", usd=1, note=await s.ask("Why?"))
+
+    desk = desk_for(handler, guardrails={"input": [PII[0] | {"action": "block"}]})
+    ended = await reply(desk, await desk.run(), "Ask ann@example.com")
+    assert (ended.status, desk.paid) == ("blocked", [])
+
+
+async def test_both_waits_outlive_a_restart_on_the_sqlite_store_and_are_replayed(tmp_path):
+    (tmp_path / "patient.py").write_text(
+        "async def handler(s, text):\n"
+        "    await s.sleep('1d')\n"
+        "    return await s.ask('Which?', int)\n"
+    )
+    spec, clock = tmp_path / "harness.yaml", hw.FakeClock()
+    spec.write_text(
+        f"state: {{use: sqlite, path: '{tmp_path / 'runs.db'}', record: true}}\n"
+        "tasks: {t: {runner: {use: session, handler: 'patient:handler'}}}"
+    )
+    async with hw.load(spec, clock=clock) as harness:
+        run_id = (await harness.run("t", "go")).run_id
+    clock.advance("1d")
+    async with hw.load(spec, clock=clock) as harness:
+        asked = (await harness.resume(run_id)).approval.approval_id
+    async with hw.load(spec, clock=clock) as harness:
+        done = await harness.approve(run_id, asked, "answer", result=7, approver="anonymous")
+        replayed = await harness.replay(run_id)
+    assert (done.output, replayed.output) == (7, 7)
