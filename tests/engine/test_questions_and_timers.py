@@ -252,4 +252,4 @@ async def test_both_waits_outlive_a_restart_on_the_sqlite_store_and_are_replayed
     async with hw.load(spec, clock=clock) as harness:
         done = await harness.approve(run_id, asked, "answer", result=7, approver="anonymous")
         replayed = await harness.replay(run_id)
-    assert (done.output, replayed.output) == (7, 7)
+    assert (done.output, replayed.replayed.output) == (7, 7)
