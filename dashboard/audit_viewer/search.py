@@ -23,6 +23,7 @@ _SUBJECTS = [
     ("grant", "Grants"),
     ("principal", "Principals"),
     ("role", "Roles"),
+    ("document", "Documents"),
     ("profile", "Profiles"),
     ("pause", "Pauses"),
     ("spend_limit", "Spend limits"),

@@ -214,7 +214,7 @@ class SpendRefusal(models.Model):
     at = models.DateTimeField()
     model = models.TextField(blank=True)
     # Null if the model has no known price.
-    usd = ExactDecimalField(null=True)
+    usd = models.DecimalField(max_digits=24, decimal_places=12, null=True)
     tokens = models.BigIntegerField()
 
     def __str__(self) -> str:

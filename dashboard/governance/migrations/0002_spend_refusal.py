@@ -1,8 +1,6 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import dashboard.governance.fields
-
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -24,7 +22,7 @@ class Migration(migrations.Migration):
                 ("calls", models.BigIntegerField(default=0)),
                 ("at", models.DateTimeField()),
                 ("model", models.TextField(blank=True)),
-                ("usd", dashboard.governance.fields.ExactDecimalField(null=True)),
+                ("usd", models.DecimalField(decimal_places=12, max_digits=24, null=True)),
                 ("tokens", models.BigIntegerField()),
                 (
                     "limit",

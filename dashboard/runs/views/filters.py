@@ -19,10 +19,15 @@ from harnessweaver.errors import ValidationFailed
 _PERIODS = {"1h": "Last hour", "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days"}
 # The runtime's own. The menu adds whatever else has stopped a run, such as a middleware's code.
 _KNOWN_CAUSES = (
+    "answer_required",
+    "approval_mismatch",
     "approval_rejected",
     "approval_timeout",
     "blocked",
     "budget_exceeded",
+    "cancelled",
+    "cannot_sleep",
+    "crash_loop",
     "deadline_exceeded",
     "digest_mismatch",
     "diverged",
@@ -31,6 +36,7 @@ _KNOWN_CAUSES = (
     "guard_blocked",
     "internal",
     "judge_blocked",
+    "loop_blocked",
     "manifest_required",
     "max_depth",
     "max_steps",
@@ -39,6 +45,7 @@ _KNOWN_CAUSES = (
     "model_not_allowed",
     "model_refusal",
     "output_truncated",
+    "model_unpriced",
     "not_found",
     "outcome_unknown",
     "parent_failed",

@@ -12,6 +12,8 @@ from dashboard.audit.trail import record
 from dashboard.knowledge.models import Document
 from dashboard.tenancy.enrolment import add_principal
 from dashboard.tenancy.models import ApiKey, Grant, Principal, Role
+from dashboard.tenancy.roles import uses_of
+from tests.support.desk import refund_tool
 from tests.support.forms import send
 from tests.support.people import make_person, owner, teammate
 from tests.support.shopfloor import Api, order
@@ -85,6 +87,17 @@ def test_a_role_is_renamed_only_while_nothing_knows_it_by_name(shop, serve_apps)
     document.delete()
     serve_apps([])
     assert rename().status_code == 302
+
+
+def test_a_role_that_only_a_later_stage_needs_is_not_renamed(till, serve_apps):
+    async def code(s):
+        await s.tool("refund", usd=500)
+
+    stages = [{"approver_role": "lead"}, {"approver_role": "finance"}]
+    till.open(code, refund=refund_tool(approval={"stages": stages}))
+    till.run()
+    serve_apps([])
+    assert uses_of(till.fiona.row.roles.get()) == "1 open request"
 
 
 @pytest.mark.parametrize("through", ["page", "list", "api"])
