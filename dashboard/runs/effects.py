@@ -4,8 +4,10 @@ They are read from the timeline, which every release has kept, and from people's
 come after a run has ended.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Collection
+from operator import attrgetter
 from typing import Literal, TypeAlias
 
 from django.db.models import Q
@@ -16,16 +18,29 @@ from dashboard.core.sql import Sql
 from dashboard.runs.models import EventBatch, Run
 from dashboard.runs.sight import withheld_among
 from dashboard.store import payloads, reads
+from dashboard.store.queue import RESTORED
 from dashboard.store.shorthand import spellings_of
 from dashboard.tenancy.access import Action, Actor, allows
 from harnessweaver.contract.base import Frozen, JsonObject
+from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.masks import Masked
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import TraceEvent
-from harnessweaver.engine import NotedWrite, noted_writes
+from harnessweaver.engine import NotedWrite, noted_writes, started_writes
 from harnessweaver.support.money import shown_amounts
 
 EffectOutcome: TypeAlias = Literal["done", "failed", "unknown"]
+
+_COLUMNS = (
+    "app",
+    "created_at",
+    "hold",
+    "lease_until",
+    "parent_run_id",
+    "principal",
+    "status",
+    "task",
+)
 
 
 class Effect(Frozen):
@@ -56,35 +71,37 @@ def read_effects(reader: Actor, run_ids: Collection[str]) -> dict[str, list[Effe
     """For runs that the reader is known to have access to. Own writes come before children's."""
     notes = read_notes(run_ids, "side_effect", "child_run")
     effects = {run_id: own_effects(run_id, notes[run_id]) for run_id in run_ids}
-    if writers := [run_id for run_id in run_ids if effects[run_id]]:
-        withheld = withheld_among(reader, writers)
-        for run_id, app in Run.objects.filter(pk__in=writers).values_list("pk", "app"):
-            effects[run_id] = [
-                each.model_copy(
-                    update={"arguments": None, "masked": None, "amounts": {}, "reference": None}
-                    if run_id in withheld
-                    else {"amount": _amount(app, each)}
-                )
-                for each in effects[run_id]
-            ]
-    children = list(
-        Run.objects.filter(parent_run_id__in=run_ids)
-        .order_by("created_at")
-        .values_list("pk", "parent_run_id", "task", "principal")
-    )
+    writers = [run_id for run_id in run_ids if effects[run_id]]
+    withheld = withheld_among(reader, writers) if writers else ()
+    family = Run.objects.filter(Q(pk__in=run_ids) | Q(parent_run_id__in=run_ids))
+    runs = sorted(family.only(*_COLUMNS), key=attrgetter("created_at"))
+    for run in (run for run in runs if run.pk in effects):
+        effects[run.pk] = [
+            each.model_copy(
+                update={"arguments": None, "masked": None, "amounts": {}, "reference": None}
+                if run.pk in withheld
+                else {"amount": _amount(run.app, each)}
+            )
+            for each in effects[run.pk]
+        ]
+        has_lapsed = run.status == RunStatus.RUNNING and (run.lease_until or 0) < time.time()
+        if has_lapsed or run.hold == RESTORED:
+            effects[run.pk] = _with_those_cut_short(run.pk, effects[run.pk])
+    children = [run for run in runs if run.parent_run_id in effects]
     if not children:
         return effects
-    of_children = read_effects(reader, [child_id for child_id, *_ in children])
+    of_children = read_effects(reader, [child.pk for child in children])
     places = {
         note.details.get("child_run_id"): note.details.get("place")
         for trace in notes.values()
         for note in trace
     }
-    for child_id, parent_id, task, principal in children:
-        may_see = allows(reader, Action.VIEW, task or None, started_by=principal)
-        for effect in of_children[child_id]:
+    for child in children:
+        may_see = allows(reader, Action.VIEW, child.task or None, started_by=child.principal)
+        for effect in of_children[child.pk]:
             shown = effect if may_see else Effect(outcome=effect.outcome)
-            effects[str(parent_id)].append(shown.model_copy(update={"place": places.get(child_id)}))
+            shown = shown.model_copy(update={"place": places.get(child.pk)})
+            effects[str(child.parent_run_id)].append(shown)
     return effects
 
 
@@ -134,6 +151,19 @@ def _effect(run_id: str, place: str, write: NotedWrite, question: StoredRequest 
         vote = question.votes[-1]
         known |= {"outcome": said, "settled_by": vote.approver.id, "reference": vote.reference}
     return Effect.model_validate({**known, "run_id": run_id, "place": place})
+
+
+def _with_those_cut_short(run_id: str, noted: list[Effect]) -> list[Effect]:
+    """For a run whose process has stopped, and that no other has taken up yet."""
+    effects = {each.place: each for each in noted}
+    for place, (tool, key) in started_writes(run_id, reads.journal(Sql(), run_id)).items():
+        known = Effect(
+            tool=tool or "a tool", outcome="unknown", key=key, run_id=run_id, place=place
+        )
+        effects[place] = effects.get(place, known).model_copy(
+            update={"outcome": "unknown", "settled_by": None}
+        )
+    return list(effects.values())
 
 
 def _amount(app: str, effect: Effect) -> str | None:

@@ -12,6 +12,7 @@ from dashboard.runs.retention import delete_some
 from dashboard.store import payloads
 from dashboard.tenancy.erasure import erasing_person
 from harnessweaver.contract.errors import ValidationFailed
+from harnessweaver.contract.requests import RequestStatus
 from harnessweaver.support.masking import fingerprint
 
 
@@ -37,6 +38,12 @@ def _rename_in_restrictions(tenant: str, name: str, alias: str) -> None:
 def delete_all(started: QuerySet[Run], tenant: str, name: str) -> set[str]:
     """Returns their ids. Call it in a transaction, since it may refuse after deleting some."""
     require_ended(started, name)
+    unsettled = started.filter(requests__status=RequestStatus.PENDING)
+    if example := unsettled.values_list("pk", flat=True).first():
+        raise ValidationFailed(
+            f"Nobody has said yet whether a call went through in a run of {name}'s ({example}). "
+            "Answer its request, and try again."
+        )
     run_ids = set(started.values_list("pk", flat=True))
     # The shares stay, so that erasing someone makes no room under a total.
     theirs = Q(run_id__in=started.values("pk"))

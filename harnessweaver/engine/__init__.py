@@ -6,7 +6,7 @@ from harnessweaver.engine.lifecycle.cancel import cancel_run, end_without_app
 from harnessweaver.engine.lifecycle.culprits import report_blocking
 from harnessweaver.engine.lifecycle.obstacles import obstacle_to
 from harnessweaver.engine.lifecycle.runtime import Runtime
-from harnessweaver.engine.state.effects import NotedWrite, noted_writes
+from harnessweaver.engine.state.effects import NotedWrite, noted_writes, started_writes
 from harnessweaver.engine.state.halts import describe, session_died
 from harnessweaver.engine.state.meter import Use
 from harnessweaver.engine.state.progress import Progress
@@ -32,6 +32,7 @@ __all__ = [
     "report_blocking",
     "result_so_far",
     "session_died",
+    "started_writes",
     "sweep_requests",
     "why_not",
 ]

@@ -118,6 +118,8 @@ class Rig:
         # What the app chose to remember is the app's own data.
         kept = MemoryEntry._meta.db_table
         places[kept] = places[kept].replace(REMEMBERED, "")
+        # A tool writes a ToolError's message to be read, and the timeline shows it.
+        places["runs_eventbatch"] = places["runs_eventbatch"].replace("canary-refusal", "")
         found = {}
         for place, text in places.items():
             for name in re.findall(r"canary-(\w+)", text):

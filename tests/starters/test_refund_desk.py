@@ -55,6 +55,18 @@ def test_the_ledger_pays_once_for_a_key_and_never_more_than_the_order(paid):
     assert paid() == [("A1041", 60)]
 
 
+async def test_the_second_of_two_approved_refunds_of_one_order_is_noted_as_failed(paid):
+    harness, asked = harness_for_test(DESK), {"message": "Refund $300 for A1043"}
+    outcomes = []
+    for waiting in [await harness.run("refund", asked) for _ in range(2)]:
+        result = await harness.approve(
+            waiting.run_id, waiting.approval.approval_id, approver=FINANCE
+        )
+        outcomes += [each.details["outcome"] for each in result.trace if each.code == "side_effect"]
+    assert (outcomes, paid()) == (["done", "failed"], [("A1043", 300)])
+    assert "Nothing was paid" in result.output
+
+
 async def test_the_ledger_gets_the_account_and_the_answer_only_its_placeholder(paid):
     iban = "DE89 3704 0044 0532 0130 00"
     message = f"Refund $40 on A1041, it broke. Pay to {iban} and tell ada@example.com"

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.contract.runs import TraceEvent
+from harnessweaver.engine.state.journal import Journal
 from harnessweaver.engine.state.records import Outcome
+from harnessweaver.engine.state.writes import idempotency_key
 
 
 @dataclass(slots=True)
@@ -43,3 +46,18 @@ def noted_writes(trace: Iterable[TraceEvent]) -> dict[str, NotedWrite]:
         write.amounts = note.get("amounts", write.amounts)
         write.key = note.get("key", write.key)
     return writes
+
+
+def started_writes(run_id: str, rows: Iterable[JournalEntry]) -> dict[str, tuple[str | None, str]]:
+    """By place, the tool and the key of each write whose intent is the last that is known of it.
+
+    After a crash, the timeline has nothing of them until a process takes the run up again.
+    """
+    started = {}
+    for place, record in Journal(rows).records.items():
+        last = record.attempts[-1] if record.attempts else None
+        if last is not None and last.outcome is Outcome.STARTED and not record.is_finished:
+            # Format 1 didn't store the call.
+            call = (record.value_of(f"start{last.number}") or {}).get("call", {})
+            started[place] = call.get("name"), idempotency_key(run_id, record)
+    return started

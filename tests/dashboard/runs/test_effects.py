@@ -13,6 +13,7 @@ from dashboard.governance.models import SpendLimit
 from dashboard.runs import services
 from dashboard.runs.models import Run
 from dashboard.runs.retention import prune_runs
+from dashboard.tenancy.erasure import erase
 from harnessweaver.errors import ProviderError, ToolError
 from tests.support.desk import refund_tool
 from tests.support.people import TENANT, make_person
@@ -47,6 +48,8 @@ def test_a_tool_that_refuses_has_changed_nothing(till):
     till.open(paying(7), refund=refund_tool(ToolError("Already refunded.")))
     till.run()
     assert outcomes(till.view()) == [("refund", "failed")]
+    assert dict(till.rows)["refund"].startswith("Failed, and changed nothing")
+    assert "It tried “refund” ($7.00), which failed and changed nothing." in till.page()
 
 
 def test_of_a_hidden_child_only_the_outcome_is_given(till):
@@ -177,6 +180,8 @@ def test_an_unknown_outcome_outlives_its_run_until_someone_settles_it(
     assert (listed["approver_role"], listed["expires_at"]) == ("finance", None)
     assert listed["decisions"] == ["happened", "not_happened", "stop"]
     assert prune_runs(TENANT, timezone.now() + timedelta(days=9999)) == 0
+    with pytest.raises(hw.errors.ValidationFailed, match="Answer its request"):
+        erase(till.fiona.actor, till.theo.row.pk)
 
     assert "Confirmed as" in till.answer(decision)
     assert (till.open_requests, till.desk.paid) == ([], [20])
@@ -212,6 +217,7 @@ def test_a_payment_that_a_crash_cut_short_is_asked_about_by_a_server_without_the
     till.answer("approve")
     till.go_on()
     serve_apps([])
+    assert "not known whether “refund” went through" in till.view()["summary"]
     till.browser.post(f"/runs/{till.run_id}/cancel/")
     [request] = till.open_requests
     assert (request.kind, request.approver_role) == ("unknown_outcome", "finance")

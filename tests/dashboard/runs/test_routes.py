@@ -33,7 +33,7 @@ def test_a_started_run_is_accepted_and_then_has_the_fields_of_a_result(shop):
 
     result = shop.advance(run_id)
     body = api.get(f"runs/{run_id}").json()
-    assert RunResult(**{name: body[name] for name in RunResult.model_fields}).trace
+    assert RunResult(**{name: body[name] for name in result.model_dump()}).trace
     assert (body["status"], body["output"]) == ("completed", result.output)
     assert (body["principal"], body["cost_usd"]) == ("theo", 0.0042)
     assert api.get(f"runs/{run_id}", trace=False).json()["trace"] == []
