@@ -116,7 +116,9 @@ def _lacking(
     for each in best.unmet:
         lacking[deputies.get(each.role, each.role)] += best.missing(each)
     most = max(own.total() for own in by_control.values())
-    return lacking or +Counter({None: most - len(able)})
+    if not lacking and most > len(able):
+        lacking[None] = most - len(able)
+    return lacking
 
 
 def _in_words(lacking: Mapping[str | None, int]) -> str:

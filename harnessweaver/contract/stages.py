@@ -36,6 +36,6 @@ class NamesApprovers(Frozen):
     @model_validator(mode="after")
     def _check_one_form(self) -> Self:
         beside = [key for key in ("approver_role", "quorum") if getattr(self, key) is not None]
-        if beside and getattr(self, "stages", ()):
+        if beside and getattr(self, "stages", None):
             raise ValueError(f"with stages, {beside[0]} belongs in a stage. Move it into one")
         return self

@@ -1,4 +1,5 @@
 import random
+from itertools import permutations
 
 import pytest
 
@@ -225,3 +226,31 @@ async def test_nobody_counts_twice_and_nothing_is_paid_short_of_the_chain(seed):
             assert (result.status, desk.paid) == ("completed", [usd])
             break
         assert (result.approval.approver_role, desk.paid) == (turn()["role"], [])
+
+
+@pytest.mark.parametrize("seed", range(40))
+async def test_separate_controls_are_met_exactly_when_each_role_has_its_own_people(seed):
+    chance = random.Random(seed)
+    quorums = {
+        role: chance.choice([1, 1, 2]) for role in chance.sample(ROLES, chance.randint(2, 3))
+    }
+    rules = [CFO_RULE | {"id": r, "approver_role": r, "quorum": n} for r, n in quorums.items()]
+    seats = [role for role, quorum in quorums.items() for _ in range(quorum)]
+    people = [person(f"p{n}", *chance.sample(ROLES, chance.randint(1, 3))) for n in range(25)]
+    desk = Payments(None, policy={"rules": rules}, approvals={"distinct_approvers": True})
+    result, counted = await desk.run(), []
+
+    def can_all_be_seated(voters):
+        orders = permutations(seats, len(voters))
+        return any(
+            all(s in v.roles for s, v in zip(order, voters, strict=True)) for order in orders
+        )
+
+    for who in people:
+        if not can_all_be_seated([*counted, who]):
+            await desk.refuses(result, who, "needs the role")
+            continue
+        result, counted = await desk.answer(result, by=who), [*counted, who]
+        assert bool(desk.paid) == (len(counted) == len(seats))
+        if desk.paid:
+            break

@@ -89,7 +89,7 @@ class Wait:
     async def open(self, run: Run, record: CallRecord) -> HarnessError:
         """Open the request, and return the suspension to raise."""
         redact = run.controls.redacted
-        redacted = {
+        redacted: JsonObject = {
             "redacted_args": await redact(self.call.arguments) if self.call else None,
             "redacted_earlier_args": [await redact(c.arguments) for c in self.earlier_calls],
         }
