@@ -49,7 +49,7 @@ def test_a_refund_waits_through_a_crash_and_is_paid_once(demo, visit):
     finance = visit("finance", "/approvals/")
     support = visit("support", "/tasks/refund-desk/refund/")
     start(support, "Refund $250 for order A1042, the desk arrived scratched.")
-    request = finance.locator(".request", has_text="Refund $250 on order A1042")
+    request = finance.locator(".request", has_text="Refund $250.00 on order A1042")
     expect(request).to_contain_text("Support agent")
 
     accounts = demo.output.partition("Username")[2]

@@ -76,7 +76,7 @@ def test_a_refund_is_approved_across_a_kill_and_a_deploy_and_paid_once(site, app
     page.get_by_role("textbox").first.fill("Refund 250 dollars for order A1042.")
     page.get_by_role("button", name="Start").click()
     page.get_by_role("link", name="Review and answer").click(timeout=180_000)
-    expect(page.get_by_role("heading", level=1)).to_have_text("Refund $250 on order A1042")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Refund $250.00 on order A1042")
     [waiting] = api.get("runs").json()["items"]
 
     server.kill()

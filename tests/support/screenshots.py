@@ -30,7 +30,7 @@ def take_pictures(visitors, url, passwords):
     support.wait_for_url("**/runs/*/")
 
     finance = visitors.open(url, "finance", passwords["finance"])
-    finance.get_by_role("link", name="Refund $250 on order A1042").click()
+    finance.get_by_role("link", name="Refund $250.00 on order A1042").click()
     approve = finance.get_by_role("button", name="Approve", exact=True)
     expect(approve).to_be_visible()
     wait_until_live(finance)
