@@ -70,3 +70,8 @@ async def test_the_library_example(tmp_path, monkeypatch):
 async def test_the_example_of_a_handler_that_waits(tmp_path, monkeypatch):
     monkeypatch.chdir(write_examples("handlers.md", tmp_path).parent)
     assert await import_reference("refunds:main", Path.cwd())() == [20, 250]
+
+
+async def test_the_example_of_a_conversation(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_examples("threads.md", tmp_path).parent)
+    assert await import_reference("talk:main", Path.cwd())() == ["One"]

@@ -182,7 +182,7 @@ def list_runs(
         runs = runs.defer(*RUN_PAYLOADS).annotate(input_start=INPUT_START)  # type: ignore[no-redef]
     rows = list(runs[: limit + 1])
     last = rows[limit - 1] if len(rows) > limit else None
-    return RunPage(rows[:limit], last and cursor_at(last.created_at, last.pk))
+    return RunPage(rows[:limit], cursor_at(last.created_at, last.pk) if last else None)
 
 
 def any_held(actor: Actor) -> bool:

@@ -12,5 +12,5 @@ class ThreadsConfig(AppConfig):
         navigation.register(Section(35, "threads", "Chat", "chat"))
         about = "Delete one end user's runs, conversations and memories."
         admin_menu.register(
-            "Records", Entry(225, "Erase an end user", "end-user-erase", "user", about)
+            "People and access", Entry(45, "Erase an end user", "end-user-erase", "user", about)
         )

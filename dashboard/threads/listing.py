@@ -54,7 +54,7 @@ def list_threads(
         threads = threads.filter(older_than(cursor, "updated_at"))
     rows = list(threads.defer("seen", "placeholders").order_by("-updated_at", "-pk")[: limit + 1])
     last = rows[limit - 1] if len(rows) > limit else None
-    return ThreadPage(rows[:limit], last and cursor_at(last.updated_at, last.pk))
+    return ThreadPage(rows[:limit], cursor_at(last.updated_at, last.pk) if last else None)
 
 
 def titled(actor: Actor, threads: list[Thread]) -> list[tuple[Thread, str]]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-# Parsing takes about a second for this much in the worst case, and a page has many answers.
+# A longer answer is shown as plain text, since a page parses many answers on each refresh.
 MAX_CHARS = 50_000
 # A relative link could lead to one of the dashboard's own addresses.
 _LINK = re.compile(r"(https?://|mailto:)", re.IGNORECASE)

@@ -32,6 +32,8 @@ _DASHBOARD_STORE = "django.store"
 @click.option(
     "--inbox", is_flag=True, help="Keep the run in the dashboard's database, to be answered there."
 )
+@click.option("--thread", metavar="NAME", help="Make it a turn of this conversation.")
+@click.option("--end-user", metavar="NAME", help="For whom the principal acts.")
 @click.option("--idempotency-key", metavar="KEY", help="The same key gives the same run.")
 @click.option(
     "--ask/--no-ask", default=None, help="Answer approvals here. The default at a terminal."
@@ -53,6 +55,11 @@ def command(ctx: click.Context, /, task: str, as_json: bool, **given: Any) -> No
     else:
         harness = hw.load(given["spec_path"], env=given["env"])
         tenant = given["tenant"] or "default"
+    if given["thread"] and not given["inbox"] and harness.spec.state.use == "memory":
+        raise click.UsageError(
+            "The memory store ends with this command, and a thread with it. Add --inbox, or set "
+            "state.use to sqlite."
+        )
     asks = (sys.stdin.isatty() and not given["inbox"]) if given["ask"] is None else given["ask"]
     # The event loop isn't running while the user is being asked, so Ctrl-C works there as usual.
     with asyncio.Runner() as loop:
@@ -63,6 +70,8 @@ def command(ctx: click.Context, /, task: str, as_json: bool, **given: Any) -> No
                 principal=hw.Principal(id=given["principal"], roles=given["roles"]),
                 tenant=tenant,
                 idempotency_key=given["idempotency_key"],
+                thread=given["thread"],
+                end_user=given["end_user"],
             )
             result = loop.run(running)
             if asks and result.approval:
@@ -137,4 +146,6 @@ def _show(result: hw.RunResult) -> None:
         origin = f" ({error.details['origin']})" if error.details.get("origin") else ""
         lines.append(f"{error.details.get('code', error.code)}: {error.message}{origin}")
     lines += [f"Waiting on {each.approval_id}: {each.reason}" for each in result.approvals]
+    if result.behind_run_id:
+        lines.append(f"Waiting behind {result.behind_run_id}, an earlier turn of its thread.")
     click.echo(printable("\n".join(lines)), err=True)

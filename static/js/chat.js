@@ -54,3 +54,15 @@ turns.addEventListener("live:updated", () => {
   for (const element of fresh) announced.add(idOf(element));
   if (fresh.length) document.getElementById("chat-news").textContent = fresh.map((element) => element.textContent).join(" ");
 });
+
+// Whoever is about to reply is led to an open question, since a message would only wait behind it.
+let ledTo = null;
+function leadToQuestion() {
+  const field = turns.querySelector(".turn-request form :is(input:not([type=hidden]), select, textarea)");
+  const text = form?.elements.text;
+  if (!field || field === ledTo || text?.value || ![text, document.body].includes(document.activeElement)) return;
+  ledTo = field;
+  field.focus({ preventScroll: true });
+}
+turns.addEventListener("live:updated", leadToQuestion);
+leadToQuestion();

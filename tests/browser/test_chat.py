@@ -39,6 +39,7 @@ def test_a_conversation_asks_waits_lives_through_a_kill_and_goes_on(server, visi
     wait_until_live(page)
     say(page, "Cancel one")
     expect(page.locator(".turn-request")).to_contain_text("Which booking?")
+    expect(page.get_by_label("Your answer", exact=True)).to_be_focused()
     assert_usable(page)
     page.get_by_label("Your answer", exact=True).select_option(label="B-102")
     page.get_by_role("button", name="Send the answer").click()

@@ -116,3 +116,12 @@ def test_an_answer_is_printed_even_if_the_outputs_encoding_lacks_its_characters(
     spec = tmp_path / "chinese.yaml"
     spec.write_text("models: {provider: scripted, replies: [é 好]}\ntasks: {a: {}}", "utf-8")
     assert run_cli("run", "a", "Hello", "-s", spec, charset="cp1252").stdout == "é \\u597d\n"
+
+
+def test_a_thread_outlives_the_command_or_is_refused(app):
+    assert "state.use" in run_cli("run", "answer", "Hello", "--thread", "a").stderr
+    (app / "harness.kept.yaml").write_text("state: {use: sqlite}")
+    kept = ("--thread", "a", "--env", "kept")
+    waiting = json.loads(run_cli("run", "answer", "refund me", "--json", *kept).stdout)
+    assert f"behind {waiting['run_id']}" in run_cli("run", "answer", "Hello", *kept).stderr
+    assert run_cli("run", "answer", "Hello", "--end-user", "bob", *kept).exit_code == 0

@@ -8,6 +8,7 @@ from dashboard.runs.timeline import wording
 from dashboard.runs.timeline.interventions import CANCELLED, RETRIED, Interventions
 from dashboard.runs.timeline.steps import Step, StepKind, Tone
 from harnessweaver import HookPoint, RunEvent, RunStatus, TraceEvent, TraceKind
+from harnessweaver.contract.threads import THREAD_HOLD
 
 _OBJECTIONS: dict[str | None, Tone] = {
     "block": "danger",
@@ -161,6 +162,8 @@ class Folded:
                 self._ended(trace)
             case "retried":
                 self._add("note", "Retried", self._by(RETRIED, details.get("number")), "accent")
+            case "paused" if details.get("hold") == THREAD_HOLD:
+                self._begin("wait", "pause", "Waited").summary = "Behind an earlier turn"
             case "paused":
                 self._begin("wait", "pause", "Paused").summary = "By an administrator"
             case "side_effect":

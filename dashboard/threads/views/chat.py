@@ -67,7 +67,7 @@ def conversation(request: ActorRequest, thread_id: str) -> HttpResponse:
     if thread.mode != ThreadMode.CONVERSATION:
         return redirect("gateway-thread", thread.pk)
     served = next(iter(served_tasks(thread.task, thread.app)), None)
-    chat = served and chatting.as_chat(served)
+    chat = chatting.as_chat(served) if served else None
     is_own = thread.principal == actor.id
     if request.method == "POST":
         if run_id := request.POST.get("stop"):
@@ -83,7 +83,7 @@ def conversation(request: ActorRequest, thread_id: str) -> HttpResponse:
             problem = error.message
     detail = read_thread(actor, thread.pk, request.GET.get("cursor"), SHOWN_TURNS)
     [(_, title)] = titled(actor, [thread])
-    context = {
+    context: dict[str, object] = {
         "chat": chat,
         "thread": detail,
         "title": title,

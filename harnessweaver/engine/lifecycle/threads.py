@@ -74,7 +74,7 @@ async def as_it_started(
     if run.thread_id is None:
         return StoredThread()
     thread = await store.load_thread(run.thread_id, *Progress.load(run.progress).history)
-    seen = next((row.value for row in journal if row.kind == _SEEN_AT_START), {})
+    seen: JsonObject = next((row.value for row in journal if row.kind == _SEEN_AT_START), {})
     return replace(thread, seen=Seen.model_validate(seen))
 
 
@@ -110,7 +110,9 @@ def said_in(run: Run, result: RunResult) -> list[JsonObject]:
     calls = list(_calls_and_questions(run))
     if not (result.ok or calls):
         return []
-    answer = as_text(result.output) if result.ok else NO_ANSWER
+    answer = as_text(result.output) if result.ok else ""
+    # A vendor refuses an empty message, so one in the history would fail every later turn.
+    answer = answer if answer.strip() else NO_ANSWER
     messages = [Message.user(as_text(run.state.input)), *calls, Message.assistant(answer)]
     return [message.model_dump(mode="json", exclude_defaults=True) for message in messages]
 

@@ -8,9 +8,11 @@ from dashboard.runs.models import Run
 from dashboard.runs.tasks import served_tasks
 from dashboard.threads.chatting import as_chat
 from dashboard.threads.markdown import MAX_CHARS, as_html
+from harnessweaver.engine import Runtime
 from harnessweaver.engine.controls.plans import NO_PROFILES
+from harnessweaver.spec import spec_from_mapping
 from tests.support.people import owner, teammate
-from tests.support.shopfloor import order
+from tests.support.shopfloor import Api, Shop, order
 
 
 def test_a_form_that_is_sent_twice_is_one_turn_and_the_next_has_the_history(shop):
@@ -84,3 +86,37 @@ def test_markdown_makes_nothing_that_runs_or_loads(text):
             assert dict(attributes).get("href", "https://").startswith("https://")
 
     Checking().feed(as_html(text))
+
+
+def test_a_later_turn_is_withheld_like_the_one_that_read_restricted_context(store, serve_apps):
+    async def handler(s, text):
+        if not (history := await s.history()):
+            return (await s.context("notes").fetch("salaries"))[0].content
+        return history[-1].content
+
+    item = {"id": "a", "content": "salaries are hush", "acl": {"principals": ["theo"]}}
+    tasks = {"t": {"runner": {"use": "session", "handler": handler}}}
+    spec = spec_from_mapping({"context": {"notes": {"items": [item]}}, "tasks": tasks})
+    serve_apps([runtime := Runtime(spec, store=store)])
+    for _ in range(2):
+        result = Shop(runtime).run(teammate(), "t", "Tell me", thread="a")
+    thread_id = Run.objects.get(pk=result.run_id).thread_id
+    assert teammate().client().get(f"/chat/{thread_id}/").text.count("hush") == 2
+    assert "hush" not in owner().client().get(f"/chat/{thread_id}/").text
+    assert "hush" not in Api(owner()).get(f"threads/{thread_id}").text
+
+
+def test_streamed_text_is_shown_until_the_turn_ends_and_then_only_its_answer(store, serve_apps):
+    async def handler(s, text):
+        await s.generate(messages=[{"role": "user", "content": text}], stream=True)
+        return await s.ask("Go on?")
+
+    models = {"provider": "scripted", "replies": ["So **far**"]}
+    tasks = {"t": {"runner": {"use": "session", "handler": handler}}}
+    runtime = Runtime(spec_from_mapping({"models": models, "tasks": tasks}), store=store)
+    serve_apps([runtime])
+    waiting, client = Shop(runtime).run(teammate(), "t", "Hi", thread="a"), teammate().client()
+    page = f"/chat/{Run.objects.get().thread_id}/"
+    assert "<strong>far</strong>" in client.get(page).text
+    client.post(page, {"stop": waiting.run_id})
+    assert "<strong>far</strong>" not in client.get(page).text
