@@ -16,6 +16,7 @@ from harnessweaver.engine.state.halts import logger
 
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _ENGINE = str(Path(__file__).parents[1])
+_IMPORTING = "<frozen importlib._bootstrap>"
 _ADVICE = "Move blocking work into a sync tool or `s.step`, which run in threads"
 
 
@@ -35,6 +36,9 @@ def report_blocking(frame: FrameType | None, seconds: float, *, stop: bool) -> N
 
     With `stop` it fails that code's run, and raises through the code.
     """
+    # A first import is slow only once, and one that is cut short leaves its module broken.
+    if any(each.f_code.co_filename == _IMPORTING for each, _ in traceback.walk_stack(frame)):
+        return
     place = _place_of(frame)
     # A task that a run once started, such as a connection's, may have outlived that run.
     if (scope := current_scope.get()) is None or scope.run not in scope.run.host.leases.active:

@@ -26,6 +26,8 @@ async def obstacle_to(host: Host, stored: StoredRequest) -> str | None:
         return error.message
     if (call := request.call) is None:
         return None
+    if getattr(plan.runner, "calls_only_listed_tools", False) and call.name not in plan.task.tools:
+        return f"The task {plan.name} no longer lists the tool {call.name}."
     tool = plan.tools.get(call.name)
     if tool is not None and (why := why_not_covered(tool, stored.input_schema, call.arguments)):
         return why

@@ -22,9 +22,9 @@ def why_not_covered(tool: Tool, approved_under: JsonObject | None, arguments: Js
             f"{changed}, and its definition is pinned, so the approval no longer covers the call."
         )
     if tool.schema.errors(arguments):
-        return f"{changed}, and the approved arguments no longer fit it."
+        return f"{changed}, and the call's arguments no longer fit it."
     if _definitions_in(old, arguments) != _definitions_in(new, arguments):
-        return f"{changed}, and it now defines the approved arguments differently."
+        return f"{changed}, and it now defines the call's arguments differently."
     return None
 
 

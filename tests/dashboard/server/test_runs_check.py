@@ -52,9 +52,10 @@ class Desk:
         rest = {
             "models": {"provider": "scripted", "replies": ["Fine."]},
             "tools": {"manifests": ["*.tool.yaml"]},
+            "tasks": tasks,
             **(sections or {}),
         }
-        self._write("harness.yaml", "Harness", "desk", tasks=tasks, **rest)
+        self._write("harness.yaml", "Harness", "desk", **rest)
         self.runtime = Runtime(load_spec(self.folder / "harness.yaml"), store=self._store)
         self._serve([self.runtime])
 
@@ -177,7 +178,7 @@ def test_the_run_goes_on_as_if_it_had_never_been_checked(desk):
 
     assert async_to_sync(desk.runtime.advance)(waiting.run_id).ok
     assert desk.calls == [20, 250]
-    assert desk.check() == (0, "There are no unfinished runs.\n")
+    assert desk.check() == (0, "No unfinished runs to check.\n")
 
 
 def test_queued_and_answered_runs_are_checked_and_a_rejection_is_no_fault(desk):
@@ -202,6 +203,28 @@ def test_it_says_whether_a_rollback_frees_a_run_that_has_diverged(desk):
     desk.deploy()
 
     assert desk.check()[0] == 0
+
+
+def test_a_direct_run_goes_on_under_a_new_prompt_but_not_without_its_tool(desk):
+    calls = [{"name": "pay", "arguments": {"usd": usd}} for usd in (20, 250)]
+    models = {"provider": "scripted", "replies": [{"tool_calls": calls}, "Done."]}
+
+    def deploy(tools, prompt):
+        (desk.folder / "prompts").mkdir(exist_ok=True)
+        (desk.folder / "prompts/refund.md").write_text(prompt)
+        task = {"tools": tools, "prompt": "refund"}
+        desk.deploy(sections={"models": models, "tasks": {"refund": task}})
+
+    deploy(tools=["pay"], prompt="Be kind.")
+    assert desk.start().approval
+    deploy(tools=["pay", "look"], prompt="Be brief.")
+    assert desk.check() == (0, "Checked 1 unfinished run: 1 would go on.\n")
+
+    deploy(tools=["look"], prompt="Be brief.")
+
+    assert "1 would stop" in desk.check()[1]
+    (request,) = Client(headers=owner().bearer()).get("/api/v1/approvals").json()["items"]
+    assert "pay" in request["obstacle"]
 
 
 def test_a_turn_is_checked_with_its_thread_s_history(desk):

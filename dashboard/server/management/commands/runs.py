@@ -57,7 +57,7 @@ class Command(BaseCommand):
         total = outcomes.total()
         counts = ", ".join(f"{outcomes[key]:,} {_WORDS[key]}" for key in _WORDS if outcomes[key])
         checked = f"Checked {total:,} unfinished run{'' if total == 1 else 's'}"
-        self.stdout.write(f"{checked}: {counts}." if total else "There are no unfinished runs.")
+        self.stdout.write(f"{checked}: {counts}." if total else "No unfinished runs to check.")
         others = unfinished.exclude(app__in=[spec.name for spec in specs]).order_by("app")
         for app, count in others.values_list("app").annotate(Count("pk")):
             self.stdout.write(f"Not checked: {count:,} of the app {app}, whose spec wasn't given.")

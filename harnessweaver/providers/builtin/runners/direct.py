@@ -22,6 +22,9 @@ class DirectConfig(Frozen):
 # It neither routes nor fetches context, so nothing gets past a baseline's controls on those hooks.
 @runner("direct", reaches=HookPoint, config=DirectConfig, resumable=True)
 class DirectRunner:
+    # So a waiting call's request can say when a deploy has taken its tool off the task's list.
+    calls_only_listed_tools = True
+
     def __init__(self, config: DirectConfig) -> None:
         self._config = config
 

@@ -24,6 +24,19 @@ def test_a_call_is_held_and_then_handed_over_with_its_edit(desk, upstream, agent
     assert (len(upstream.requests), run["input"]["message"]) == (1, order)
 
 
+def test_a_held_call_is_checked_before_a_deploy_without_the_vendor(desk, upstream, order):
+    upstream.script(Says(calls=[refund(order)]))
+    Agent(desk, "openai", task="brief").ask(order)
+    (request,) = desk.until_asked(order)
+
+    checked = desk.site.run("runs", "check", desk.desk.spec).stdout
+
+    assert (request["obstacle"], len(upstream.requests)) == (None, 1)
+    assert "would go on" in checked
+    assert request["run_id"] not in checked
+    desk.until(desk.answer(order), "completed")
+
+
 def test_a_rejected_call_is_withheld_with_the_reason(desk, upstream, agent, order, meanwhile):
     upstream.script(Says("One moment.", calls=[refund(order)]))
     held = meanwhile(agent().ask, order)
