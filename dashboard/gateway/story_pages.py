@@ -75,14 +75,18 @@ def _call(sight: Sight, run: Run, result: RunResult) -> JsonObject:
     )
     is_model = run.door == "models"
     wanted = [_with_arguments(each) for each in output.get("tool_calls", ()) if is_model]
+    answer, is_error = output.get("text" if is_model else "result"), bool(output.get("is_error"))
+    if is_error:
+        answer = _as_object(answer).get("message") or _as_object(answer).get("reason") or answer
     return {
         "run": run,
+        "state": RunStatus.FAILED if is_error else run.status,
         "icon": "model" if is_model else "tool",
         "door": _DOORS.get(run.door, "API"),
         "name": asked.get("model" if is_model else "tool") or "A call",
         "asked": _short(asked.get("message") if is_model else _pairs(asked.get("arguments"))),
-        "answer": _short(output.get("text" if is_model else "result")),
-        "is_error": bool(output.get("is_error")),
+        "answer": _short(answer),
+        "is_error": is_error,
         "edited": _short(_pairs(output.get("edited_arguments"))),
         "wanted": [_short(each) for each in wanted],
         "withheld_calls": _short(output.get("withheld")),
