@@ -78,7 +78,7 @@ def _request_digest(caller: Caller, request_id: Json) -> str:
 class Call:
     def __init__(self, exchange: Exchange, caller: Caller, default_hold: timedelta) -> None:
         self._exchange, self._caller, self._runtime = exchange, caller, caller.runtime
-        self._room, self._wait = waiting_room(), Wait(caller)
+        self._room, self._wait = waiting_room(), Wait(exchange, caller)
         self._loop = asyncio.get_running_loop()
         hold = default_hold if caller.hold is None else caller.hold
         self._held_until = self._loop.time() + hold.total_seconds()
@@ -112,12 +112,14 @@ class Call:
         request = "" if request_id is None else _request_digest(caller, request_id)
         waiter = Waiter(wait.id, self._room.server, request)
         if caller.idempotency_key is None:
-            wait.digest = await digest_of_call(caller, equal_if)
-            await self._room.until_stored(wait.digest)
-        if run_id := await join(self._room, partial(read, self._look), waiter):
-            wait.run_id, self.is_earlier = run_id, True
-            wait.stored.set()
-            return
+            digest = await digest_of_call(caller, equal_if)
+            await self._room.note_digest(wait, digest)
+            if run_id := await join(self._room, digest, partial(read, self._look), waiter):
+                wait.run_id, self.is_earlier = run_id, True
+                wait.stored.set()
+                return
+        else:
+            await read(self._look)
         run = await new_run(runtime, self._start_of(input, door))
         prepare(run)
         wait.run_id = run.id

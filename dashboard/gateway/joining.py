@@ -37,7 +37,7 @@ def _with_whole_numbers(value: Json) -> Json:
 
 
 async def join(
-    room: WaitingRoom, look: Callable[[], Awaitable[list[Equal]]], waiter: Waiter
+    room: WaitingRoom, digest: str, look: Callable[[], Awaitable[list[Equal]]], waiter: Waiter
 ) -> str | None:
     """The id of the run that the waiter now waits on, or None if this is a new call.
 
@@ -49,16 +49,17 @@ async def join(
     """
     arrived_at, pause = None, _FIRST_PAUSE
     while True:
-        # A delivered call's row may be deleted, and so cease to be taken, during the read.
-        was_taken = set(room.taken)
+        # A delivered call may be forgotten here during the read, and its row still be read.
+        waits = room.waits_for(digest)
         found = await look()
         if not found:
             return None
         arrived_at = arrived_at or found[0].read_at
+        taken = {each.id for each in (*waits, *room.waits_for(digest)) if not each.is_given_up}
         is_in_doubt = False
         for equal in found:
             if equal.server == room.server:
-                is_free = equal.waiter not in was_taken and equal.waiter not in room.taken
+                is_free = equal.waiter not in taken
             else:
                 is_free = _is_abandoned(equal)
                 is_in_doubt |= not is_free and equal.seen_at <= arrived_at

@@ -1,6 +1,7 @@
 """The clients that wait on this server. One task looks after them all, however many they are."""
 
 import asyncio
+import logging
 import secrets
 from collections import defaultdict
 from contextlib import aclosing, suppress
@@ -13,11 +14,14 @@ from dashboard.core.changes import watch
 from dashboard.core.database import in_database
 from dashboard.gateway import undelivered
 from dashboard.gateway.callers import Caller
+from dashboard.gateway.exchange import Exchange
 from dashboard.gateway.refusals import Refusal, unauthorized
 from dashboard.store.writer import write
 from dashboard.tenancy.access import Action, Actor, require
 from dashboard.tenancy.actors import refreshed
 from harnessweaver.errors import PolicyDenied, StoreUnavailable
+
+logger = logging.getLogger(__name__)
 
 # How often the server shows that it is alive, and checks its waiting clients' keys.
 BEAT_SECONDS = 0.5
@@ -32,6 +36,7 @@ _KEY_GONE = (
 class Wait:
     """One connection's wait for one run."""
 
+    exchange: Exchange
     caller: Caller
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     run_id: str = ""
@@ -42,8 +47,14 @@ class Wait:
     # Set when there is anything new to look at.
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
     run_changed: bool = False
+    # The request is over, and its client wasn't given a final result.
+    has_ended_empty: bool = False
     # Why the caller may no longer have the result.
     refusal: Refusal | None = None
+
+    @property
+    def is_given_up(self) -> bool:
+        return self.has_ended_empty or (self.exchange.has_left and not self.exchange.is_answered)
 
     def check_access(self, actor: Actor | None) -> None:
         """Given the caller as they are now."""
@@ -59,17 +70,16 @@ class Wait:
 class WaitingRoom:
     def __init__(self) -> None:
         self.server = secrets.token_hex(8)
-        # The ids of the waits whose rows in the database are not free to be joined.
-        self.taken: set[str] = set()
+        # By digest and id, until a wait's end is recorded in its call's row.
+        self._by_digest: dict[str, dict[str, Wait]] = {}
         self._waits: set[Wait] = set()
         self._following: defaultdict[str, set[Wait]] = defaultdict(set)
-        self._leaving: dict[asyncio.Task[None], Wait] = {}
+        self._leaving: set[asyncio.Task[None]] = set()
         self._keeper: asyncio.Task[None] | None = None
         self._follower: asyncio.Task[None] | None = None
 
     def enter(self, wait: Wait) -> None:
         self._waits.add(wait)
-        self.taken.add(wait.id)
         self._keeper = self._keeper or spawn(self._keep())
 
     def follow(self, wait: Wait) -> None:
@@ -77,33 +87,41 @@ class WaitingRoom:
         self._following[wait.run_id].add(wait)
         self._follower = self._follower or spawn(repeat(self._follow))
 
+    async def note_digest(self, wait: Wait, digest: str) -> None:
+        """A client may give up and try again before its first call has a row to be found by."""
+        equals = self._by_digest.setdefault(digest, {})
+        given_up = [each for each in equals.values() if each.is_given_up]
+        wait.digest, equals[wait.id] = digest, wait
+        for each in given_up:
+            await each.stored.wait()
+
+    def waits_for(self, digest: str) -> list[Wait]:
+        return list(self._by_digest.get(digest, {}).values())
+
     def leave(self, wait: Wait, *, delivered: bool) -> None:
-        has_row = wait.digest is not None and bool(wait.run_id)
+        wait.has_ended_empty = not delivered
         self._waits.discard(wait)
         self._following[wait.run_id].discard(wait)
         if not self._following[wait.run_id]:
             del self._following[wait.run_id]
-        # A delivered call's row stays taken until it is deleted.
-        if not (has_row and delivered):
-            self.taken.discard(wait.id)
-        if has_row:
-            task = spawn(self._record_leaving(wait, delivered=delivered))
-            self._leaving[task] = wait
-            task.add_done_callback(self._leaving.pop)
+        if not wait.run_id:
+            wait.stored.set()
+        if wait.digest is not None:
+            task = spawn(self._record_leaving(wait, wait.digest, delivered=delivered))
+            self._leaving.add(task)
+            task.add_done_callback(self._leaving.discard)
 
-    async def until_stored(self, digest: str) -> None:
-        """A client may leave and come back before its first call has a row to be found by."""
-        for wait in [wait for wait in self._leaving.values() if wait.digest == digest]:
-            await wait.stored.wait()
-
-    async def _record_leaving(self, wait: Wait, *, delivered: bool) -> None:
+    async def _record_leaving(self, wait: Wait, digest: str, *, delivered: bool) -> None:
         leave = partial(undelivered.leave, run_id=wait.run_id, waiter=wait.id, delivered=delivered)
         await wait.stored.wait()
-        while True:
+        while wait.run_id:
             with suppress(StoreUnavailable):
                 await write(leave, wait.run_id)
-                return self.taken.discard(wait.id)
+                break
             await asyncio.sleep(BEAT_SECONDS)
+        del self._by_digest[digest][wait.id]
+        if not self._by_digest[digest]:
+            del self._by_digest[digest]
 
     async def _keep(self) -> None:
         """Most calls are over before the first beat, and so cost nothing here."""
@@ -111,16 +129,20 @@ class WaitingRoom:
             while self._waits:
                 earlier = set(self._waits)
                 await asyncio.sleep(BEAT_SECONDS)
-                if self._waits:
-                    with suppress(StoreUnavailable):
-                        await write(partial(undelivered.beat, server=self.server))
-                        await self._look_after(earlier & self._waits)
+                try:
+                    await self._look_after(earlier & self._waits)
+                except StoreUnavailable:
+                    continue
+                except Exception:
+                    logger.exception("The held calls could not be checked, and will be again.")
         finally:
             if self._follower is not None:
                 self._follower.cancel()
             self._keeper = self._follower = None
 
     async def _look_after(self, waits: set[Wait]) -> None:
+        if self._waits:
+            await write(partial(undelivered.beat, server=self.server))
         actors = {wait.caller.actor.key_id: wait.caller.actor for wait in waits}
         now = await in_database(lambda: {key: refreshed(actor) for key, actor in actors.items()})
         for wait in waits:

@@ -1,6 +1,7 @@
 """Threads, and whatever else takes a clock or a look at the pages, in the test's own process."""
 
 import asyncio
+import json
 from datetime import timedelta
 from functools import partial
 
@@ -131,6 +132,28 @@ async def test_a_result_can_be_collected_for_an_hour(agent, minutes, is_collecte
     await agent.approve(held)
     agent.wait(minutes=minutes)
     assert ((await agent.call("pay", LARGE))["run_id"] == held["run_id"]) == is_collected
+
+
+async def test_a_retry_joins_a_call_whose_client_left_before_it_was_even_stored(agent):
+    messages = [{"type": "http.request", "body": json.dumps(LARGE).encode()}]
+    has_left = asyncio.Event()
+
+    async def receive():
+        if messages:
+            return messages.pop()
+        has_left.set()
+        return {"type": "http.disconnect"}
+
+    headers = [(b"host", b"localhost"), *((k.lower(), v) for k, v in agent.http.headers.raw)]
+    path = "/gateway/paydesk/brief/tools/pay"
+    scope = {"type": "http", "method": "POST", "path": path, "headers": headers}
+    await agent.call("echo")
+    first = asyncio.create_task(application(scope, receive, None))
+    await has_left.wait()
+    retry = await agent.call("pay", LARGE)
+    await first
+    assert retry["earlier"]
+    assert await in_database(Run.objects.count) == 2
 
 
 async def test_only_expired_results_are_forgotten(agent):

@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 
 from dashboard.core.database import uses_postgres
+from dashboard.runs.tasks import serves_gateway
 from dashboard.server.host import add_host_arguments, load_specs
 from dashboard.server.web import DEFAULT_HOST, DEFAULT_PORT, serve
 
@@ -27,7 +28,8 @@ class Command(BaseCommand):
         def announce(address: str) -> None:
             self.stdout.write(f"Serving {', '.join(spec.name for spec in specs)} at {address}")
             if uses_postgres():
-                self.stdout.write("On PostgreSQL, runs wait for `harnessweaver worker`.")
+                runs = "runs other than gateway calls" if serves_gateway() else "runs"
+                self.stdout.write(f"On PostgreSQL, {runs} wait for `harnessweaver worker`.")
             self.stdout.flush()
 
         serve(
