@@ -88,8 +88,8 @@ def test_an_edit_is_made_in_a_form_and_reviewed(desk, visit):
 
     page.get_by_label("Amount USD").fill("50")
     button(page, "Review the changes").click()
-    expect(page.locator("del")).to_have_text("250")
-    expect(page.locator("ins")).to_have_text("50")
+    expect(page.locator("del")).to_have_text("$250.00")
+    expect(page.locator("ins")).to_have_text("$50.00")
     assert_usable(page)
     button(page, "Approve with changes").dblclick()
     wait_for_payments(desk, [50])
