@@ -74,7 +74,7 @@ def _app(folder, name, models, **sections):
 
 @contextmanager
 def model_desk(folder, database_url=None):
-    """Serves an app for each vendor, and `lax`, with a scripted model and no need of manifests."""
+    """Serves an app for each vendor, a twin of each that needs no manifests, and `scripted`."""
     names = {
         "default": "main",
         "aliases": {"main": "loopback", "dear": "gold"},
@@ -83,15 +83,15 @@ def model_desk(folder, database_url=None):
         "max_retries": 0,
     }
     script = {"provider": "scripted", "replies": [{"tool_calls": [{"name": "weather"}]}]}
+    lax = {"manifests": ["*.tool.yaml"], "require_manifest": False}
     with ModelServer() as upstream:
         desk = _app(folder, "paydesk", upstream.models("responses", **names))
         others = [
             _app(folder, "claude", upstream.models("anthropic", **names)),
-            _app(
-                folder,
-                "lax",
-                script,
-                tools={"manifests": ["*.tool.yaml"], "require_manifest": False},
+            _app(folder, "scripted", script, tools=lax),
+            *(
+                _app(folder, f"lax-{app}", upstream.models(vendor, **names), tools=lax)
+                for vendor, app in (("responses", "paydesk"), ("anthropic", "claude"))
             ),
         ]
         with Site(Path(folder) / "site", database_url, **desk.env, OUR_KEY="ours") as site:

@@ -22,6 +22,7 @@ def write_answer(response: ModelResponse, answer: Answer) -> JsonObject:
     return {
         **answer.passed_on.get("answer", {}),
         "id": "",
+        "stop_sequence": None,
         **answer.facts,
         "type": "message",
         "role": "assistant",

@@ -121,7 +121,7 @@ def test_arguments_that_are_no_json_are_withheld(desk, upstream):
 
 
 def test_a_tool_needs_no_manifest_if_the_spec_says_so(agent):
-    assert agent(app="lax").ask("Go.", tools=["weather"]).calls == [("weather", {})]
+    assert agent(app="scripted").ask("Go.", tools=["weather"]).calls == [("weather", {})]
 
 
 def test_output_guards_leave_a_cleared_calls_arguments_alone(upstream, agent):
