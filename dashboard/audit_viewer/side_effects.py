@@ -50,6 +50,7 @@ class SideEffect(Frozen):
     at: AwareDatetime | None
     tool: str | None
     outcome: EffectOutcome
+    for_client: bool
     amount: str | None
     # Masked. Null if they are withheld, or if a crash left no record of them.
     arguments: JsonObject | None
@@ -151,7 +152,7 @@ def _described(
     outcome_votes = {(v.approver.id, v.at, v.decision): v for s in doubts for v in s.votes}
     shown = Effect(outcome=effect.outcome) if is_withheld else effect
     return SideEffect(
-        **effect.model_dump(include={"at", "tool", "outcome", "key"}),
+        **effect.model_dump(include={"at", "tool", "outcome", "for_client", "key"}),
         amount=next(iter(shown.amounts.values()), None),
         arguments=shown.masked.arguments if shown.masked else shown.arguments,
         fingerprints=shown.masked.fingerprints if shown.masked else (),

@@ -48,6 +48,9 @@ class Effect(Frozen):
 
     tool: str | None = None
     outcome: EffectOutcome
+    for_client: bool = Field(
+        False, description="A gateway's client runs it, so `done` means only that it was cleared."
+    )
     arguments: JsonObject | None = Field(
         None, description="Redacted. Null where they are withheld."
     )
@@ -138,6 +141,7 @@ def _effect(run_id: str, place: str, write: NotedWrite, question: StoredRequest 
         "masked": write.masked,
         "amounts": write.amounts or {},
         "key": write.key,
+        "for_client": write.for_client,
         "at": write.at,
     }
     if question is not None and write.arguments is None:

@@ -67,7 +67,9 @@ class Sieve:
     ) -> JsonObject:
         """`unreadable` has the fields that need allowing, each with the name that allows it."""
         named = {name: name for name in _REROUTING} | unreadable
-        self.unreadable.update(name for key, name in named.items() if asked.get(key))
+        # An empty object switches a feature on too, with its default settings.
+        is_set = (key for key in named if asked.get(key) not in (None, False, "", []))
+        self.unreadable.update(named[key] for key in is_set)
         return self.fields(asked, known, opaque=named)
 
     def fields(

@@ -84,13 +84,14 @@ def model_desk(folder, database_url=None):
     }
     script = {"provider": "scripted", "replies": [{"tool_calls": [{"name": "weather"}]}]}
     lax = {"manifests": ["*.tool.yaml"], "require_manifest": False}
+    kept = {"use": "django.store", "record": True}
     with ModelServer() as upstream:
         desk = _app(folder, "paydesk", upstream.models("responses", **names))
         others = [
             _app(folder, "claude", upstream.models("anthropic", **names)),
             _app(folder, "scripted", script, tools=lax),
             *(
-                _app(folder, f"lax-{app}", upstream.models(vendor, **names), tools=lax)
+                _app(folder, f"lax-{app}", upstream.models(vendor, **names), tools=lax, state=kept)
                 for vendor, app in (("responses", "paydesk"), ("anthropic", "claude"))
             ),
         ]

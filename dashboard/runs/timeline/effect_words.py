@@ -46,16 +46,25 @@ _WORDS = {
         "A person confirmed that {} did not go through.",
     ),
 }
+_CLEARED = Words(
+    "accent",
+    "Cleared for the client",
+    "Cleared",
+    "It cleared {} for the client to run. Whether the client did is not known here.",
+)
+_RANKED = [*_WORDS.values(), _CLEARED]
 
 
 def words_of(effect: Effect) -> Words:
+    if effect.for_client and effect.outcome == "done":
+        return _CLEARED
     return _WORDS[effect.outcome, effect.settled_by is not None]
 
 
 def in_sentences(effects: Sequence[Effect]) -> str:
     """Empty for a run that has none."""
     sentences = []
-    for words in _WORDS.values():
+    for words in _RANKED:
         names = [_named(each, "“{}”") for each in effects if words_of(each) is words]
         if len(names) > _MOST_NAMED:
             names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
@@ -68,8 +77,7 @@ def in_brief(effects: Sequence[Effect]) -> tuple[str, str] | None:
     """The tone and the words of the effect that matters most."""
     if not effects:
         return None
-    ranked = list(_WORDS.values())
-    first = min(effects, key=lambda effect: ranked.index(words_of(effect)))
+    first = min(effects, key=lambda effect: _RANKED.index(words_of(effect)))
     words, more = words_of(first), f", and {len(effects) - 1} more" if effects[1:] else ""
     return words.tone, f"{words.prefix}: {_named(first, '{}')}{more}"
 

@@ -26,6 +26,8 @@ class NotedWrite:
     # Those that are money, as people read them. An earlier release noted none.
     amounts: JsonObject | None = None
     key: str | None = None
+    # It was cleared for a client to run, so `done` says nothing of what the tool did.
+    for_client: bool = False
 
 
 def noted_writes(trace: Iterable[TraceEvent]) -> dict[str, NotedWrite]:
@@ -45,6 +47,7 @@ def noted_writes(trace: Iterable[TraceEvent]) -> dict[str, NotedWrite]:
         write.masked = note.get("masked", write.masked)
         write.amounts = note.get("amounts", write.amounts)
         write.key = note.get("key", write.key)
+        write.for_client = note.get("for_client", write.for_client)
     return writes
 
 

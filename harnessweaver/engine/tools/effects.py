@@ -128,6 +128,8 @@ class Write:
         if run.host.governed:
             details["profiles"] = list(run.plan.spec.profile_versions)
         details["outcome"] = outcome.value
+        if isinstance(self._invocation, Handover):
+            details["for_client"] = True
         reason = why and f"{call.name} {why}"
         if said:
             reason = f"{reason}: {said}"

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.modeldesk import Agent
 from tests.support.modelserver import Says
+from tests.support.server import wait_until
 
 
 def refund(order, usd=500):
@@ -22,6 +23,7 @@ def test_a_call_is_held_and_then_handed_over_with_its_edit(desk, upstream, agent
     assert (said.text, said.calls) == ("One moment.", [refund(order, 300)])
     assert '"sig"' in json.dumps(said.body)
     assert (len(upstream.requests), run["input"]["message"]) == (1, order)
+    assert [(each["amount"], each["for_client"]) for each in run["effects"]] == [("$300.00", True)]
 
 
 def test_a_held_call_is_checked_before_a_deploy_without_the_vendor(desk, upstream, order):
@@ -197,3 +199,26 @@ def test_a_key_that_is_revoked_in_mid_hold_is_refused(desk, upstream, agent, ord
     assert desk.fay.post(f"keys/{key_id}/revoke").is_success
     with pytest.raises(client.sdk.APIError, match="revoked"):
         held.result()
+
+
+def test_a_recorded_call_can_be_replayed_without_the_model(desk, upstream, order):
+    upstream.script(Says("On it.", calls=[refund(order)]))
+    Agent(desk, "openai", task="guarded", app="lax-paydesk").ask(f"Refund {order}.")
+    run = desk.until(desk.answer(order), "completed")
+    replay = desk.fay.get(f"runs/{run['run_id']}/replay").json()
+    assert (replay["verdict"], len(upstream.requests)) == ("same", 1)
+
+
+def test_a_paused_call_goes_on_once_the_pause_is_lifted(desk, upstream, order, meanwhile):
+    def is_held():
+        return desk.fay.get("runs", params={"status": "pending"}).json()["items"]
+
+    pause = {"key": "task:open"}
+    assert desk.fay.post("pauses", json=pause | {"reason": "A drill"}).is_success
+    try:
+        held = meanwhile(Agent(desk, "openai", task="open", stream=True).ask, order)
+        wait_until(is_held, "the call to be set aside")
+        assert upstream.requests == []
+    finally:
+        desk.fay.post("pauses/lift", json=pause)
+    assert held.result().text == "Hello."

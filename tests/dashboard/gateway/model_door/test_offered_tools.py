@@ -3,6 +3,18 @@
 from harnessweaver.spec.reading.manifestfiles import read_manifest
 from tests.support.modeldesk import SCHEMA, Agent
 
+_SIGN_IN = """
+from django.conf import settings
+from django.contrib.auth import get_user_model
+from django.test import Client
+from dashboard.tenancy.models import Principal
+fay, client = next(each for each in Principal.objects.all() if "fay" in str(each)), Client()
+fay.user = get_user_model().objects.create_user("fay")
+fay.save()
+client.force_login(fay.user)
+print(f"{settings.SESSION_COOKIE_NAME}={client.cookies[settings.SESSION_COOKIE_NAME].value}")
+"""
+
 
 def listed(desk, task, who="agent"):
     tools = desk.http.get(desk.url(task, "offered-tools"), headers=desk.headers(who)).json()
@@ -26,3 +38,13 @@ def test_they_are_listed_for_their_tenant_and_imported(desk, tmp_path):
 
     refused = desk.site.run(*command, check=False, HARNESSWEAVER_API_KEY=desk.keys["reader"])
     assert (refused.returncode, "needs a grant of run" in refused.stderr) == (2, True)
+
+
+def test_the_catalogue_shows_them_as_text(desk):
+    tool = {"type": "function", "name": "track", "description": "<b>Parcels</b>"}
+    desk.post("insistent", "v1/responses", {"input": "Hi", "tools": [tool]})
+    session = desk.site.django(_SIGN_IN)
+    cookie = {"cookie": session}
+    page = desk.http.get(f"{desk.server.url}/catalogue/", headers=cookie).text
+    assert "&lt;b&gt;Parcels" in page
+    assert f"tools import --gateway {desk.server.url}/gateway/paydesk/insistent<" in page
