@@ -211,7 +211,7 @@ def test_a_recorded_call_can_be_replayed_without_the_model(desk, upstream, order
 
 def test_a_paused_call_goes_on_once_the_pause_is_lifted(desk, upstream, order, meanwhile):
     def is_held():
-        return desk.fay.get("runs", params={"status": "pending"}).json()["items"]
+        return desk.fay.get("runs", params={"status": "pending", "task": "open"}).json()["items"]
 
     pause = {"key": "task:open"}
     assert desk.fay.post("pauses", json=pause | {"reason": "A drill"}).is_success
