@@ -67,6 +67,27 @@ async def test_stop_ends_the_run_and_names_the_earlier_write_even_after_a_rollba
     assert len(notes(ended, "write_untaken")) == 1
 
 
+@pytest.mark.parametrize("unrelated", [("email", {}), ("refund", {"usd": 5, "note": "postage"})])
+async def test_continuing_with_an_unrelated_write_does_not_let_the_changed_one_through(unrelated):
+    def handler_for(*writes):
+        async def handler(s, input):
+            for tool, arguments in (*writes, ("refund", {"usd": 250})):
+                await s.tool(tool, **arguments)
+
+        return handler
+
+    desk = desk_with(handler_for(("refund", {"usd": 20, "note": "fee"})))
+    waiting = await desk.run()
+    deploy(desk, handler_for(unrelated, ("refund", {"usd": 21, "note": "fee"})))
+    second = await desk.answer(await desk.answer(waiting), "continue")
+    assert (second.approval.kind, 21 in desk.paid) == ("diverged", False)
+    assert second.approval.call.arguments["usd"] == 21
+    assert ((await desk.answer(second, "continue")).status, desk.paid[-2:]) == (
+        "completed",
+        [21, 250],
+    )
+
+
 async def test_one_continue_does_not_let_a_second_changed_write_through():
     desk = desk_with(paying(20, 30, 250))
     waiting = await desk.run()

@@ -37,6 +37,8 @@ class Calls:
         self.is_closed = False
         # Its last commit is made, or under way.
         self.is_over = False
+        # Each write that has come to the backstop, and those that it kept from starting.
+        self.proposed: dict[CallRecord, ToolCall] = {}
         self.held: dict[CallRecord, HeldWrite] = {}
         # The id and name of each call in which a model named a tool that it wasn't offered.
         self.unoffered: set[tuple[str, str]] = set()

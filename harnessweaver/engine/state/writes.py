@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.state.journal import Journal
@@ -41,6 +41,17 @@ def call_of(record: CallRecord, timeline: Timeline) -> ToolCall:
             told |= event.details
     name = told.get("tool") or told.get("task") or "A call"
     return ToolCall(id=record.place, name=name, arguments=told.get("arguments", {}))
+
+
+def resemblance(one: ToolCall, other: ToolCall) -> int:
+    """0 for calls of different tools. Otherwise 1, and one more for each value that they share."""
+    return 1 + _shared_values(one.arguments, other.arguments) if one.name == other.name else 0
+
+
+def _shared_values(one: Json, other: Json) -> int:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return sum(_shared_values(one[key], other[key]) for key in one.keys() & other.keys())
+    return int(one == other)
 
 
 def note_write(

@@ -17,7 +17,7 @@ from harnessweaver.engine.state.journal import CallSet
 from harnessweaver.engine.state.matching import likeness
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.records import CallRecord
-from harnessweaver.engine.state.writes import call_of
+from harnessweaver.engine.state.writes import call_of, resemblance
 from harnessweaver.engine.waits.divergence import Divergence
 from harnessweaver.engine.waits.requirements import require_judge_of
 
@@ -28,6 +28,7 @@ LINGER_SECONDS = 2.0
 async def hold_if_in_doubt(step: Step, call: ToolCall) -> None:
     """Return once the call is known not to repeat an earlier write. Otherwise raise."""
     run, record = step.run, step.record
+    run.calls.proposed[record] = call
 
     def is_clear() -> bool:
         return not in_the_way_of(run, record)
@@ -56,13 +57,24 @@ def in_the_way_of(run: Run, write: CallRecord) -> list[CallRecord]:
     found = [
         earlier
         for earlier in untaken_writes(run, beside=write)
-        if "retired" not in earlier.parts
+        if not _is_retired_for(run, earlier, write)
         and not any(earlier in each for each in together)
         # Format 1 went by position, so whatever it journaled was asked for in one pass.
         and not (earlier.is_format_1 and write.is_format_1)
     ]
     found += [each for each in _repeated_by_a_fresh_answer(run, write) if each not in found]
     return [earlier for earlier in found if earlier.place not in separate]
+
+
+def _is_retired_for(run: Run, earlier: CallRecord, write: CallRecord) -> bool:
+    """`continue` retires an earlier write, except for one more like it than the judged one.
+
+    The person may rightly have called an unrelated write separate, with the new form yet to come.
+    """
+    if "retired" not in earlier.parts:
+        return False
+    call, judged = run.calls.proposed.get(write), earlier.value_of("retired")
+    return call is None or bool(resemblance(call, call_of(earlier, run.timeline)) <= judged)
 
 
 def untaken_writes(run: Run, *, beside: CallRecord | None = None) -> Iterator[CallRecord]:
