@@ -88,6 +88,17 @@ async def test_continuing_with_an_unrelated_write_does_not_let_the_changed_one_t
     )
 
 
+async def test_of_writes_held_together_the_changed_one_is_asked_about():
+    async def side_by_side(s, input):
+        await asyncio.gather(s.tool("email"), s.tool("refund", usd=21))
+
+    desk = desk_with(paying(20, 250))
+    waiting = await desk.run()
+    deploy(desk, side_by_side)
+    held = await desk.answer(waiting)
+    assert arguments_shown(held.approval) == ({"usd": 21}, [{"usd": 20}])
+
+
 async def test_one_continue_does_not_let_a_second_changed_write_through():
     desk = desk_with(paying(20, 30, 250))
     waiting = await desk.run()

@@ -31,7 +31,7 @@ async def resolve_held_writes(run: Run) -> bool:
     if doubtful and calls.root.tree.has_forked and progress.replay_order == "free":
         progress.replay_order = "recorded"
         return True
-    await _ask(run, (doubtful or list(calls.held))[0])
+    await _ask(run, backstop.likeliest_repeat(run, doubtful or list(calls.held)))
     return False
 
 

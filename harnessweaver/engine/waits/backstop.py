@@ -150,13 +150,23 @@ def note_asked_together(run: Run) -> None:
             journal.add_numbered_part(record, "together", together)
 
 
+def likeliest_repeat(run: Run, held: list[CallRecord]) -> CallRecord:
+    """Of writes that are held together, the one to ask about. The rest may only be behind it."""
+
+    def closest(write: CallRecord) -> int:
+        earlier = (call_of(each, run.timeline) for each in in_the_way_of(run, write))
+        return max((resemblance(run.calls.held[write].call, each) for each in earlier), default=0)
+
+    return max(held, key=closest)
+
+
 def divergence_of(run: Run, write: CallRecord, call: ToolCall) -> Divergence:
     """The question to put to a person about a held write."""
     blockers = in_the_way_of(run, write) or _all_other_writes(run, write)
     calls = {record: call_of(record, run.timeline) for record in blockers}
     blockers.sort(key=lambda record: record.index or 0)
     blockers.sort(
-        key=lambda r: (calls[r].name == call.name, likeness(r, write.scope, write.origin)),
+        key=lambda r: (resemblance(calls[r], call), likeness(r, write.scope, write.origin)),
         reverse=True,
     )
     tools, first = run.plan.tools, blockers[0]
