@@ -19,6 +19,8 @@ from harnessweaver.support.outbound import headers_from_env, http_client
 if TYPE_CHECKING:
     from mcp import Client
 
+# As a command's program, the interpreter that runs us. `python` on the PATH may be another one.
+_OWN_PYTHON = "{python}"
 # A handshake has a limit of its own, because it goes on when the call that began it times out.
 _HANDSHAKE_SECONDS = 60
 _CONNECT_SECONDS = 10
@@ -92,6 +94,7 @@ async def _open_client(server: McpServer, base_dir: Path) -> AsyncIterator["Clie
             # The SDK passes on only a few basics, such as PATH and HOME, besides these.
             passed = {name: os.environ[name] for name in server.pass_env if name in os.environ}
             program, *arguments = server.command
+            program = sys.executable if program == _OWN_PYTHON else program
             launch = StdioServerParameters(
                 command=program, args=arguments, env=passed, cwd=base_dir
             )

@@ -16,11 +16,14 @@ LABEL = "(Stand-in model)"
 class StandIn:
     async def generate(self, request: hw.ModelRequest, env: hw.Envelope) -> hw.ModelResponse:
         # In a conversation, it reads only the latest turn.
-        start = max(at for at, message in enumerate(request.messages) if _is_request(message))
-        asked, *since = request.messages[start:]
-        results = [json.loads(each.content) for each in since if each.role == "tool"]
+        said = [at for at, message in enumerate(request.messages) if message.role == "user"]
+        asked, *since = request.messages[max(said, default=0) :]
+        results = [_as_object(each.content) for each in since if each.role == "tool"]
         turns = sum(message.role == "assistant" for message in since)
-        text, calls = _next_move(read(json.loads(asked.content)["message"]), results, turns)
+        words = _as_object(asked.content).get("message", "")
+        text, calls = _next_move(read(str(words)), results, turns)
+        if {name for name, _ in calls} - {tool.name for tool in request.tools}:
+            text, calls = "For that I need the tools lookup_order and refund.", []
         size = sum(len(message.content) for message in request.messages)
         return hw.ModelResponse(
             model="stand-in",
@@ -42,8 +45,13 @@ class StandIn:
         yield response
 
 
-def _is_request(message: hw.Message) -> bool:
-    return message.role == "user" and message.content.startswith("{")
+def _as_object(content: str) -> dict[str, Any]:
+    """The task's input and its tools' results are JSON. Through a gateway they may be words."""
+    try:
+        value = json.loads(content)
+    except ValueError:
+        value = None
+    return value if isinstance(value, dict) else {"message": content}
 
 
 def _next_move(
@@ -77,8 +85,10 @@ def _describe(result: dict[str, Any]) -> str:
         account = " to {iban}" if result.get("iban") else ""
         paid = "I refunded ${amount_usd:,.2f} on order {order_id}"
         return (paid + account + " (refund {refund_id}).").format(**result)
+    if "result" in result:
+        return _describe(result["result"])
     if "message" in result:
-        return f"Nothing was paid. {result['message']}"
+        return f"{'Nothing was paid. ' if 'error' in result else ''}{result['message']}"
     if "item" in result:
         summary = "Order {order_id} ({item}) cost ${total_usd:,.2f}"
         return (summary + ", of which ${refundable_usd:,.2f} is refundable.").format(**result)

@@ -7,7 +7,7 @@ spec:
   input_schema:
     type: object
     properties:
-      order_id: {type: string, description: "The order's number, such as A1042."}
+      order_id: {type: string, description: "The order's number, such as A1042.", examples: [A1042]}
     required: [order_id]
     additionalProperties: false
   side_effect: read
