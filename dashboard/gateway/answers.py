@@ -10,6 +10,7 @@ from dashboard.gateway.refusals import Refusal
 from harnessweaver import ApprovalRequest, RunResult, RunStatus, ToolSpec
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.engine import noted_writes
+from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.state.records import Outcome
 
 # Under the 60 seconds that many clients give a tool.
@@ -34,11 +35,15 @@ class Answer:
 
 
 def offered_tools(caller: Caller) -> list[ToolSpec]:
-    tools = (caller.plan.tools.get(name) for name in caller.plan.task.tools)
+    return tools_served(caller.plan, caller.actor.tenant)
+
+
+def tools_served(plan: Plan, tenant: str) -> list[ToolSpec]:
+    tools = (plan.tools.get(name) for name in plan.task.tools)
     return [
         tool.standard_offer
         for tool in tools
-        if tool is not None and tool.rules.enabled and tool.serves(caller.actor.tenant)
+        if tool is not None and tool.rules.enabled and tool.serves(tenant)
         if tool.rules.transport != "client"
     ]
 

@@ -38,6 +38,7 @@ class GatewayConfig(Frozen):
 class GatewayRunner:
     def __init__(self, config: GatewayConfig) -> None:
         self.hold = config.hold
+        self.passes_served_tools = config.served_tools == "pass"
         self._config = config
 
     def thread_mode(self, envelope: Envelope) -> ThreadMode:
@@ -54,7 +55,7 @@ class GatewayRunner:
             case {"tool": str(name), "arguments": dict(arguments)}:
                 return await _call_tool(ctx, name, arguments)
             case {"api": str()} if isinstance(ctx, Context):
-                allowed, passes = self._config.allow, self._config.served_tools == "pass"
+                allowed, passes = self._config.allow, self.passes_served_tools
                 return await relay(ctx.scope, input, allowed, passes_served_tools=passes)
         raise ValidationFailed(
             f"The task {ctx.task} is a gateway: call it under /gateway/, or give it the input "

@@ -13,6 +13,7 @@ from dashboard.runs.reading import open_requests_of, result_of
 from dashboard.runs.sight import Sight, sight_of
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.store.threads import read_seen
+from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest, display_name, display_names, signed_in
 from dashboard.tenancy.other_tenants import offering_switch
 from dashboard.threads.listing import ThreadFilter, find_thread, list_threads
@@ -43,17 +44,21 @@ def thread_story(request: ActorRequest, thread_id: str) -> HttpResponse:
     actor, cursor = request.actor, request.GET.get("cursor")
     thread = find_thread(actor, thread_id)
     page = list_runs(actor, RunFilter(thread_id=thread.pk), cursor, with_results=True)
-    prefetch_related_objects(page.runs, "requests")
-    results = [result_of(run, open_requests_of(run)) for run in page.runs]
-    sight = sight_of(actor, page.runs, results)
-    calls = [_call(sight, *pair) for pair in zip(page.runs, results, strict=True)]
     context = {
         **_about(thread, display_name(actor.tenant, thread.principal)),
         "labels": read_seen(thread.seen).labels,
-        "calls": calls[::-1],
+        "calls": calls_of(actor, page.runs)[::-1],
         "page": page,
     }
     return render(request, "gateway/thread.html", context)
+
+
+def calls_of(actor: Actor, runs: list[Run]) -> list[JsonObject]:
+    """What a page shows of each of these calls, which were listed with their results."""
+    prefetch_related_objects(runs, "requests")
+    results = [result_of(run, open_requests_of(run)) for run in runs]
+    sight = sight_of(actor, runs, results)
+    return [_call(sight, *pair) for pair in zip(runs, results, strict=True)]
 
 
 def _about(thread: Thread, caller: str) -> JsonObject:

@@ -36,6 +36,10 @@ class ServedTask:
         return self.runtime.spec.tasks[self.name]
 
     @property
+    def is_gateway(self) -> bool:
+        return self.definition.runner.use == GATEWAY_RUNNER
+
+    @property
     def input_schema(self) -> JsonObject | None:
         declared = self.runtime.spec.input_type(self.name)
         return declared.schema if declared else None
@@ -91,7 +95,7 @@ def served_tasks(name: str | None = None, app: str | None = None) -> list[Served
 
 
 def serves_gateway() -> bool:
-    return any(task.definition.runner.use == GATEWAY_RUNNER for task in served_tasks())
+    return any(task.is_gateway for task in served_tasks())
 
 
 def startable_tasks(actor: Actor) -> list[ServedTask]:

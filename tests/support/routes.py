@@ -58,6 +58,9 @@ PAGES = {
     "runs-export": get(MEMBERS),
     "escalations": get(MEMBERS),
     "run": get(UNSEEN),
+    "connect": get(MEMBERS),
+    # The walk's app has no gateway. tests/dashboard/gateway/test_connect_page.py visits one.
+    "connect-gateway": get((404, 404, 404, SIGN_IN)) + post((404, 404, 404, SIGN_IN)),
     "gateway-threads": get(MEMBERS),
     "gateway-thread": get(UNSEEN),
     "run-steps": get(UNSEEN),

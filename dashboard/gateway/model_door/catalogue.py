@@ -3,11 +3,12 @@
 from dashboard.gateway.callers import Caller
 from dashboard.gateway.refusals import Refusal
 from harnessweaver.contract.base import JsonObject
+from harnessweaver.engine.controls.plan import Plan
 
 
 def listing(caller: Caller) -> JsonObject:
     """One body has both vendors' fields, so either SDK reads it."""
-    names = _names(caller)
+    names = model_names(caller.plan)
     return {
         "object": "list",
         "data": [_entry(name) for name in names],
@@ -18,15 +19,15 @@ def listing(caller: Caller) -> JsonObject:
 
 
 def entry(caller: Caller, name: str) -> JsonObject:
-    if name not in _names(caller):
+    if name not in model_names(caller.plan):
         raise Refusal(404, "model_not_found", "No such model is listed under v1/models.")
     return _entry(name)
 
 
-def _names(caller: Caller) -> list[str]:
-    models = caller.plan.spec.models
+def model_names(plan: Plan) -> list[str]:
+    models = plan.spec.models
     allowed = models.allowed_aliases or ()
-    named = (caller.plan.task.model, models.default, *models.aliases, *allowed)
+    named = (plan.task.model, models.default, *models.aliases, *allowed)
     return [
         name
         for name in dict.fromkeys(named)

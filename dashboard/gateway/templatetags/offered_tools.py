@@ -1,11 +1,10 @@
 import shlex
 from typing import Any
-from urllib.parse import quote
 
 from django import template
 from django.conf import settings
 
-from dashboard.gateway.exchange import PREFIX
+from dashboard.gateway.connect.gateways import address_of
 from dashboard.gateway.unmanifested import tools_without_manifest
 from dashboard.tenancy.access import Action, allows
 
@@ -19,7 +18,7 @@ def offered_tools(context: template.Context, app: str, task: str) -> dict[str, A
     if not allows(request.actor, Action.RUN, task):
         return {}
     site = settings.HARNESSWEAVER_URL or request.build_absolute_uri("/").rstrip("/")
-    address = f"{site}{PREFIX}{quote(app)}/{quote(task, safe='')}"
+    address = address_of(site, app, task)
     return {
         "tools": tools_without_manifest(request.actor, app, task),
         "command": f"harnessweaver tools import --gateway {shlex.quote(address)}",
