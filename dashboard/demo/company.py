@@ -10,7 +10,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from dashboard.demo.desks import HELP_DESK
+from dashboard.demo.desks import GATEWAY, HELP_DESK
 from dashboard.governance.models import Profile, SpendLimit
 from dashboard.knowledge.models import Document
 from dashboard.tenancy.enrolment import add_account, add_principal
@@ -18,6 +18,8 @@ from dashboard.tenancy.models import Tenant
 from harnessweaver.support.yamlfiles import read_yaml
 
 TENANT = "demo"
+# The service account behind the gateway's calls in the history.
+AGENT = "shop-agent"
 
 _DRAFT = """\
 # Press "Try on recent runs" to see what this changes.
@@ -79,6 +81,7 @@ def create_company() -> bool:
             display_name=each.title,
             account=user,
         )
+    add_principal(TENANT, AGENT, allow=[f"run:{GATEWAY}"], display_name="Shop's own agent")
     for item in read_yaml(HELP_DESK / "handbook.yaml").value:
         Document.objects.create(
             tenant=TENANT,

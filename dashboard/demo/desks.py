@@ -15,12 +15,22 @@ REFUND_DESK = starters.FOLDER / "agent"
 HELP_DESK = starters.FOLDER / "rag"
 ASSISTANT = starters.FOLDER / "chat"
 
+GATEWAY = "support"
+_GATEWAY = {
+    "description": "The desk's tools and model, for an agent of your own.",
+    # No client has a way of its own to reach the shop, so the tool doors' approval is enough.
+    "runner": {"use": "django.gateway", "served_tools": "pass"},
+    "tools": ["lookup_order", "refund"],
+}
+
 
 def load_desks(env: str) -> list[EffectiveSpec]:
     """An `env` of "" means the stand-in models."""
     return [
-        # So that a timeline's steps open to their prompts and results.
-        _adapted(REFUND_DESK, env, observability={"capture_content": True}),
+        # With content captured, a timeline's steps open to their prompts and results.
+        _adapted(
+            REFUND_DESK, env, observability={"capture_content": True}, tasks={GATEWAY: _GATEWAY}
+        ),
         # It searches the documents that the admin holds.
         _adapted(HELP_DESK, env, context={"handbook": {"use": "django.documents", "file": None}}),
         _adapted(ASSISTANT, env),

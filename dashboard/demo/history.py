@@ -4,8 +4,9 @@ import random
 import time
 from datetime import UTC, datetime, timedelta
 
-from dashboard.demo.company import TENANT
-from dashboard.demo.desks import from_shop, load_desks
+from dashboard.demo.company import AGENT, TENANT
+from dashboard.demo.desks import GATEWAY, from_shop, load_desks
+from dashboard.store.rows import DOOR_ATTRIBUTE
 from dashboard.store.store import DjangoStore
 from harnessweaver import FakeClock, Harness, Principal, RunResult
 from harnessweaver.engine import Runtime
@@ -60,6 +61,8 @@ class _Week:
             for minute in sorted(self._random.sample(range(60, 22 * 60), runs)):
                 self._clock.set(self._now - timedelta(days=days_ago, minutes=-minute))
                 await self._one_run()
+        self._clock.set(self._now - timedelta(minutes=200))
+        await self._call_gateway()
         self._clock.set(self._now - timedelta(minutes=130))
         await self._converse()
         self._clock.set(self._now - timedelta(minutes=95))
@@ -91,6 +94,23 @@ class _Week:
             ids = (turn.run_id, turn.approval.approval_id)
             turn = await chat.approve(*ids, decision, approver=_FINANCE, result=result)
 
+    async def _call_gateway(self) -> None:
+        """The runs that the MCP door makes of an agent's look-up, and of its refund."""
+        order = {"order_id": self._new_order(160)}
+        for tool, arguments in (("lookup_order", order), ("refund", order | {"amount_usd": 160})):
+            self._clock.advance("3s")
+            call = await self._desk.run(
+                GATEWAY,
+                {"tool": tool, "arguments": arguments},
+                principal=Principal(id=AGENT),
+                tenant=TENANT,
+                thread="ticket-4711",
+                attributes={DOOR_ATTRIBUTE: "mcp"},
+            )
+        self._clock.advance("40s")
+        assert call.approval is not None
+        await self._desk.approve(call.run_id, call.approval.approval_id, approver=_FINANCE)
+
     async def _ask(self, question: str) -> None:
         who = self._random.choice((_SUPPORT, _FINANCE))
         await self._help.run("ask", {"question": question}, principal=who, tenant=TENANT)
@@ -100,13 +120,16 @@ class _Week:
             "refund", {"message": message}, principal=_SUPPORT, tenant=TENANT
         )
 
-    async def _refund(self, amount: int) -> RunResult:
+    def _new_order(self, amount: int) -> str:
         self._orders += 1
         order = f"{ORDER_PREFIX}{2000 + self._orders}"
         with from_shop("transaction")() as shop:
             row = (order, "Earlier order", (amount + 20) * 100)
             shop.execute("INSERT OR IGNORE INTO orders VALUES (?, ?, ?)", row)
-        reason = self._random.choice(_REASONS)
+        return order
+
+    async def _refund(self, amount: int) -> RunResult:
+        order, reason = self._new_order(amount), self._random.choice(_REASONS)
         return await self._start(f"Refund ${amount:,} for order {order}, {reason}.")
 
     async def _answer(self, waiting: RunResult) -> None:

@@ -106,6 +106,19 @@ def test_the_seeded_conversation_goes_on_and_so_does_one_with_the_refund_desk(vi
         expect(page.locator(".answer").last).to_contain_text(f"Order {order}")
 
 
+def test_an_agent_of_ones_own_reaches_the_ledger_through_the_gateway(demo, visit):
+    page = visit("admin", "/connect/")
+    expect(page.get_by_role("region", name="See it arrive")).to_contain_text("Shop's own agent")
+    page.get_by_role("button", name="Make a key").click()
+    agent = demo.api(page.locator("[data-secret]").inner_text())
+    doors = f"{demo.url}/gateway/refund-desk/support"
+    asked = {"model": "main", "messages": [{"role": "user", "content": "Refund $20 on A1046."}]}
+    assert "I need the tools" in agent.post(f"{doors}/v1/chat/completions", json=asked).text
+    paid = agent.post(f"{doors}/tools/refund", json={"order_id": "A1046", "amount_usd": 20})
+    assert paid.status_code == 200
+    expect(refunds_on(page, "A1046")).to_have_count(1)
+
+
 def test_a_missing_key_gets_one_sentence(tmp_path):
     with Site(tmp_path) as site:
         refused = site.run("demo", "--port", "0", "--env", "openai", check=False)

@@ -55,6 +55,7 @@ class Command(BaseCommand):
             '\nSign in as finance, open Tasks, and ask to "Refund $250 for order A1042".',
             "Chat has a conversation to read and go on with.",
             "To try a stricter policy on the past week, sign in as admin and open Admin, Profiles.",
+            "To govern an agent of your own, sign in as admin and open Connect an agent.",
             f"The model is {model}.",
             f"The data is kept in {settings.HARNESSWEAVER_HOME}. Ctrl-C stops the server.",
         )
