@@ -9,7 +9,7 @@ from dashboard.audit.trail import INSTALLATION, record
 from dashboard.core.errors import WrongState
 from dashboard.core.served import runtimes
 from dashboard.evals.models import Trial, TriedRun
-from dashboard.governance.checks import problems_with
+from dashboard.governance.checks import load_problems
 from dashboard.governance.models import Profile, ProfileVersion
 from dashboard.governance.profiles import draft_version, editable_profile
 from dashboard.runs.models import Run
@@ -64,7 +64,7 @@ def _require_worth_trying(profile: Profile) -> None:
     if profile.draft == (latest.text if latest else ""):
         state = f"the same as {latest.version}, which is published" if latest else "empty"
         raise WrongState(f"There is nothing to try: the draft is {state}.")
-    if problems := problems_with(draft_version(profile)):
+    if problems := load_problems(draft_version(profile)):
         raise ValidationFailed(
             "The draft doesn't load, so it can't be tried.",
             errors=[{"path": ["draft"], "message": str(problem)} for problem in problems],

@@ -114,6 +114,17 @@ class LoadCheck(models.Model):
         return f"{self.profile}@{self.version} on {self.app}"
 
 
+class ServedApp(models.Model):
+    """The tools and tasks of an app, as the process that last loaded it found them."""
+
+    name = models.TextField(primary_key=True)
+    # An AppOutline as JSON. It is text because PostgreSQL's JSON would reorder a tool's arguments.
+    outline = models.TextField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Period(models.TextChoices):
     """Days and months are UTC's."""
 

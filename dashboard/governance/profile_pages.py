@@ -8,11 +8,13 @@ from django.views.decorators.http import require_POST, require_safe
 
 from dashboard.core.errors import WrongState
 from dashboard.governance import profiles
-from dashboard.governance.checks import problems_with
+from dashboard.governance.checks import review_of
 from dashboard.governance.comparison import compare
 from dashboard.governance.models import Profile
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.errors import SpecError, ValidationFailed
+from harnessweaver.spec.checks.review import Review
+from harnessweaver.support.problems import Problem
 
 
 class DraftForm(forms.Form):
@@ -65,13 +67,18 @@ def draft(request: ActorRequest, name: str) -> HttpResponse:
         else:
             problem = " ".join(str(error) for errors in form.errors.values() for error in errors)
     candidate = profiles.draft_version(profile)
-    problems = [] if problem else problems_with(candidate)
+    found = Review() if problem else review_of(candidate)
+
+    def placed(listed: list[Problem]) -> list[tuple[Problem, int | None]]:
+        # Problems in other files have line numbers too, which mean nothing in this editor.
+        return [(each, each.line if each.file == str(candidate) else None) for each in listed]
+
     context = {
         **about(request, profile),
         "text": request.POST.get("text", profile.draft),
         "lines": lines,
-        # Problems in other files have line numbers too, which mean nothing in this editor.
-        "problems": [(p, p.line if p.file == str(candidate) else None) for p in problems],
+        "problems": placed(found.problems),
+        "warnings": placed(found.warnings),
     }
     return _page(request, "draft", context, problem)
 
@@ -92,11 +99,13 @@ def publish(request: ActorRequest, name: str) -> HttpResponse:
         else:
             messages.success(request, f"Published {published}.")
             return redirect("profile-versions", name)
+    found = Review() if problem else review_of(candidate)
     context = {
         **about(request, profile),
         "form": form,
         "lines": compare(latest.text if latest else "", profile.draft),
-        "problems": [] if problem else [(p, None) for p in problems_with(candidate)],
+        "problems": [(each, None) for each in found.problems],
+        "warnings": [(each, None) for each in found.warnings],
     }
     return _page(request, "publish", context, problem)
 

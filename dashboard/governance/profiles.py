@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from dashboard.audit.trail import INSTALLATION, record
 from dashboard.core.errors import WrongState
-from dashboard.governance.checks import problems_with
+from dashboard.governance.checks import load_problems, review_of
 from dashboard.governance.load_checks import problems_in_other_processes
 from dashboard.governance.models import Profile, ProfileVersion
 from dashboard.tenancy.access import Action, Actor, require
@@ -16,12 +16,14 @@ from dashboard.tenancy.models import Tenant
 from harnessweaver.contract.errors import NotFound, PolicyDenied, ValidationFailed
 from harnessweaver.plugins.versions import parse_version
 from harnessweaver.support.jsonsafe import digest_of
-from harnessweaver.support.problems import refusal
+from harnessweaver.support.problems import Problem, refusal
 
 LONGEST_DRAFT = 200_000
 LONGEST_VERSION = 40
 LONGEST_NOTE = 200
 _ALWAYS_THERE = (Profile.Kind.BASELINE.value, Profile.Kind.TENANT.value)
+
+_Check = Callable[[ProfileVersion], list[Problem]]
 
 
 def profiles_for(actor: Actor) -> list[Profile]:
@@ -90,13 +92,13 @@ def save_draft(actor: Actor, name: str, text: str, *, revision: int) -> Profile:
 def publish(
     actor: Actor, name: str, *, revision: int, version: str, note: str = ""
 ) -> ProfileVersion:
-    """Publish the draft as it was at `revision`. Raises SpecError if it or an app won't load."""
+    """Publish the draft as it was at `revision`. Raises SpecError if it has problems."""
 
     def candidate_of(profile: Profile) -> ProfileVersion:
         _require_revision(profile, revision)
         return ProfileVersion(profile=profile, version=version, text=profile.draft, note=note)
 
-    return _release(actor, name, candidate_of, "profile.published")
+    return _release(actor, name, candidate_of, "profile.published", lambda c: review_of(c).problems)
 
 
 def roll_back(actor: Actor, name: str, version: str, seen: str | None = None) -> ProfileVersion:
@@ -115,7 +117,8 @@ def roll_back(actor: Actor, name: str, version: str, seen: str | None = None) ->
             note=f"Rolled back to {version}",
         )
 
-    return _release(actor, name, candidate_of, "profile.rolled_back")
+    # The way back stays open for any text that loads, even if a tool that it names has gone since.
+    return _release(actor, name, candidate_of, "profile.rolled_back", load_problems)
 
 
 def draft_version(profile: Profile) -> ProfileVersion:
@@ -131,7 +134,11 @@ def next_version(profile: Profile, *, patch: bool = False) -> str:
 
 
 def _release(
-    actor: Actor, name: str, candidate_of: Callable[[Profile], ProfileVersion], action: str
+    actor: Actor,
+    name: str,
+    candidate_of: Callable[[Profile], ProfileVersion],
+    action: str,
+    check: _Check,
 ) -> ProfileVersion:
     """Check a version and publish it.
 
@@ -142,14 +149,14 @@ def _release(
     newest = ProfileVersion.objects.values_list("pk", flat=True)
     while True:
         checked_after = newest.first()
-        _require_publishable(candidate_of(editable_profile(actor, name)))
+        _require_publishable(candidate_of(editable_profile(actor, name)), check)
         with transaction.atomic():
             profile = _locked(actor, name)
             if newest.first() == checked_after:
                 return _store(actor, candidate_of(profile), action)
 
 
-def _require_publishable(candidate: ProfileVersion) -> None:
+def _require_publishable(candidate: ProfileVersion, check: _Check) -> None:
     latest = candidate.profile.latest()
     try:
         number = parse_version(candidate.version)
@@ -157,7 +164,7 @@ def _require_publishable(candidate: ProfileVersion) -> None:
         raise ValidationFailed(str(error)) from None
     if latest and number <= parse_version(latest.version):
         raise ValidationFailed(f"Choose a version above {latest.version}, which is published.")
-    if problems := problems_with(candidate) or problems_in_other_processes(candidate):
+    if problems := check(candidate) or problems_in_other_processes(candidate):
         raise refusal(problems)
 
 

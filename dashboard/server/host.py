@@ -24,6 +24,7 @@ from dashboard.core.background import Job, repeat, spawn
 from dashboard.core.database import in_database, uses_postgres
 from dashboard.core.schema import prepare_database
 from dashboard.governance.loading import load_served_spec, warn_of_unloadable
+from dashboard.governance.surroundings import announce_apps
 from dashboard.jobs.health import BEAT_SECONDS
 from dashboard.jobs.models import Heartbeat
 from dashboard.runs.tasks import serves_gateway
@@ -94,6 +95,7 @@ class Host:
                 _check_model(spec)
         prepare_database()
         warn_of_unloadable(specs)
+        announce_apps(specs)
         connection.close()
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self._started_at = timezone.now()

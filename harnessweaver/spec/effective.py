@@ -13,6 +13,8 @@ from harnessweaver.plugins.decorators import Definition
 from harnessweaver.plugins.plugin import Plugin
 from harnessweaver.spec.assembly import assemble
 from harnessweaver.spec.checks.checker import Checker
+from harnessweaver.spec.checks.review import review
+from harnessweaver.spec.checks.surroundings import Surroundings
 from harnessweaver.spec.explaining import Setting, explain, settings_of
 from harnessweaver.spec.layering.budgets import run_budget
 from harnessweaver.spec.layering.layers import LayerKind, Origin
@@ -70,11 +72,16 @@ class EffectiveSpec:
         self.manifests = self.file_manifests | {tool.name: tool for tool in sources.tools}
         self._prompts: dict[str, Prompt] = {}
         self._types: dict[tuple[str, str], DataType | None] = {}
-        # What loads, but is probably not what its author meant.
-        self.warnings: tuple[Problem, ...] = Checker(self, sources.deciders).run()
+        self._load_warnings = Checker(self, sources.deciders).run()
 
     def __repr__(self) -> str:
         return f"<EffectiveSpec {self.name} {self.level.level}>"
+
+    @cached_property
+    def warnings(self) -> tuple[Problem, ...]:
+        """What loads, but is probably not what its author meant."""
+        found = review(self, Surroundings.of([self]))
+        return (*self._load_warnings, *found.problems, *found.warnings)
 
     @cached_property
     def digest(self) -> str:

@@ -67,18 +67,24 @@ def check_profile(
 
     It is checked alone, under an empty app. `EffectiveSpec.with_stored` tries it on a real one.
     """
-    draft = StoredProfile("draft", "0.0.0", text)
+    try:
+        profile_alone(StoredProfile("draft", "0.0.0", text), role, library)
+    except SpecError as error:
+        return problems_in(error)
+    return []
+
+
+def profile_alone(
+    draft: StoredProfile, role: str, library: Sequence[StoredProfile]
+) -> EffectiveSpec:
+    """An empty app under one stored profile."""
     stored = StoredProfiles(
         baseline=None if role == "tenant" else draft,
         tenant=draft if role == "tenant" else None,
         library=tuple(library),
     )
     app = Layer.read(LayerKind.APP, Document("<app>", {}), Path())
-    try:
-        EffectiveSpec(Sources(Path(), app, stored=stored, is_trial=True))
-    except SpecError as error:
-        return problems_in(error)
-    return []
+    return EffectiveSpec(Sources(Path(), app, stored=stored, is_trial=True))
 
 
 def _load(

@@ -38,6 +38,16 @@ def code_of(source: str) -> str:
     )
 
 
+def strings_in(source: str) -> list[slice]:
+    """Where the string literals are, each with its prefix."""
+    places = []
+    for found in _STRING_OR_COMMENT.finditer(source):
+        is_bytes = found["quote"] and source[: found.start()].endswith(("b", "B"))
+        if not found["comment"]:
+            places.append(slice(found.start() - bool(is_bytes), found.end()))
+    return places
+
+
 def calls_in(code: str) -> list[Call]:
     """The calls of functions and macros in the code of a valid expression, from left to right."""
     calls = []

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from dashboard.core.api.shapes import Body, answers
 from dashboard.core.database import in_database
 from dashboard.governance import profiles
-from dashboard.governance.checks import problems_with
+from dashboard.governance.checks import review_of
 from dashboard.governance.comparison import compare
 from dashboard.governance.models import Profile
 from dashboard.tenancy.access import Actor
@@ -40,6 +40,7 @@ class Draft(BaseModel):
     text: str
     revision: int
     problems: list[Mistake] = Field(description="What would keep it from being published.")
+    warnings: list[Mistake] = Field(description="What will have no effect, or may be a mistake.")
 
 
 class ProfileSummary(BaseModel):
@@ -119,7 +120,7 @@ async def save_draft(request: ActorRequest, name: str, body: NewDraft) -> Profil
 
 @router.post("/profiles/{name}/publish", response=answers(VersionView, 413, status=201))
 async def publish_draft(request: ActorRequest, name: str, body: Publication) -> Status[VersionView]:
-    """Refused, with `details.problems`, if the draft or a served app would not load."""
+    """Refused, with `details.problems`, if the draft has any or an app would not load."""
     with _as_the_callers_mistake():
         published = await in_database(profiles.publish, request.actor, name, **dict(body))
     return Status(201, VersionView.model_validate(published))
@@ -170,7 +171,12 @@ def _summary(actor: Actor, profile: Profile) -> ProfileSummary:
 def _view(actor: Actor, name: str) -> ProfileView:
     profile, draft = profiles.find_profile(actor, name), None
     if profiles.may_edit(actor, profile):
-        problems = map(_mistake, problems_with(profiles.draft_version(profile)))
-        draft = Draft(text=profile.draft, revision=profile.revision, problems=list(problems))
+        found = review_of(profiles.draft_version(profile))
+        draft = Draft(
+            text=profile.draft,
+            revision=profile.revision,
+            problems=list(map(_mistake, found.problems)),
+            warnings=list(map(_mistake, found.warnings)),
+        )
     versions = [VersionView.model_validate(version) for version in profile.history()]
     return ProfileView(**dict(_summary(actor, profile)), draft=draft, versions=versions)

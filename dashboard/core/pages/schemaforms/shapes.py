@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from harnessweaver.contract.base import Json, JsonObject
+from harnessweaver.support.schema_fields import referenced
 
 Kind: TypeAlias = Literal[
     "object", "list", "choice", "boolean", "number", "text", "date", "moment", "json"
@@ -64,7 +65,7 @@ def _flattened(schema: Json, root: JsonObject) -> tuple[JsonObject, bool]:
     for _ in range(_MAX_NESTING):
         if isinstance(reference := flat.pop("$ref", None), str):
             # A definition's title names its type, which says less than the property's own name.
-            target = {k: v for k, v in _referenced(reference, root).items() if k != "title"}
+            target = {k: v for k, v in referenced(reference, root).items() if k != "title"}
             flat = target | flat
             continue
         keyword = next((word for word in ("anyOf", "oneOf", "allOf") if word in flat), None)
@@ -89,12 +90,3 @@ def _single_option(options: list[JsonObject]) -> JsonObject:
     if [option.get("type") for option in options] == ["number", "string"]:
         return options[0]
     return {}
-
-
-def _referenced(reference: str, root: JsonObject) -> JsonObject:
-    start, *steps = reference.split("/")
-    target: Json = root if start == "#" else None
-    for step in steps:
-        key = step.replace("~1", "/").replace("~0", "~")
-        target = target.get(key) if isinstance(target, dict) else None
-    return target if isinstance(target, dict) else {}

@@ -1,0 +1,2 @@
+def done(**arguments):
+    return "done"
