@@ -53,7 +53,7 @@ def test_a_second_reason_for_an_approval_that_was_needed_anyway_is_no_change(des
 
 def test_dropping_a_published_rule_shows_who_would_no_longer_be_asked(desk, store):
     olivia = owner()
-    draft = write_draft(olivia, STRICTER)
+    draft = write_draft(olivia, STRICTER.replace("when: ", "when: tool.name == 'refund' && "))
     profiles.publish(olivia.actor, "tenant", revision=draft.revision, version="1.0.0")
     store.forget_controls()
     gated, denied = desk.pay(70), desk.pay(450)

@@ -83,7 +83,7 @@ def test_what_will_have_no_effect_is_pointed_out_and_can_be_published():
     olivia = owner()
     Role.objects.create(tenant=olivia.row.tenant, name="cfo")
     asks = rule("tool.name == 'refund'", "effect: require_approval, approver_role: cfo")
-    draft = draft_of(asks + "budgets:\n  per_run: {max_tool_calls: 50, max_tokens: 9}\n")
+    draft = draft_of(asks + "budgets:\n  per_run: {max_tool_calls: 50, max_tokens: 9}\n", olivia)
     assert (draft["problems"], messages(draft["warnings"])) == (
         [],
         [
@@ -101,7 +101,7 @@ def test_a_published_profile_with_a_mistake_keeps_loading_and_can_be_gone_back_t
     profile = profiles.save_draft(olivia.actor, "tenant", MISSPELT, revision=0)
     ProfileVersion.objects.create(profile=profile, version="1.0.0", text=MISSPELT)
     assert [each.id for each in spec.with_stored(read_profiles("acme")).policy.rules] == ["large"]
-    profiles.publish(olivia.actor, "tenant", revision=draft_of("")["revision"], version="2.0.0")
+    profiles.publish(olivia.actor, "tenant", revision=draft_of("", olivia)["revision"], version="2.0.0")
     assert profiles.roll_back(olivia.actor, "tenant", "1.0.0").text == MISSPELT
 
 
