@@ -21,7 +21,7 @@ from dashboard.audit_viewer import routes as audit
 from dashboard.core.api import problems
 from dashboard.core.jsontext import parse_json
 from dashboard.evals import routes as evals
-from dashboard.governance.routes import controls, limits, profiles, totals
+from dashboard.governance.routes import controls, limits, profiles, rules, totals
 from dashboard.overview import routes as overview
 from dashboard.runs.routes import events, runs, tasks
 from dashboard.tenancy.actors import actor_for_key, admit
@@ -53,6 +53,7 @@ _SUBJECTS = {
     limits: "limits",
     totals: "controls",
     profiles: "profiles",
+    rules: "profiles",
     audit: "audit",
     evals: "evals",
 }

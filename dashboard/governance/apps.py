@@ -28,6 +28,7 @@ class GovernanceConfig(AppConfig):
                 "Stop a tool, a task or everything.",
                 admins_only=False,
             ),
+            Entry(115, "Rules", "rules", "shield", "Approvals, totals and refusals, without YAML."),
             Entry(120, "Profiles", "profiles", "file", "Guards, rules and budgets for every app."),
             Entry(130, "Effective spec", "effective-spec", "route", "Each value, and who set it."),
             Entry(

@@ -14,7 +14,6 @@ from dashboard.governance.models import Profile
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver.contract.errors import SpecError, ValidationFailed
 from harnessweaver.spec.checks.review import Review
-from harnessweaver.support.problems import Problem
 
 
 class DraftForm(forms.Form):
@@ -66,19 +65,12 @@ def draft(request: ActorRequest, name: str) -> HttpResponse:
                 lines = compare(profile.draft, form.cleaned_data["text"])
         else:
             problem = " ".join(str(error) for errors in form.errors.values() for error in errors)
-    candidate = profiles.draft_version(profile)
-    found = Review() if problem else review_of(candidate)
-
-    def placed(listed: list[Problem]) -> list[tuple[Problem, int | None]]:
-        # Problems in other files have line numbers too, which mean nothing in this editor.
-        return [(each, each.line if each.file == str(candidate) else None) for each in listed]
-
+    found = Review() if problem else review_of(profiles.draft_version(profile))
     context = {
         **about(request, profile),
         "text": request.POST.get("text", profile.draft),
         "lines": lines,
-        "problems": placed(found.problems),
-        "warnings": placed(found.warnings),
+        **placed(found, profile),
     }
     return _page(request, "draft", context, problem)
 
@@ -142,6 +134,15 @@ def about(request: ActorRequest, profile: Profile) -> dict[str, Any]:
         "latest": latest,
         "editable": editable,
         "has_changes": editable and profile.draft != (latest.text if latest else ""),
+    }
+
+
+def placed(found: Review, profile: Profile) -> dict[str, Any]:
+    """Each problem and warning, with its line if that is one of the draft's."""
+    file = str(profiles.draft_version(profile))
+    return {
+        name: [(each, each.line if each.file == file else None) for each in listed]
+        for name, listed in (("problems", found.problems), ("warnings", found.warnings))
     }
 
 

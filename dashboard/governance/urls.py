@@ -1,6 +1,7 @@
 from django.urls import URLPattern, URLResolver, path
 
 from dashboard.governance import effective_page, pause_page, profile_pages, spend_page, totals_page
+from dashboard.governance.builder import pages as builder
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("manage/profiles/", profile_pages.index, name="profiles"),
@@ -10,6 +11,10 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(
         "manage/profiles/<slug:name>/roll-back/", profile_pages.roll_back, name="profile-roll-back"
     ),
+    path("manage/profiles/tenant/rules/", builder.rules, name="rules"),
+    path("manage/profiles/tenant/rules/new/", builder.rule, name="rule-new"),
+    path("manage/profiles/tenant/rules/<slug:key>/", builder.rule, name="rule"),
+    path("manage/profiles/tenant/rules/<slug:key>/remove/", builder.remove, name="rule-remove"),
     path("manage/pauses/", pause_page.pauses, name="pauses"),
     path("manage/spec/", effective_page.effective_spec, name="effective-spec"),
     path("manage/totals/", totals_page.totals, name="totals"),

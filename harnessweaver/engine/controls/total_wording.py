@@ -28,7 +28,7 @@ def describe_limit(total: RunningTotal, currency: str | None) -> str:
     if rules.counts_calls:
         limit += " call" if rules.max == 1 else " calls"
     each = f" for each {_noun(total) or rules.by}" if rules.by else ""
-    period = f"in {_length(per)}" if isinstance(per, timedelta) else f"in a {per}"
+    period = f"in {describe_length(per)}" if isinstance(per, timedelta) else f"in a {per}"
     return f"{limit}{each} {period}{'' if rules.zone == 'UTC' else f' ({rules.zone})'}"
 
 
@@ -41,7 +41,7 @@ def describe_sum(
     if rules.counts_calls:
         limit += " call" if rules.max == 1 else " calls"
     if isinstance(rules.per, timedelta):
-        period = f"in {_length(rules.per)}"
+        period = f"in {describe_length(rules.per)}"
     else:
         period = f"on {local.day} {local:%B}" if rules.per == "day" else f"in {local:%B}"
     whose = f" for {label}" if label else ""
@@ -75,7 +75,7 @@ def _noun(total: RunningTotal) -> str | None:
     return " and ".join(re.sub(r"[._]", " ", name) for name in plain)
 
 
-def _length(period: timedelta) -> str:
+def describe_length(period: timedelta) -> str:
     for name, unit in _UNITS:
         count, rest = divmod(period, unit)
         # One day reads as 24 hours, which tells it from a day of the calendar.

@@ -11,7 +11,10 @@ from dashboard.governance.models import SpendLimit
 from tests.support.people import make_person, outsider, owner, superuser, teammate
 from tests.support.shopfloor import Api
 
-RULE = "policy:\n  rules:\n    - {id: small_only, when: 'has(args.usd) && args.usd > 10', effect: deny}\n"
+RULE = (
+    "policy:\n  rules:\n"
+    "    - {id: small_only, when: 'has(args.usd) && args.usd > 10', effect: deny}\n"
+)
 
 
 @pytest.fixture

@@ -101,7 +101,9 @@ def test_a_published_profile_with_a_mistake_keeps_loading_and_can_be_gone_back_t
     profile = profiles.save_draft(olivia.actor, "tenant", MISSPELT, revision=0)
     ProfileVersion.objects.create(profile=profile, version="1.0.0", text=MISSPELT)
     assert [each.id for each in spec.with_stored(read_profiles("acme")).policy.rules] == ["large"]
-    profiles.publish(olivia.actor, "tenant", revision=draft_of("", olivia)["revision"], version="2.0.0")
+    profiles.publish(
+        olivia.actor, "tenant", revision=draft_of("", olivia)["revision"], version="2.0.0"
+    )
     assert profiles.roll_back(olivia.actor, "tenant", "1.0.0").text == MISSPELT
 
 
