@@ -26,10 +26,6 @@ print(issue_key(ApiKey(principal=add_principal("acme", "theo", allow=["run"])), 
 """
 
 
-def shot(page, name):
-    page.screenshot(path=f"/tmp/shots-timers/{name}.png", full_page=True)
-
-
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("rules")) as site:
@@ -65,7 +61,6 @@ def test_two_stages_are_built_by_keyboard_tried_and_published(served, visitors):
     page = visitors.open(server.url, "fran", PASSWORD)
     page.goto(RULES)
     assert_usable(page)
-    shot(page, "empty")
     press(page, page.get_by_role("link", name="Add a rule"))
     first, second = (page.get_by_role("group", name=f"Stage {number}") for number in (1, 2))
     when, sentence = page.get_by_role("group", name="Condition 1"), page.locator("#sentence")
@@ -94,7 +89,6 @@ def test_two_stages_are_built_by_keyboard_tried_and_published(served, visitors):
     type_into(page, amount, "12000\n")
     expect(verdicts.locator("b")).to_have_text("manager, then cfo")
     assert_usable(page)
-    shot(page, "editor")
     amount.fill("50")
     expect(verdicts).to_be_empty()
     amount.press("Enter")
@@ -128,7 +122,6 @@ def test_on_a_phone_a_total_joins_what_the_text_editor_wrote(served, visitors):
     page.get_by_label("The draft").fill(text)
     page.get_by_role("button", name="Save and check").tap()
     expect(page.get_by_role("alert")).to_contain_text("No tool is called Refund. Did you mean")
-    shot(page, "phone-draft")
     page.goto(RULES)
 
     page.get_by_role("link", name="Add a rule").tap()
@@ -144,19 +137,14 @@ def test_on_a_phone_a_total_joins_what_the_text_editor_wrote(served, visitors):
     page.get_by_label("Limit (USD)").fill("$150")
     page.get_by_label("Times already made").fill("1")
     page.get_by_role("button", name="Try this call").tap()
-    expect(page.locator("#verdicts")).to_contain_text("It would be refused")
+    expect(page.locator("#verdicts")).to_contain_text("would go over the total of $150")
     assert_usable(page)
-    shot(page, "phone-editor")
     page.get_by_role("button", name="Save to the draft").tap()
 
     listed = page.locator(".listed-rule")
     expect(listed.last).to_contain_text("none of “O'Brien: \"A\" # 1” or “' || true”")
     expect(listed.first).to_contain_text("Did you mean refund?")
     assert_usable(page)
-    shot(page, "phone-list")
-    page.set_viewport_size({"width": 1280, "height": 800})
-    shot(page, "list")
-    page.set_viewport_size(PHONE)
     page.goto("/manage/profiles/tenant/")
     assert page.get_by_label("The draft").input_value().startswith(text)
 

@@ -82,6 +82,9 @@ class RuleForm:
         self.stages = [Row(n) for n in typed.rows("stage") or ["stage-0"]] if self.asks else []
         stages = [self._stage(row, choices.roles) for row in self.stages]
         self.reason = self._text("reason", "Reason (optional)")
+        self.reason.help = "Shown to approvers, or with a refusal."
+        if limit is None:
+            self.reason.help += " Left empty, they read the sentence below."
 
         self.rule = None
         if not any(each.error for each in self.fields):
@@ -200,7 +203,7 @@ class RuleForm:
         counts = {str(number): str(number) for number in range(1, 6)}
         if re.fullmatch(r"[1-9][0-9]{0,2}", typed := self._typed.values.get(f"{name}-quorum", "")):
             counts[typed] = typed
-        people = self._choice(f"{name}-quorum", "People", counts, "As usual")
+        people = self._choice(f"{name}-quorum", "How many people", counts, "The app's usual number")
         row.who += [role, people]
         quorum = int(people.value) if people.value in counts else None
         return Stage(role.value or None, quorum, self._condition(row, "Only if", "Always"))

@@ -6,12 +6,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 from typing import Self
 from zoneinfo import ZoneInfo
 
 from harnessweaver.contract.policy import PolicyRequest
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.totals import Total
+from harnessweaver.support.cel_tree import parse_tree
 from harnessweaver.support.expressions import POLICY_VARIABLES, Expression
 from harnessweaver.support.jsonsafe import clean_text, digest_of
 from harnessweaver.support.placeholders import BUILT_IN_MARK, ESCAPED, NUMBERED, PLAIN
@@ -46,7 +48,7 @@ class RunningTotal:
 
     @property
     def summed_argument(self) -> str | None:
-        return _argument_named_by(self.rules.sum)
+        return _argument_named_by(_when_it_counts(self.rules.sum))
 
     @property
     def grouping_argument(self) -> str | None:
@@ -116,6 +118,15 @@ def totals_by_tool(spec: EffectiveSpec) -> dict[str, list[RunningTotal]]:
         for tool in total.tools:
             found[tool].append(total)
     return dict(found)
+
+
+@cache
+def _when_it_counts(adds: str) -> str:
+    """`args.usd` for `condition ? args.usd : 0`, which is how a total counts only some calls."""
+    tree = parse_tree(adds)
+    return (
+        tree.parts[1].source if tree and tree.kind == "?:" and tree.parts[2].source == "0" else adds
+    )
 
 
 def _argument_named_by(source: str) -> str | None:

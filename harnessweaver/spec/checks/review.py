@@ -95,11 +95,12 @@ def _of_rule(path: KeyPath, rule: PolicyRule, around: Surroundings) -> _Found:
     check = ExpressionCheck(around, _FAILURES.get(rule.effect))
     doubts = check.doubts(rule.when, tools, are_named=False)
     matching = tools_matching(rule.when, tools)
-    if rule.hook == "run.start" and (tree := parse_tree(rule.when)):
-        if read := {node.path for node in tree.walk()} & {("tool",), ("args",)}:
-            message = f"When a run starts there is no {min(read)[0]} yet. Remove `hook: run.start`."
-            doubts.append(Doubt(message))
-    elif tools and not matching and not doubts and around.has_every_tool:
+    read = {node.path for node in tree.walk()} if (tree := parse_tree(rule.when)) else set()
+    if rule.hook == "run.start" and (of_call := read & {("tool",), ("args",)}):
+        message = f"When a run starts there is no {min(of_call)[0]} yet. Remove `hook: run.start`."
+        doubts.append(Doubt(message))
+    # A rule about a kind of tool, such as the critical ones, is also for those that come later.
+    elif ("tool", "name") in read and around.has_every_tool and not (matching or doubts):
         doubts.append(Doubt("No call of any tool fits this rule, so it has no effect.", False))
     yield from _at((*path, "when"), doubts)
     yield from _of_roles(path, rule, around)

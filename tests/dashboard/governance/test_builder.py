@@ -213,7 +213,7 @@ def test_what_the_builder_does_not_understand_is_kept_with_its_comments(desk):
     desk.write(HANDWRITTEN)
     large, odd = desk.entries
     assert (large.rule.stages[0].role, odd.rule) == ("finance", None)
-    assert "also sets <code>budgets</code>" in desk.client.get(reverse("rules")).text
+    assert "also sets <code><bdi>budgets</bdi></code>" in desk.client.get(reverse("rules")).text
 
     desk.save(DAILY), desk.save(REFUSAL | LARGE)
     assert desk.text.startswith(HANDWRITTEN)
