@@ -26,3 +26,18 @@ def test_stored_runs_of_every_shape_go_on_and_repeat_nothing(tmp_path, version):
         *("paid 104", "paid 4", "steps completed None"),
         *("paid 105", "paid 50", "resumed completed None"),
     ]
+
+
+# Format 1 had none of these.
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_stored_stages_totals_questions_timers_and_threads_go_on(tmp_path, version):
+    assert run_app("waits", "finish", tmp_path, version) == [
+        *("paid 500", "staged completed None"),
+        "over the total blocked None",
+        *("credited 40", "within the total completed None"),
+        "question completed 7",
+        *("first day awaiting_approval None", "paid 2", "second day completed None"),
+        "held turn pending None",
+        "held turn completed I am [EMAIL_1] / Wait / Yes / Held",
+        "Not [EMAIL_2] but [EMAIL_1]",
+    ]
