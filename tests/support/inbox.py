@@ -56,5 +56,13 @@ class LiveDesk:
         for run in self._omar.get("runs").json()["items"]:
             if not RunStatus(run["status"]).is_terminal:
                 self._omar.post(f"runs/{run['run_id']}/cancel")
-        wait_until(lambda: not self._omar.get("approvals?status=pending").json()["items"])
+        wait_until(self._settle_what_is_left, "an empty inbox")
         Path(self.site.home, "payments").unlink(missing_ok=True)
+
+    def _settle_what_is_left(self):
+        """An unknown outcome stays open after its run is cancelled. True once nothing is open."""
+        left = self._omar.get("approvals?status=pending").json()["items"]
+        for request in left:
+            if request["kind"] == "unknown_outcome":
+                self._omar.post(f"approvals/{request['approval_id']}", json={"decision": "stop"})
+        return not left
