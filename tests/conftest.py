@@ -1,13 +1,18 @@
 """Fixtures for every test. Whatever uses the store needs `transactional_db`, as `store` does."""
 
+import gc
 import os
 import time
 
 import pytest
 
+from tests.support.emptying import empty_tables
 from tests.support.kinds import kind_of
 from tests.support.needs import missing
 from tests.support.postgres import HOW_TO_GET_IT, Postgres, find_binaries
+
+# At Python's own threshold, a sixth of the suite's time goes to collecting garbage.
+gc.set_threshold(50_000)
 
 
 # Before pytest applies `-m`, which selects by the markers that are added here.
@@ -22,6 +27,10 @@ def pytest_collection_modifyitems(items):
     ]
     for item in items:
         item.add_marker(kind_of(item))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -43,6 +52,14 @@ def pytest_runtest_setup(item):
 def django_db_keepdb():
     # The store's threads stay connected, and the whole scratch server is removed at exit anyway.
     return True
+
+
+@pytest.fixture
+def transactional_db(django_db_setup, django_db_blocker):
+    """As pytest-django's fixture of this name, but quicker to clean up."""
+    with django_db_blocker.unblock():
+        yield
+        empty_tables()
 
 
 @pytest.fixture

@@ -14,7 +14,9 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import httpx2
@@ -23,6 +25,11 @@ REPO = Path(__file__).resolve().parents[2]
 COMMAND = (sys.executable, "-m", "harnessweaver")
 PATIENCE = 90
 _ACTIONS = ("run", "view", "approve", "manage")
+# Collecting garbage, at the start and at the exit, would take nearly half of a short script's time.
+_SET_UP_DJANGO = """\
+import atexit, gc; gc.disable(); atexit.register(gc.freeze)
+from dashboard.bootstrap import set_up_django; set_up_django(); gc.freeze(); gc.enable()
+"""
 
 
 def wait_until(condition, what="a condition", seconds=PATIENCE):
@@ -147,8 +154,11 @@ class Site:
 
     def django(self, code):
         """Run Python with Django set up on this site's database, and return what it prints."""
-        setup = "from dashboard.bootstrap import set_up_django; set_up_django()\n"
-        return self._run([sys.executable, "-"], True, setup + code, {}).stdout.strip()
+        if not ("DATABASE_URL" in self.env or self.processes or self.home.exists()):
+            # Only a site that begins with a command or a server needs to show a first start.
+            self.home.mkdir(mode=0o700)
+            (self.home / "db.sqlite3").write_bytes(_migrated_sqlite())
+        return self._run([sys.executable, "-"], True, _SET_UP_DJANGO + code, {}).stdout.strip()
 
     def add_principal(self, name, *, tenant="acme", roles=(), allow=_ACTIONS):
         """Returns an API key. PostgreSQL needs `run("migrate")` first."""
@@ -179,3 +189,11 @@ class Site:
         )
         assert not (check and done.returncode), done.stdout + done.stderr
         return done
+
+
+@cache
+def _migrated_sqlite():
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site(folder)
+        site.run("migrate")
+        return (site.home / "db.sqlite3").read_bytes()
