@@ -9,6 +9,7 @@ from django.core.mail import EmailMessage, get_connection
 
 from dashboard.approvals.models import Request
 from dashboard.approvals.staffing import Staff
+from dashboard.core.accounts import email_of
 from dashboard.core.database import in_database
 from dashboard.tenancy.access import Action, allows
 from dashboard.tenancy.actors import actor_for_principal
@@ -83,14 +84,16 @@ def _addresses(stored: StoredRequest) -> tuple[list[str], list[str]]:
         tenant__slug=stored.tenant, is_active=True, user__is_active=True
     )
     approvers, administrators = set(), set()
-    for person in people.exclude(user__email="").select_related("tenant", "user"):
+    for person in people.select_related("tenant", "user"):
         assert person.user is not None
+        if not (address := email_of(person.user)):
+            continue
         actor = actor_for_principal(person)
         refusal = why_not(stored, actor.principal, separate_duties=True)
         if refusal is None and allows(actor, Action.APPROVE, stored.task):
-            approvers.add(person.user.email)
+            approvers.add(address)
         if actor.is_admin or person.user.is_superuser:
-            administrators.add(person.user.email)
+            administrators.add(address)
     return sorted(approvers), sorted(administrators)
 
 

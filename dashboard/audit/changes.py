@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Model
 
 from dashboard.audit.trail import record
+from dashboard.core.accounts import Account, name_of
 
 _LONGEST_VALUE = 1_000
 _NOT_KEPT = "(not kept)"
@@ -20,7 +20,7 @@ def audited_change(
     """Record what the block does to the row, as `MODEL.created` or `MODEL.changed`."""
     with transaction.atomic():
         stored = None if row._state.adding else type(row)._base_manager.get(pk=row.pk)
-        before, wording = _values(stored) if stored else {}, str(stored)
+        before, wording = (_values(stored), target_of(stored)) if stored else ({}, "")
         yield
         after = _values(row)
         changed = [name for name, value in after.items() if value != before.get(name)]
@@ -29,10 +29,10 @@ def audited_change(
         details: dict[str, object] = {"after": _shown(after, changed, hidden)}
         if stored:
             details = {"before": _shown(before, changed, hidden), **details}
-        if stored and wording != str(row):
+        if stored and wording != target_of(row):
             details["formerly"] = wording
         action = _action(row, "changed" if stored else "created")
-        record(tenant, actor_id, action, str(row), details | row_details(row))
+        record(tenant, actor_id, action, target_of(row), details | row_details(row))
 
 
 def record_deletion(
@@ -40,7 +40,12 @@ def record_deletion(
 ) -> None:
     values = _values(row)
     details = {"before": {**_shown(values, values, hidden), **more}}
-    record(tenant, actor_id, _action(row, "deleted"), str(row), details | row_details(row))
+    record(tenant, actor_id, _action(row, "deleted"), target_of(row), details | row_details(row))
+
+
+def target_of(row: Model) -> str:
+    """Erasure finds an account's entries by its name, whatever a project's `__str__` says."""
+    return name_of(row) if isinstance(row, Account) else str(row)
 
 
 def row_details(row: Model) -> dict[str, object]:
@@ -54,7 +59,7 @@ def _action(row: Model, verb: str) -> str:
 
 
 def _subject(row: Model) -> str:
-    subject = "account" if isinstance(row, User) else str(row._meta.verbose_name)
+    subject = "account" if isinstance(row, Account) else str(row._meta.verbose_name)
     return subject.lower().replace(" ", "_")
 
 

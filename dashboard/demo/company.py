@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.db import transaction
 
+from dashboard.core.accounts import account_named
 from dashboard.demo.desks import GATEWAY, HELP_DESK
 from dashboard.governance.models import Profile, SpendLimit
 from dashboard.knowledge.models import Document
@@ -70,7 +70,7 @@ def create_company() -> bool:
         return False
     tenant = Tenant.objects.create(slug=TENANT, name="Demo shop")
     for each in ACCOUNTS:
-        user = User.objects.filter(username=each.name).first() or add_account(
+        user = account_named(each.name) or add_account(
             each.name, password=passwords()[each.name], superuser=each.is_superuser
         )
         add_principal(

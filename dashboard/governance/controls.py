@@ -6,19 +6,24 @@ from typing import TypeAlias
 
 from django.db.models import Max, Q
 
+from dashboard.core.accounts import TABLE
 from dashboard.core.sql import Sql
 from dashboard.governance.models import Profile, ProfileVersion
 from dashboard.tenancy.access import VISITOR_PREFIX
 from harnessweaver.contract.governance import StoredProfiles, TenantControls
 
 # Every process asks this each second for each busy tenant, and the ORM takes ten times as long.
-_SETTINGS = """
-    WITH own AS (SELECT id FROM tenancy_tenant WHERE slug = :tenant)
+_SETTINGS = f"""
+    WITH own AS (SELECT id FROM tenancy_tenant WHERE slug = :tenant),
+        disabled (id, name) AS (
+            SELECT {TABLE.key}, CAST({TABLE.username} AS TEXT) FROM {TABLE.name}
+            WHERE NOT {TABLE.is_active}
+        )
     SELECT 'paused', key FROM tenancy_pause WHERE tenant_id IN (SELECT id FROM own)
     UNION SELECT 'member', name FROM tenancy_principal
         WHERE tenant_id IN (SELECT id FROM own)
-            AND (NOT is_active OR user_id IN (SELECT id FROM auth_user WHERE NOT is_active))
-    UNION SELECT 'visitor', username FROM auth_user WHERE NOT is_active
+            AND (NOT is_active OR user_id IN (SELECT id FROM disabled))
+    UNION SELECT 'visitor', name FROM disabled
     UNION SELECT 'limit', '' FROM governance_spendlimit WHERE tenant_id IN (SELECT id FROM own)
     UNION SELECT 'profiles', count(*) || ' ' || COALESCE(max(id), 0) FROM governance_profileversion
 """

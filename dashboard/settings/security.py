@@ -74,6 +74,8 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 # Lock out the username and address together, so that a stranger can't lock an approver out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+# The name of the sign-in form's field, whatever the user model calls its own.
+AXES_USERNAME_FORM_FIELD = "username"
 AXES_CLIENT_IP_CALLABLE = "dashboard.tenancy.sessions.client_address"
 AXES_LOCKOUT_TEMPLATE = "registration/locked_out.html"
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
@@ -118,6 +120,8 @@ if _issuer.hostname:
         "allauth.socialaccount.providers.openid_connect",
     ]
     SIGN_IN_MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
+    # Our adapter finds and makes accounts, so allauth needn't know the user model's fields.
+    ACCOUNT_USER_MODEL_EMAIL_FIELD = None
     SOCIALACCOUNT_ADAPTER = "dashboard.tenancy.oidc.Adapter"
     _client = {
         "provider_id": "oidc",

@@ -10,11 +10,12 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.contrib.auth import get_user
-from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.auth.models import AnonymousUser
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, parse_cookie
 from django.urls import reverse
 
 import harnessweaver as hw
+from dashboard.core.accounts import Account, full_name_of, name_of
 from dashboard.tenancy.access import VISITOR_PREFIX, Actor
 from dashboard.tenancy.holdings import Holder, roles_and_grants, working_key
 from dashboard.tenancy.keys import digest_of
@@ -30,7 +31,7 @@ class ActorRequest(HttpRequest):
     """The type of the request inside a `signed_in` view."""
 
     actor: Actor
-    user: User
+    user: Account
 
 
 def actor_for_principal(principal: Principal) -> Actor:
@@ -39,9 +40,9 @@ def actor_for_principal(principal: Principal) -> Actor:
     return _actor_of(Holder(principal.attrs, principal.pk, *names))
 
 
-def actor_for_user(user: User | AnonymousUser, tenant: str | None = None) -> Actor | None:
+def actor_for_user(user: Account | AnonymousUser, tenant: str | None = None) -> Actor | None:
     """The person in that tenant, or in the first of theirs if none is named."""
-    if not isinstance(user, User) or not user.is_active:
+    if not isinstance(user, Account) or not user.is_active:
         return None
     memberships = user.principals.filter(is_active=True).select_related("tenant").order_by("id")
     tenants = Tenant.objects.all()
@@ -49,15 +50,15 @@ def actor_for_user(user: User | AnonymousUser, tenant: str | None = None) -> Act
         memberships, tenants = memberships.filter(tenant__slug=tenant), tenants.filter(slug=tenant)
     if principal := memberships.first():
         return replace(
-            actor_for_principal(principal), username=user.username, is_superuser=user.is_superuser
+            actor_for_principal(principal), username=name_of(user), is_superuser=user.is_superuser
         )
     if user.is_superuser and (visited := tenants.first()):
         return Actor(
             tenant=visited.slug,
             tenant_name=str(visited),
-            principal=hw.Principal(id=f"{VISITOR_PREFIX}{user.username}"),
-            display_name=user.get_full_name() or user.username,
-            username=user.username,
+            principal=hw.Principal(id=f"{VISITOR_PREFIX}{name_of(user)}"),
+            display_name=full_name_of(user),
+            username=name_of(user),
             is_superuser=True,
         )
     return None

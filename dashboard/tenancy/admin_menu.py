@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from django.contrib import admin
+from django.contrib.auth import get_user_model
 from django.urls import reverse
 
 if TYPE_CHECKING:
@@ -52,9 +53,10 @@ def menu(request: "ActorRequest") -> dict[str, list[Section]]:
     def rows(title: str, model: str, icon: str, summary: str) -> Section:
         return Section(title, reverse(f"admin:{model}_changelist"), icon, summary)
 
+    accounts = get_user_model()._meta.label_lower.replace(".", "_")
     settings = [
         rows("Tenants", "tenancy_tenant", "building", "Names, retention and running caps."),
-        rows("Accounts", "auth_user", "lock", "Passwords, lockouts and superusers."),
+        rows("Accounts", accounts, "lock", "Passwords, lockouts and superusers."),
     ]
     listed = {section.url for sections in (*groups.values(), settings) for section in sections}
     groups["Records"] += [

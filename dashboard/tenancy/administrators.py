@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q
 
+from dashboard.core.accounts import Account, accounts
 from dashboard.core.errors import WrongState
 from dashboard.tenancy.access import EVERY_TASK, Action, Actor
 from dashboard.tenancy.models import Grant, Principal
@@ -55,8 +55,8 @@ def _administrators(tenant: str) -> tuple[set[str], set[str]]:
 
 
 def _has_superuser() -> bool:
-    return any(map(_can_sign_in, User.objects.filter(is_superuser=True)))
+    return any(map(_can_sign_in, accounts().filter(is_superuser=True)))
 
 
-def _can_sign_in(account: User) -> bool:
+def _can_sign_in(account: Account) -> bool:
     return account.is_active and (account.has_usable_password() or bool(settings.SINGLE_SIGN_ON))

@@ -1,15 +1,22 @@
 """Adding principals and accounts from trusted code: the command line, the demo and tests."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
-from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import Model
 
 from dashboard.audit.changes import row_details
 from dashboard.audit.trail import COMMAND_LINE, INSTALLATION, record
+from dashboard.core.accounts import (
+    EMAIL_FIELD,
+    NAME_FIELD,
+    Account,
+    account_named,
+    email_of,
+    name_of,
+)
 from dashboard.tenancy.access import EVERY_TASK
 from dashboard.tenancy.models import Grant, Principal, Role, Tenant
 
@@ -25,7 +32,7 @@ def add_principal(
     allow: Iterable[str] = (),
     attrs: Mapping[str, object] | None = None,
     display_name: str = "",
-    account: User | None = None,
+    account: Account | None = None,
 ) -> Principal:
     """Create whatever is new and add to the rest, so running it again changes nothing.
 
@@ -55,19 +62,48 @@ def add_principal(
 @transaction.atomic
 def add_account(
     username: str, *, password: str | None = None, email: str = "", superuser: bool = False
-) -> User:
+) -> Account:
     """Create an account, or change in an existing one only what is given."""
-    user = User.objects.filter(username=username).first() or User(username=username)
-    action = "account.changed" if user.pk else "account.created"
-    if password is not None or not user.pk:
+    user = account_named(username) or new_account(username)
+    action = "account.created" if user._state.adding else "account.changed"
+    if password is not None:
         user.set_password(password)
-    user.email = email or user.email
+    if email and NAME_FIELD == EMAIL_FIELD and email != username:
+        raise ValidationError(
+            f"An account's name is its address here, so it can't be both {username} and {email}."
+        )
+    if email:
+        if EMAIL_FIELD is None:
+            raise ValidationError(f"{Account._meta.label} has no field for an email address.")
+        setattr(user, EMAIL_FIELD, email)
     user.is_superuser |= superuser
-    _check(user)
-    user.save()
+    save_account(user)
     details = {"superuser": user.is_superuser, "password_set": password is not None}
-    record(INSTALLATION, COMMAND_LINE, action, username, details)
+    record(INSTALLATION, COMMAND_LINE, action, name_of(user), details)
     return user
+
+
+def new_account(name: str, email: str = "") -> Account:
+    """Not yet saved, and with no password."""
+    address = {EMAIL_FIELD: email} if EMAIL_FIELD and email else {}
+    account = Account(**address | {NAME_FIELD: name})
+    account.set_unusable_password()
+    return account
+
+
+def save_account(account: Account) -> None:
+    """Raises ValidationError. A project's own fields are left as they are, or as they default."""
+    given = {NAME_FIELD, EMAIL_FIELD} if email_of(account) else {NAME_FIELD}
+    _check(account, exclude=[each.name for each in Account._meta.fields if each.name not in given])
+    try:
+        with transaction.atomic():
+            account.save()
+    except IntegrityError:
+        raise ValidationError(
+            f"The account {name_of(account)} can't be saved: {Account._meta.label} needs more "
+            "than a name and an address, or another account has the same. Make it on the Accounts "
+            "page or with `python -m django createsuperuser`, and then name it with --username."
+        ) from None
 
 
 def _get_or_add(row: Row, tenant: str, *identity: str) -> Row:
@@ -91,9 +127,9 @@ def _state(principal: Principal) -> dict[str, object]:
     }
 
 
-def _check(row: Model) -> None:
+def _check(row: Model, exclude: Collection[str] = ()) -> None:
     try:
-        row.clean_fields()
+        row.clean_fields(exclude)
     except ValidationError as error:
         field, messages = next(iter(error.message_dict.items()))
         value = getattr(row, field)

@@ -1,12 +1,12 @@
 """Erasing a person's data from one tenant."""
 
 from axes.utils import reset as lift_lockout
-from django.contrib.auth.models import User
 from django.db import transaction
 from django.dispatch import Signal
 
 from dashboard.audit.erasure import erase_from_chain
 from dashboard.audit.trail import INSTALLATION
+from dashboard.core.accounts import Account, name_of
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.administrators import keeping_administrators
 from dashboard.tenancy.managed import managed_principal
@@ -61,7 +61,7 @@ def _anonymise(principal: Principal, alias: str) -> None:
     ).save()
 
 
-def _erase_account(account: User, *, by: str, alias: str) -> None:
-    lift_lockout(username=account.username)
-    erase_from_chain(INSTALLATION, account.username, by=by, alias=alias)
+def _erase_account(account: Account, *, by: str, alias: str) -> None:
+    lift_lockout(username=name_of(account))
+    erase_from_chain(INSTALLATION, name_of(account), by=by, alias=alias)
     account.delete()

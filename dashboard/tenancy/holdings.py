@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from django.db import connection
 from django.utils import timezone
 
+from dashboard.core.accounts import TABLE
 from dashboard.core.sql import Sql
 from dashboard.tenancy.access import Action, Permit
 from dashboard.tenancy.models import ApiKey
@@ -20,16 +21,18 @@ from harnessweaver.contract.base import JsonObject
 _LAST_USE_PRECISION = timedelta(minutes=1)
 
 # The same conditions as `ApiKey.works`.
-_WORKING_KEY = """
+_WORKING_KEY = f"""
     SELECT apikey.id, last_used_at IS NULL OR last_used_at < :stale, CAST(attrs AS TEXT),
         principal.id, principal.name, display_name, slug, tenant.name
     FROM tenancy_apikey apikey
         JOIN tenancy_principal principal ON principal.id = principal_id
         JOIN tenancy_tenant tenant ON tenant.id = tenant_id
-        LEFT JOIN auth_user account ON account.id = user_id
     WHERE apikey.COLUMN = :value AND revoked_at IS NULL
         AND (expires_at IS NULL OR expires_at > :now)
-        AND principal.is_active AND (user_id IS NULL OR account.is_active)
+        AND principal.is_active AND (user_id IS NULL OR (
+            SELECT {TABLE.is_active} FROM {TABLE.name} account
+            WHERE account.{TABLE.key} = principal.user_id
+        ))
 """
 _ROLE_IDS = "SELECT role_id FROM tenancy_principal_roles WHERE principal_id = :principal"
 _ROLES = f"SELECT id, name FROM tenancy_role WHERE id IN ({_ROLE_IDS}) ORDER BY name"

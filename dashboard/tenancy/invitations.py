@@ -8,13 +8,13 @@ import secrets
 from datetime import timedelta
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.audit.trail import record
+from dashboard.core.accounts import Account
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.keys import digest_of
 from dashboard.tenancy.managed import managed_principal
@@ -55,7 +55,7 @@ def invited(secret: str) -> Principal:
 
 
 @transaction.atomic
-def accept(secret: str, user: User) -> Principal:
+def accept(secret: str, user: Account) -> Principal:
     """Link the account to the invited principal, replacing any account that was linked before."""
     principal = invited(secret)
     if user.principals.filter(tenant=principal.tenant).exclude(pk=principal.pk).exists():

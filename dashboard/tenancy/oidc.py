@@ -12,7 +12,7 @@ from allauth.socialaccount.providers.openid_connect import views
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login
-from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -21,6 +21,8 @@ from django.utils.text import slugify
 from django.views.decorators.http import require_POST
 from requests import RequestException
 
+from dashboard.core.accounts import EMAIL_FIELD, NAME_FIELD, Account, account_named, accounts
+from dashboard.tenancy.enrolment import new_account, save_account
 from dashboard.tenancy.invitations import invited
 from dashboard.tenancy.models import Identity
 from dashboard.tenancy.sessions import DISABLED_ACCOUNT, PASSWORD_BACKEND, record_for_account
@@ -54,15 +56,15 @@ def _sign_in(request: HttpRequest, attempt: Any) -> HttpResponse:
         return _failure(request, None)
     claims = received.get("userinfo", {}) | token
     identity = {"issuer": token["iss"], "subject": attempt.account.uid}
-    known = User.objects.filter(identities__in=Identity.objects.filter(**identity)).first()
-    user: User | None
-    if attempt.state.get("process") == "connect" and isinstance(request.user, User):
+    known = accounts().filter(identities__in=Identity.objects.filter(**identity)).first()
+    user: Account | None
+    if attempt.state.get("process") == "connect" and isinstance(request.user, Account):
         if known and known != request.user:
             messages.error(request, "That identity belongs to another account.")
             return redirect("password-change")
         user = request.user
     else:
-        user = known or _awaiting(claims) or _for_invitation(attempt)
+        user = known or _awaiting(claims) or _for_invitation(attempt, claims)
     if user is None or not user.is_active:
         messages.error(request, DISABLED_ACCOUNT if user else _why_unknown(claims))
         return redirect("sign-in")
@@ -74,16 +76,16 @@ def _sign_in(request: HttpRequest, attempt: Any) -> HttpResponse:
     return redirect(attempt.get_redirect_url(request) or settings.LOGIN_REDIRECT_URL)
 
 
-def _awaiting(claims: JsonObject) -> User | None:
+def _awaiting(claims: JsonObject) -> Account | None:
     """An account that a superuser made for this address, and that nobody can sign in to yet.
 
     Other accounts' addresses are unverified. Someone could enter a colleague's address in order to
     have that colleague signed in to the wrong account.
     """
-    if not _has_verified_address(claims):
+    if not (EMAIL_FIELD and _has_verified_address(claims)):
         return None
-    accounts = User.objects.filter(email__iexact=claims["email"])
-    unlinked = accounts.exclude(identities__issuer=claims["iss"])
+    addressed = accounts().filter(**{f"{EMAIL_FIELD}__iexact": claims["email"]})
+    unlinked = addressed.exclude(identities__issuer=claims["iss"])
     matches = [user for user in unlinked if not user.has_usable_password()]
     return matches[0] if len(matches) == 1 else None
 
@@ -103,16 +105,24 @@ def _why_unknown(claims: JsonObject) -> str:
     return "That identity has no account here. Ask for an invitation."
 
 
-def _for_invitation(attempt: Any) -> User | None:
+def _for_invitation(attempt: Any, claims: JsonObject) -> Account | None:
     """A new account, for someone who came from a valid invitation and goes back to it."""
-    with suppress(Resolver404, NotFound):
+    with suppress(Resolver404, NotFound, ValidationError):
         origin = resolve(attempt.state.get("next") or "")
         if origin.url_name == "join":
-            stem = slugify(invited(origin.kwargs["secret"]).name)[:100] or "person"
-            names = (stem if number == 1 else f"{stem}{number}" for number in count(1))
-            free = next(name for name in names if not User.objects.filter(username=name).exists())
-            return User.objects.create_user(free)
+            account = new_account(_free_name(invited(origin.kwargs["secret"]).name, claims))
+            save_account(account)
+            return account
     return None
+
+
+def _free_name(principal: str, claims: JsonObject) -> str:
+    if NAME_FIELD == EMAIL_FIELD:
+        # An address that nobody vouches for must not become the name that someone is known by.
+        return str(claims["email"]) if _has_verified_address(claims) else ""
+    stem = slugify(principal)[:100] or "person"
+    names = (stem if number == 1 else f"{stem}{number}" for number in count(1))
+    return next(name for name in names if account_named(name) is None)
 
 
 def _failure(request: HttpRequest, cause: Exception | None) -> HttpResponse:

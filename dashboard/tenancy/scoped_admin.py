@@ -13,7 +13,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from dashboard.audit.changes import audited_change, row_details
+from dashboard.audit.changes import audited_change, row_details, target_of
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import ActorRequest
 from dashboard.tenancy.administrators import LastAdministrator, keeping_administrators
@@ -167,7 +167,7 @@ class AuditedAdmin(ModelAdmin):
         self, request: HttpRequest, object_id: str, extra_context: Any = None
     ) -> HttpResponse:
         obj = self.find(request, object_id)
-        query = {"target": str(obj), "chain": self.audit_tenant(request, obj)}
+        query = {"target": target_of(obj), "chain": self.audit_tenant(request, obj)}
         return redirect(reverse("audit", query=query | row_details(obj)))
 
     def find(self, request: HttpRequest, object_id: str) -> Any:

@@ -5,7 +5,6 @@ from ipaddress import ip_address
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.contrib.auth.signals import user_logged_in, user_logged_out
 from django.db import transaction
 from django.dispatch import receiver
@@ -14,6 +13,7 @@ from django.http.request import split_domain_port
 from django.middleware.csrf import rotate_token
 
 from dashboard.audit.trail import INSTALLATION, record
+from dashboard.core.accounts import Account, name_of
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import SESSION_TENANT, actor_for_request, actor_for_user
 from dashboard.tenancy.models import Tenant
@@ -41,9 +41,9 @@ def enter(request: HttpRequest, actor: Actor, action: str = "tenant.entered") ->
 
 
 @transaction.atomic
-def record_for_account(user: User, action: str, **details: object) -> None:
+def record_for_account(user: Account, action: str, **details: object) -> None:
     """Record the action in each of the account's tenants, under the id that it has there."""
-    record(INSTALLATION, user.username, action, user.username, details)
+    record(INSTALLATION, name_of(user), action, name_of(user), details)
     for tenant, name in user.principals.order_by("tenant__slug").values_list(
         "tenant__slug", "name"
     ):
@@ -51,7 +51,7 @@ def record_for_account(user: User, action: str, **details: object) -> None:
 
 
 @receiver(user_logged_in)
-def _signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
+def _signed_in(request: HttpRequest, user: Account, **kwargs: Any) -> None:
     if user.is_superuser and not Tenant.objects.exists():
         # Every page needs a current tenant, even the page that adds the first one.
         Tenant.objects.get_or_create(slug="default", defaults={"name": "Default"})
@@ -62,6 +62,6 @@ def _signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
 
 
 @receiver(user_logged_out)
-def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
+def _signed_out(request: HttpRequest, user: Account | None, **kwargs: Any) -> None:
     if user is not None and (actor := actor_for_request(request)):
         record(actor.tenant, actor.id, "account.signed_out", actor.id)

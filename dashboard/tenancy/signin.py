@@ -8,7 +8,6 @@ from django.contrib import messages
 from django.contrib.auth import views as auth
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
@@ -17,6 +16,7 @@ from django.urls import reverse_lazy
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
+from dashboard.core.accounts import EMAIL_FIELD, Account, account_named, name_of
 from dashboard.tenancy.actors import ActorRequest, actor_for_request, actor_for_user
 from dashboard.tenancy.models import Tenant
 from dashboard.tenancy.sessions import DISABLED_ACCOUNT, client_address, enter, record_for_account
@@ -25,7 +25,7 @@ from dashboard.tenancy.sessions import DISABLED_ACCOUNT, client_address, enter, 
 class SignInForm(AuthenticationForm):
     def get_invalid_login_error(self) -> ValidationError:
         """Only someone who knows an account's password learns that it is disabled."""
-        account = User.objects.filter(username=self.cleaned_data["username"]).first()
+        account = account_named(self.cleaned_data["username"])
         # During a lockout, axes replaces this page with its own, so guessing is limited as usual.
         if (
             account
@@ -51,8 +51,8 @@ class SignIn(auth.LoginView):
         # axes counts no attempt during a lockout, and so a lockout can't flood the trail.
         failures = getattr(self.request, "axes_failures_since_start", 0)
         # Names that belong to nobody stay out of the trail: they are often mistyped passwords.
-        user = User.objects.filter(username=form.cleaned_data.get("username")).first()
-        if failures and user:
+        name = form.cleaned_data.get("username")
+        if failures and name and (user := account_named(name)):
             outcome = "locked_out" if failures >= settings.AXES_FAILURE_LIMIT else "sign_in_failed"
             record_for_account(user, f"account.{outcome}", address=client_address(self.request))
         return super().form_invalid(form)
@@ -81,10 +81,10 @@ class PasswordReset(auth.PasswordResetView):
     success_url = reverse_lazy("sign-in")
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(can_send=settings.EMAIL_IS_SET_UP, **kwargs)
+        return super().get_context_data(can_send=_can_send_links(), **kwargs)
 
     def form_valid(self, form: Any) -> HttpResponse:
-        if not settings.EMAIL_IS_SET_UP:
+        if not _can_send_links():
             return self.form_invalid(form)
         messages.success(self.request, "If an account has that address, a link is on its way.")
         return super().form_valid(form)
@@ -97,7 +97,7 @@ class PasswordResetConfirm(auth.PasswordResetConfirmView):
     def form_valid(self, form: Any) -> HttpResponse:
         with transaction.atomic():
             response = super().form_valid(form)
-            lift_lockout(username=form.user.username)
+            lift_lockout(username=name_of(form.user))
             record_for_account(form.user, "account.password_reset")
         messages.success(self.request, "Password set. Sign in with it.")
         return response
@@ -107,7 +107,7 @@ class PasswordResetConfirm(auth.PasswordResetConfirmView):
 @require_http_methods(["GET", "HEAD", "POST"])
 def switch_tenant(request: HttpRequest) -> HttpResponse:
     """Needs only a login, because users who have lost their current tenant are sent here."""
-    user = cast(User, request.user)
+    user = cast(Account, request.user)
     tenants = Tenant.objects.all()
     if not user.is_superuser:
         tenants = tenants.filter(principals__user=user, principals__is_active=True)
@@ -125,6 +125,10 @@ def switch_tenant(request: HttpRequest) -> HttpResponse:
         raise Http404
     enter(request, actor)
     return redirect(destination or settings.LOGIN_REDIRECT_URL)
+
+
+def _can_send_links() -> bool:
+    return bool(settings.EMAIL_IS_SET_UP and EMAIL_FIELD)
 
 
 def _show_navigation(request: HttpRequest) -> None:

@@ -17,18 +17,19 @@ from django.utils.html import format_html
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 
 from dashboard.audit.trail import INSTALLATION, record
+from dashboard.core.accounts import EMAIL_FIELD, FORM_FIELDS, NAME_FIELD, Account, accounts, name_of
 from dashboard.core.pages.admin_columns import moment_column
 from dashboard.tenancy.administrators import keeping_administrators
 from dashboard.tenancy.models import Tenant
 from dashboard.tenancy.scoped_admin import AuditedAdmin, actor_of
 
 if TYPE_CHECKING:
-    UserAdmin = auth_admin.UserAdmin[User]
+    UserAdmin = auth_admin.UserAdmin[Account]
 else:
     UserAdmin = auth_admin.UserAdmin
 
 # Django's groups and permissions decide nothing here.
-admin.site.unregister([Group, User])
+admin.site.unregister(Group)
 # Nor do allauth's tables or the job queue, whose pages span tenants and would leave no audit entry.
 for config in apps.get_app_configs():
     if config.name in ("allauth.account", "allauth.socialaccount", "procrastinate.contrib.django"):
@@ -36,8 +37,14 @@ for config in apps.get_app_configs():
         admin.site.unregister(filter(admin.site.is_registered, config.get_models()))
 
 # The dashboard calls Django's users "accounts", so the admin's headings should too.
-User._meta.verbose_name, User._meta.verbose_name_plural = "account", "accounts"
+Account._meta.verbose_name, Account._meta.verbose_name_plural = "account", "accounts"
 apps.get_app_config("auth").verbose_name = "Installation"
+
+_NAMES = tuple(name for name in FORM_FIELDS if name in (NAME_FIELD, EMAIL_FIELD))
+# These may hold anything, secrets included, so their values stay out of the audit trail.
+_PROJECTS_OWN = {field.name for field in Account._meta.fields}.difference(
+    _NAMES, (field.name for field in User._meta.fields)
+)
 
 
 @admin.register(Tenant)
@@ -76,33 +83,37 @@ class TenantAdmin(AuditedAdmin):
         )
 
 
-@admin.register(User)
 class AccountAdmin(AuditedAdmin, UserAdmin):
+    """TenantAdminConfig registers this, once every app has had its say."""
+
     form, add_form = UserChangeForm, UserCreationForm
     change_password_form = AdminPasswordChangeForm
-    list_display = ("username", "email", "tenants", "is_superuser", "is_active", "signed_in")
+    list_display = (*_NAMES, "tenants", "is_superuser", "is_active", "signed_in")
     signed_in = moment_column("last_login", "Last sign-in")
     list_filter = ("is_superuser", "is_active")
-    search_fields = ("username", "email")
-    fieldsets = [(None, {"fields": ["username", "password", "email", "is_active", "is_superuser"]})]
+    search_fields = _NAMES
+    ordering = (NAME_FIELD,)
+    fieldsets = [
+        (None, {"fields": [NAME_FIELD, "password", *FORM_FIELDS[1:], "is_active", "is_superuser"]})
+    ]
     add_fieldsets = [
-        (None, {"fields": ["username", "email", "usable_password", "password1", "password2"]})
+        (None, {"fields": [*FORM_FIELDS, "usable_password", "password1", "password2"]})
     ]
     filter_horizontal = ()
-    unaudited_fields = ("password",)
+    unaudited_fields = ("password", *_PROJECTS_OWN)
     actions = ("unlock",)
     hints = {
-        "email": "For password resets and single sign-on.",
+        EMAIL_FIELD or "email": "For password resets and single sign-on.",
         "is_active": "Switched off, they can't sign in or use a key in any tenant.",
         "is_superuser": "Can enter every tenant, and manages accounts and the baseline.",
     }
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        accounts = super().get_queryset(request).prefetch_related("principals__tenant")
-        return accounts if actor_of(request).is_superuser else accounts.none()
+        rows = super().get_queryset(request).prefetch_related("principals__tenant")
+        return rows if actor_of(request).is_superuser else rows.none()
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["username"] if obj else []
+        return [NAME_FIELD] if obj else []
 
     def audit_tenant(self, request: HttpRequest, obj: Any) -> str:
         return INSTALLATION
@@ -120,29 +131,29 @@ class AccountAdmin(AuditedAdmin, UserAdmin):
             _require_another_way_in(request, before)
         response = super().user_change_password(request, id, form_url)
         if self.find(request, id).password != before.password:
-            lift_lockout(username=before.username)
+            lift_lockout(username=name_of(before))
             _record(request, "account.password_set", before)
         return response
 
     @admin.action(description="Lift the sign-in lockout")
-    def unlock(self, request: HttpRequest, accounts: QuerySet[User]) -> None:
-        for account in accounts:
-            lift_lockout(username=account.username)
+    def unlock(self, request: HttpRequest, chosen: QuerySet[Account]) -> None:
+        for account in chosen:
+            lift_lockout(username=name_of(account))
             _record(request, "account.unlocked", account)
         self.message_user(request, "They can try again now.")
 
-    def tenants(self, account: User) -> str:
+    def tenants(self, account: Account) -> str:
         return ", ".join(principal.tenant.slug for principal in account.principals.all())
 
 
-def _require_another_way_in(request: HttpRequest, account: User) -> None:
+def _require_another_way_in(request: HttpRequest, account: Account) -> None:
     """Tries out taking the password away, since Django's view announces success as it saves."""
     with transaction.atomic():
         with keeping_administrators(actor_of(request)):
-            User.objects.filter(pk=account.pk).update(password=make_password(None))
+            accounts().filter(pk=account.pk).update(password=make_password(None))
             _record(request, "account.password_set", account)
         transaction.set_rollback(True)
 
 
-def _record(request: HttpRequest, action: str, account: User) -> None:
-    record(INSTALLATION, actor_of(request).id_in(INSTALLATION), action, account.username)
+def _record(request: HttpRequest, action: str, account: Account) -> None:
+    record(INSTALLATION, actor_of(request).id_in(INSTALLATION), action, name_of(account))

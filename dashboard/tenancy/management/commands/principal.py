@@ -4,15 +4,15 @@ from argparse import ArgumentTypeError
 from getpass import getpass
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 
+from dashboard.core.accounts import EMAIL_FIELD, NAME_FIELD, Account, account_named, name_of
 from dashboard.core.schema import prepare_database
 from dashboard.tenancy.access import Action
-from dashboard.tenancy.enrolment import add_account, add_principal
+from dashboard.tenancy.enrolment import add_account, add_principal, new_account
 from dashboard.tenancy.models import Principal
 from harnessweaver.support.problems import suggest
 
@@ -82,31 +82,39 @@ class Command(BaseCommand):
             raise CommandError(f"Nothing was changed. {' '.join(error.messages)}") from None
         self.stdout.write(f"{options['id']} belongs to {options['tenant']}.")
         if account:
-            self.stdout.write(f"Username: {account.username}")
+            self.stdout.write(f"Username: {name_of(account)}")
             if options["generate_password"]:
                 self.stdout.write(f"Password: {password}")
             elif not account.has_usable_password():
                 self.stdout.write("It has no password. --generate-password gives it one.")
 
 
-def _account(options: dict[str, Any], password: str | None) -> User | None:
+def _account(options: dict[str, Any], password: str | None) -> Account | None:
     if password is None and not any(options[key] for key in ("username", "email", "superuser")):
         return None
-    username = options["username"] or options["id"]
-    same_name = User.objects.filter(username=username).exclude(
-        principals__in=Principal.objects.filter(tenant__slug=options["tenant"], name=options["id"])
-    )
-    if not options["username"] and same_name.exists():
+    own = Principal.objects.filter(tenant__slug=options["tenant"], name=options["id"])
+    username = options["username"] or _default_name(options, own.first())
+    same_name = account_named(username)
+    if not options["username"] and same_name and not own.filter(user=same_name).exists():
         # Two tenants may each have an ann, and one must not be handed the other's account.
         raise ValidationError(
             f"There is an account named {username} already. If this is the same person, add "
             f"--username {username}. If not, choose another with --username."
         )
     if password is not None:
-        validate_password(password, User(username=username, email=options["email"]))
+        validate_password(password, new_account(username, options["email"]))
     return add_account(
         username, password=password, email=options["email"], superuser=options["superuser"]
     )
+
+
+def _default_name(options: dict[str, Any], principal: Principal | None) -> str:
+    if NAME_FIELD != EMAIL_FIELD:
+        return str(options["id"])
+    linked = name_of(principal.user) if principal and principal.user else ""
+    if name := options["email"] or linked or ("@" in options["id"] and options["id"]):
+        return str(name)
+    raise ValidationError("People sign in with their address here. Give it with --email.")
 
 
 def _grant(text: str) -> str:
