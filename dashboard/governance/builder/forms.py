@@ -214,6 +214,8 @@ class RuleForm:
         adds, summed = self._argument("sum", "Add up", "The number of calls", numbers)
         each, by = self._argument("by", "For each", "All calls together", arguments)
         most, amount = self._number("max", _in_currency("Limit", summed))
+        if summed and not summed.currency and "args.currency" in self._arguments:
+            most.help = "Amounts aren't converted. Add a condition on Currency to keep them apart."
         if amount < 0 or (summed is None and amount != int(amount)):
             most.error = "Enter 0 or more." if summed else "Enter a whole number of calls."
         typed = self._typed.values.get("per", "")

@@ -8,6 +8,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.urls import reverse
 
+import harnessweaver
 from dashboard.governance import profiles
 from dashboard.governance.builder.drafting import Draft
 from dashboard.governance.builder.trying import DryRun
@@ -290,6 +291,16 @@ def test_buttons_add_move_and_remove_rows_without_saving(desk):
     assert roles("remove-stage-0") == [("cfo", True)]
     assert roles("add-stage")[2:] == [(None, False)]
     assert desk.text == ""
+
+
+def test_a_total_of_amounts_in_several_currencies_says_that_it_converts_none(serve_apps):
+    serve_apps([Runtime(load_spec(Path(harnessweaver.__file__).parent / "starters" / "payables"))])
+    page = (
+        owner()
+        .client()
+        .post(NEW, {"tool": "pay_invoice", "outcome": "total", "sum": "args.amount"})
+    )
+    assert "Add a condition on Currency" in page.text
 
 
 @pytest.mark.django_db(transaction=True)
