@@ -127,16 +127,16 @@ def sight_of(actor: Actor, runs: Iterable[Run], results: Iterable[RunResult] = (
 
 def withheld_among(actor: Actor, run_ids: Collection[str]) -> set[str]:
     """The runs that someone else started, and that read context which the actor may not."""
-    has_read = Q(progress__contains='"context_ids"') | Q(progress__contains='"restrictions"')
+    has_read = Q(progress__contains='context_ids"') | Q(progress__contains='"restrictions"')
     rows = Run.objects.filter(has_read, pk__in=run_ids).exclude(principal=actor.id)
     read = {pk: Progress.load(json.loads(text)) for pk, text in rows.values_list("pk", "progress")}
-    item_ids = {item for progress in read.values() for item in progress.context_ids}
+    item_ids = {item for progress in read.values() for item in progress.quotable_ids}
     answers = finding_unreadable_items.send(Run, actor=actor, item_ids=item_ids) if item_ids else ()
     unreadable = {item for _, found in answers for item in found or ()}
     return {
         run_id
         for run_id, progress in read.items()
-        if unreadable.intersection(progress.context_ids)
+        if unreadable.intersection(progress.quotable_ids)
         or not all(
             Acl(**acl).allows(actor.tenant, actor.principal) for acl in progress.restrictions
         )

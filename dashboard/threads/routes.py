@@ -43,7 +43,7 @@ async def erase_end_user(
     request: ActorRequest, end_user: str, body: EndUserConfirmation
 ) -> EndUserErasure:
     """This can't be undone. It is refused while a run of theirs is unfinished."""
-    erased = await in_database(
-        erasure.erase_end_user, request.actor, end_user, body.confirmation, body.principal
+    erased = await erasure.erase_end_user(
+        request.actor, end_user, body.confirmation, body.principal
     )
     return EndUserErasure(**erased._asdict())

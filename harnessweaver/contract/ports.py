@@ -25,6 +25,12 @@ MemoryNamespace: TypeAlias = tuple[str, str, str]
 END_USER_MARK = "\x1f"
 
 
+def memory_namespace(
+    tenant: str, principal: str, task: str | None, end_user: str | None
+) -> MemoryNamespace:
+    return tenant, principal, END_USER_MARK.join([task or "", *filter(None, [end_user])])
+
+
 # This is set while a test harness is at work. It is a context variable so that taking one test
 # offline doesn't affect another.
 offline: ContextVar[bool] = ContextVar("offline", default=False)

@@ -52,6 +52,8 @@ class Seen(Frozen):
     labels: Labels = Labels()
     # The ACLs of restricted context, which a later turn may quote without reading it again.
     restrictions: tuple[JsonObject, ...] = ()
+    # The ids of all the context items, any of which may be restricted later.
+    context_ids: tuple[str, ...] = ()
 
     def joined(self, other: Self) -> "Seen":
         ours, theirs = self.labels, other.labels
@@ -62,7 +64,8 @@ class Seen(Frozen):
             sources=tuple(dict.fromkeys(ours.sources + theirs.sources)),
         )
         added = (acl for acl in other.restrictions if acl not in self.restrictions)
-        return Seen(labels=labels, restrictions=(*self.restrictions, *added))
+        ids = tuple(dict.fromkeys(self.context_ids + other.context_ids))
+        return Seen(labels=labels, restrictions=(*self.restrictions, *added), context_ids=ids)
 
 
 class Placeholder(NamedTuple):

@@ -9,8 +9,9 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import AliasChoices, AwareDatetime, BeforeValidator, Field, field_validator
 
 from harnessweaver.contract.base import Frozen, Json, JsonObject
-from harnessweaver.contract.envelope import Principal
+from harnessweaver.contract.envelope import Labels, Principal
 from harnessweaver.contract.errors import SpecError
+from harnessweaver.contract.models import Message
 from harnessweaver.evals.sheets import read_sheet
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.checks.graders import check_grader
@@ -53,6 +54,10 @@ class Case(Frozen):
     principal: Principal = Field(default_factory=lambda: Principal(id="anonymous"))
     tenant: Annotated[str, BeforeValidator(_name)] = "default"
     attributes: JsonObject = {}
+    end_user: _Name = None
+    # The earlier turns of a conversation, and what the run counts as having read at its start.
+    history: tuple[Message, ...] = ()
+    labels: Labels | None = None
     # What the run's clock reads.
     at: AwareDatetime | None = None
     # By tool, its result.

@@ -4,7 +4,7 @@ from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import JournalEntry
 from harnessweaver.contract.guards import GuardResult
 from harnessweaver.contract.ports import Memory, ModelProvider
-from harnessweaver.contract.threads import Placeholder
+from harnessweaver.contract.threads import Placeholder, StoredThread, Turn
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.state.matching import Call
 from harnessweaver.engine.state.records import CallRecord, Origin
@@ -21,6 +21,7 @@ class CaseRehearsal:
 
     def __init__(self, case: Case, *, live_tools: bool) -> None:
         self._fakes = case.fakes
+        self._history = [message.model_dump(mode="json") for message in case.history]
         self._live_tools = live_tools
         self._memory = ProcessMemory()
         entries = [JournalEntry(**entry.model_dump()) for entry in case.recording or ()]
@@ -55,8 +56,8 @@ class CaseRehearsal:
     def memory(self, run: Rehearsed) -> Memory:
         return self._memory
 
-    def recorded_thread(self) -> None:
-        return None
+    def recorded_thread(self) -> StoredThread | None:
+        return StoredThread(history=[Turn(1, self._history)]) if self._history else None
 
     def recorded_placeholders(self) -> list[Placeholder] | None:
         return self.playback.recorded_placeholders() if self.playback else None

@@ -9,12 +9,15 @@ from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.durable import JournalEntry
+from harnessweaver.contract.threads import Seen, StoredThread
 from harnessweaver.engine.controls.redaction import redact
 from harnessweaver.engine.lifecycle.runtime import Runtime
 from harnessweaver.engine.lifecycle.sampling import sample_of
+from harnessweaver.engine.lifecycle.threads import SEEN_AT_START
 from harnessweaver.engine.state import recorded_totals
 from harnessweaver.engine.state.placeholders import ROW_KIND, Placeholders, entries_in
 from harnessweaver.engine.state.recording import SEAL
+from harnessweaver.engine.waits.requirements import RULES_MET
 from harnessweaver.evals.comparison import decisions
 from harnessweaver.evals.replay import Recording
 from harnessweaver.spec import EffectiveSpec
@@ -47,6 +50,8 @@ _UNUSED_KINDS = (
     "afresh",
     "begun",
     "reopened",
+    RULES_MET,
+    SEEN_AT_START,
 )
 # These hold fingerprints and figures, which redaction could only spoil.
 _WITHOUT_TEXT = ("guard", recorded_totals.KIND)
@@ -59,18 +64,22 @@ async def case_from(runtime: Runtime, recording: Recording, file_name: str = "FI
     env = record.envelope
     spec = await runtime.spec_for(record.tenant)
     plan = await runtime.plan_for(record.tenant, record.task if record.task in spec.tasks else None)
-    entries = list(_needed_rows(recording.journal))
+    thread = recording.thread
+    entries = [*_placeholder_rows(thread), *_needed_rows(recording.journal)]
+    labels = Seen(labels=env.labels).joined(thread.seen).labels.model_dump(exclude_defaults=True)
     content = to_json(
         {
             "principal": env.principal.model_dump(exclude_defaults=True),
             "attributes": env.attributes,
+            "end_user": env.end_user,
+            "history": [message for turn in thread.history for message in turn.messages],
             "input": record.input,
             "expect": result.output,
             "decisions": decisions(result),
             "values": [_shareable(entry) for entry in entries],
         }
     )
-    known = Placeholders(entries_in(recording.journal), lambda entry: None)
+    known = Placeholders(entries_in(entries), lambda entry: None)
     clean = await redact(await known.conceal(content), plan.redactors, env)
     # A digest is of the text before redaction: it would match nothing, and confirm a guess at it.
     lines = _lines(entries, clean["values"], with_digests=clean == content)
@@ -80,7 +89,8 @@ async def case_from(runtime: Runtime, recording: Recording, file_name: str = "FI
         "id": record.run_id,
         "tenant": record.tenant,
         "principal": clean["principal"],
-        **({"attributes": clean["attributes"]} if env.attributes else {}),
+        **{name: clean[name] for name in ("attributes", "end_user", "history") if clean[name]},
+        **({"labels": to_json(labels)} if labels else {}),
         "at": record.created_at.isoformat(),
         "input": clean["input"],
         **({"expect": clean["expect"]} if result.ok else {}),
@@ -99,6 +109,12 @@ def _command(spec: EffectiveSpec, file_name: str) -> str:
     command = shlex.join(["harnessweaver", "eval", "run", *path, *env, "--dataset", file_name])
     # A line break in a name would end the comment that this stands in.
     return " ".join(command.splitlines())
+
+
+def _placeholder_rows(thread: StoredThread) -> Iterator[JournalEntry]:
+    """A case has no thread, so it holds the thread's placeholders as a lone run holds its own."""
+    for number, entry in enumerate(each for each in thread.placeholders if each.value):
+        yield JournalEntry(f"{ROW_KIND}:thread{number}", ROW_KIND, "", entry._asdict())
 
 
 def _needed_rows(journal: Sequence[JournalEntry]) -> Iterator[JournalEntry]:

@@ -96,9 +96,17 @@ async def _try_case(real: Runtime, task: str, case: Case, *, live_tools: bool) -
 
 
 async def _run(runtime: Runtime, task: str, case: Case, rehearsal: CaseRehearsal) -> RunResult:
-    start = Start(task, case.input, case.principal, case.tenant, attributes=case.attributes)
     playback = rehearsal.playback
     try:
+        start = Start(
+            task,
+            case.input,
+            case.principal,
+            case.tenant,
+            attributes=case.attributes,
+            end_user=case.end_user,
+            labels=case.labels,
+        )
         # A recorded input is redacted, which its type might no longer accept.
         run = await new_run(runtime, start, checks_input=playback is None)
     except ValidationFailed as error:

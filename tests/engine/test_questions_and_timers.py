@@ -41,9 +41,9 @@ async def test_a_question_outlives_a_restart_and_only_a_fitting_answer_of_the_st
     asked = waiting.approval
     assert (asked.kind, asked.question, asked.expires_at) == ("question", "How much?", None)
     desk.restart()
-    for misfit in ("seven", None, 1.5, True):
+    for invalid in ("seven", None, 1.5, True):
         with pytest.raises(ValidationFailed):
-            await reply(desk, waiting, misfit)
+            await reply(desk, waiting, invalid)
     with pytest.raises(ValidationFailed):
         await desk.answer(waiting, "approve", by=CLERK)
     with pytest.raises(PolicyDenied):

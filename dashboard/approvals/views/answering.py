@@ -70,14 +70,14 @@ def approval(request: ActorRequest, approval_id: str) -> HttpResponse:
 
 def _answer_question(request: ActorRequest, item: ShownRequest) -> HttpResponse:
     form = answer_form(item.stored.request, request.POST)
-    misfit = ValidationFailed("Check the marked fields.")
+    invalid = ValidationFailed("Check the marked fields.")
     if not form.is_valid():
-        return _page(request, item, misfit, form)
+        return _page(request, item, invalid, form)
     try:
         stored = async_to_sync(services.answer)(request.actor, item.id, "answer", result=form.value)
     except ValidationFailed as error:
         form.add_errors(error.details["errors"])
-        return _page(request, item, misfit if item.kind.form else error, form)
+        return _page(request, item, invalid if item.kind.form else error, form)
     back = request.POST.get("next", "")
     if back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None):
         return redirect(back)

@@ -1,5 +1,6 @@
 """The form that erases an end user."""
 
+from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -19,7 +20,7 @@ def erase_end_user(request: ActorRequest) -> HttpResponse:
     end_user, principal = given.get("end_user", ""), given.get("principal", "")
     if request.method == "POST":
         try:
-            gone = erasure.erase_end_user(
+            gone = async_to_sync(erasure.erase_end_user)(
                 request.actor, end_user, given.get("confirmation", ""), principal
             )
         except (NotFound, ValidationFailed) as error:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject, parse_duration
-from harnessweaver.contract.ports import END_USER_MARK, Memory, MemoryNamespace
+from harnessweaver.contract.ports import Memory, memory_namespace
 from harnessweaver.engine.run.step import Scope, Step, call_of
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.rehearsal import LIVE
@@ -19,8 +19,7 @@ class SessionMemory:
         self._scope = scope
         self._clock = scope.run.host.clock
         env = scope.run.env
-        owner = END_USER_MARK.join([env.task or "", *filter(None, [env.end_user])])
-        self._namespace: MemoryNamespace = (env.tenant, env.principal.id, owner)
+        self._namespace = memory_namespace(env.tenant, env.principal.id, env.task, env.end_user)
 
     async def put(
         self, key: str, value: Any, *, ttl: timedelta | str | float | None = None

@@ -5,15 +5,16 @@ from typing import Any
 
 from harnessweaver.contract.base import Json, parse_duration
 from harnessweaver.contract.errors import RunEscalated, ValidationFailed
-from harnessweaver.contract.requests import Requirement
+from harnessweaver.contract.requests import Requirement, StoredRequest
 from harnessweaver.engine.calls import stages
+from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Scope, Step, call_of
 from harnessweaver.engine.state.rehearsal import LIVE
 from harnessweaver.engine.waits.question import Question
 from harnessweaver.engine.waits.timer import Timer
 from harnessweaver.engine.waits.wait import decision_on
 from harnessweaver.support.datatypes import DataType
-from harnessweaver.support.jsonsafe import clean_text
+from harnessweaver.support.jsonsafe import clean_text, to_json
 
 MAX_QUESTION = 10_000
 
@@ -22,6 +23,8 @@ async def ask(scope: Scope, text: str, wanted: DataType, role: str | None, timeo
     """The answer as the input guards left it."""
     if not isinstance(text, str) or not text.strip() or len(text) > MAX_QUESTION:
         raise ValidationFailed(f"ask() needs a question of 1 to {MAX_QUESTION:,} characters.")
+    if not isinstance(role, str | None):
+        raise ValidationFailed('ask() takes the name of one role, such as role="finance".')
     run, limit = scope.run, None if timeout is None else _duration(timeout, "ask()'s timeout")
 
     async def get_answer(step: Step) -> Json:
@@ -29,17 +32,10 @@ async def ask(scope: Scope, text: str, wanted: DataType, role: str | None, timeo
             return recorded
         asked, shown = run.requests.of(step.place, "question"), clean_text(text)
         if asked:
-            if (decision := decision_on(run, asked[-1])) is None:
-                message = "Nobody answered the question in time."
-                approval_id = asked[-1].request.approval_id
-                raise RunEscalated(message, code="approval_timeout", approval_id=approval_id)
             try:
-                answer = wanted.check(decision.result)
-            except ValidationFailed as misfit:
-                # It fitted the schema, but a type's own validators run only here.
-                shown += f"\n\nThe last answer was not accepted. {misfit.message}"
-            else:
-                return await stages.guard_arrival(run, answer)
+                return await _guarded_answer(run, asked[-1], wanted)
+            except _NotAccepted as refusal:
+                shown += f"\n\nThe last answer was not accepted. {refusal}"
         # A reason goes to channels and stays on the timeline, so it is the redacted text.
         reason = str(await run.controls.redacted(shown))
         question = Question(
@@ -51,9 +47,52 @@ async def ask(scope: Scope, text: str, wanted: DataType, role: str | None, timeo
         )
         raise await question.begin(step)
 
-    answer = await scope.once(call_of("question", "ask", text, wanted.schema, role), get_answer)
+    async def make(step: Step) -> None:
+        step.finish(answer := await get_answer(step))
+        await _forget_typed_answers(step, answer)
+
+    step = Step(scope, call_of("question", "ask", text, wanted.schema, role))
+    answer = to_json(await step.complete(make))
     run.controls.note_guarded(answer)
     return wanted.rebuild(answer)
+
+
+class _NotAccepted(Exception):
+    """The question is asked again, with this message."""
+
+
+async def _guarded_answer(run: Run, asked: StoredRequest, wanted: DataType) -> Json:
+    if (decision := decision_on(run, asked)) is None:
+        message, approval_id = "Nobody answered the question in time.", asked.request.approval_id
+        raise RunEscalated(message, code="approval_timeout", approval_id=approval_id)
+    if asked.request.question is None:
+        # The end of a run takes both texts out of its requests, and this run has been retried.
+        raise _NotAccepted("The run failed before it could use it.")
+    try:
+        # It fitted the schema, but a type's own validators run only here.
+        typed = wanted.check(decision.result)
+    except ValidationFailed as error:
+        raise _NotAccepted(error.message) from None
+    guarded = await stages.guard_arrival(run, typed)
+    try:
+        wanted.rebuild(guarded)
+    except ValidationFailed:
+        raise _NotAccepted("The input guards redacted it, and what was left doesn't fit.") from None
+    return guarded
+
+
+async def _forget_typed_answers(step: Step, guarded: Json) -> None:
+    """A run may go on for months, and its requests must not keep what the guards took out."""
+    run, revised = step.run, []
+    asked = run.requests.of(step.place, "question")
+    for stored in asked:
+        kept = guarded if stored is asked[-1] else None
+        if any(vote.result != kept for vote in stored.votes):
+            votes = tuple(vote.model_copy(update={"result": kept}) for vote in stored.votes)
+            revised.append(stored.model_copy(update={"votes": votes}))
+            run.requests.replace(revised[-1])
+    if revised:
+        await run.writer.flush(requests=revised)
 
 
 async def sleep(scope: Scope, duration: Any, until: datetime | None) -> None:

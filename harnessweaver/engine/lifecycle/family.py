@@ -18,7 +18,7 @@ PARENT_FAILED = "parent_failed"
 def absorb(parent: Run, run_id: str, child: Progress, *, is_final: bool) -> None:
     """What a child spent and saw, its parent has spent and seen."""
     parent.state.meter.charge_for_child(run_id, child, is_final=is_final)
-    parent.state.progress.restrict(child.restrictions)
+    parent.state.progress.inherit(child.restrictions, child.quotable_ids)
     labels = Labels.model_validate(child.labels or {})
     for source in labels.sources or ("",):
         parent.state.label(

@@ -37,6 +37,8 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
     progress.wrote = state.journal.has_writes
     result = await _fire_last_hooks(run, error)
     run.timeline.event("status", result.status)
+    # While the run still knows whether its input has secrets.
+    said = threads.said_in(run, result)
     if can_retry:
         deadline = run.env.budget.deadline
         progress.seconds_left = None if deadline is None else deadline.total_seconds()
@@ -55,7 +57,7 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
     ack = await run.writer.commit(
         result.status,
         result=result,
-        said=threads.said_in(run, result),
+        said=said,
         requests=questions,
         notices=[*notices, *of_questions],
         release=True,

@@ -85,7 +85,7 @@ async def new_run(
     if parent is not None:
         budget, inherited = tighter(budget, _left_of(parent)), _inherited_from(parent)
         progress.depth = parent.state.progress.depth + 1
-        progress.restrictions = parent.state.progress.restrictions
+        progress.inherit(parent.state.progress.restrictions, parent.state.progress.quotable_ids)
     if budget.deadline is not None:
         progress.seconds_left = budget.deadline.total_seconds()
     inherited["attributes"] = inherited.get("attributes", {}) | to_json(start.attributes or {})
@@ -98,8 +98,7 @@ async def new_run(
         idempotency_key=start.idempotency_key,
         thread=start.thread,
         trigger=start.trigger,
-        # A child acts for whom its parent acts for, as it has its parent's principal.
-        end_user=(parent and parent.env.end_user) or start.end_user,
+        end_user=_end_user_of(start, parent),
         **inherited,
     )
     if start.thread is not None:
@@ -165,6 +164,16 @@ def _accepted(plan: Plan, value: Any) -> tuple[Json, list[Withheld]]:
         message = f"The input is nested more than {MAX_DEPTH} levels deep. Flatten it."
         raise ValidationFailed(message, errors=[{"path": [], "message": message}])
     return (to_json(value), []) if plan.input_type is None else plan.input_type.accept(value)
+
+
+def _end_user_of(start: Start, parent: Run | None) -> str | None:
+    """A child acts for whom its parent acts for, as it has its parent's principal."""
+    inherited = parent.env.end_user if parent else None
+    if inherited and start.end_user not in (None, inherited):
+        # Ignoring the name would put one person's words into another's thread and memory.
+        message = "A run that acts for one end user can't start a run for another."
+        raise ValidationFailed(message, errors=[{"path": ["end_user"], "message": message}])
+    return inherited or start.end_user
 
 
 def _left_of(parent: Run) -> Budget:

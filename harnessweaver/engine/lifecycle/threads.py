@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from harnessweaver.contract.base import JsonObject
+from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.durable import DurableStore, JournalEntry, StoredRun
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.models import Message
@@ -21,13 +21,19 @@ from harnessweaver.contract.tools import ToolCall, ToolResult
 from harnessweaver.engine.controls.plan import Plan
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state import recording
+from harnessweaver.engine.state.effects import noted_writes
 from harnessweaver.engine.state.halts import Released
 from harnessweaver.engine.state.progress import Progress
+from harnessweaver.engine.state.records import Outcome
 from harnessweaver.engine.tools.turns import FOR_HISTORY
 from harnessweaver.support.jsonsafe import as_text, digest_of
 
 NO_ANSWER = "[This turn ended without an answer.]"
-_SEEN_AT_START = "thread"
+_WITHOUT_RESULT = {
+    Outcome.DONE: "[This call went through. Its result is not available.]",
+    Outcome.UNKNOWN: "[It is not known whether this call went through. Don't make it again.]",
+}
+SEEN_AT_START = "thread"
 # Some vendors accept only ids of exactly nine letters and digits.
 _CALL_ID_CHARS = 9
 
@@ -41,7 +47,8 @@ async def take_turn(run: Run) -> None:
     """At the start of a pass. Raises Released while an earlier turn hasn't ended."""
     state, progress, store = run.state, run.state.progress, run.host.store
     thread_id = state.stored.thread_id
-    if state.rehearsal and (recorded := state.rehearsal.recorded_thread()):
+    is_child = run.env.parent_run_id is not None
+    if state.rehearsal and not is_child and (recorded := state.rehearsal.recorded_thread()):
         # A replay starts as its turn did. It is no turn itself, and adds nothing to the thread.
         state.take_on(recorded.seen)
         state.placeholders.share(recorded.placeholders, None)
@@ -58,7 +65,7 @@ async def take_turn(run: Run) -> None:
     if progress.is_in_order or not progress.admitted:
         state.take_on(thread.seen)
     if not progress.admitted:
-        recording.keep(state, _SEEN_AT_START, thread.seen)
+        recording.keep(state, SEEN_AT_START, thread.seen)
     if progress.thread_mode != ThreadMode.LABELS:
         state.placeholders.share(thread.placeholders, partial(_add_placeholders, run))
     if progress.is_in_order:
@@ -74,7 +81,7 @@ async def as_it_started(
     if run.thread_id is None:
         return StoredThread()
     thread = await store.load_thread(run.thread_id, *Progress.load(run.progress).history)
-    seen: JsonObject = next((row.value for row in journal if row.kind == _SEEN_AT_START), {})
+    seen: JsonObject = next((row.value for row in journal if row.kind == SEEN_AT_START), {})
     return replace(thread, seen=Seen.model_validate(seen))
 
 
@@ -108,6 +115,8 @@ def said_in(run: Run, result: RunResult) -> list[JsonObject]:
     if not run.state.progress.is_in_order:
         return []
     calls = list(_calls_and_questions(run))
+    if not result.ok:
+        calls += _writes_without_result(run)
     if not (result.ok or calls):
         return []
     answer = as_text(result.output) if result.ok else ""
@@ -129,9 +138,21 @@ def _calls_and_questions(run: Run) -> Iterator[Message]:
                     yield Message.assistant(asked.request.reason)
                     yield Message.user(as_text(record.result.value))
         elif record.result.kind == "tool" and FOR_HISTORY in record.parts:
-            # A vendor refuses an id that an earlier turn has used too.
-            call_id = digest_of([run.id, record.place])[:_CALL_ID_CHARS]
-            call = ToolCall(id=call_id, **record.parts[FOR_HISTORY].value)
-            result = ToolResult.model_validate({**record.result.value, "call_id": call_id})
-            yield Message.assistant(tool_calls=[call])
-            yield Message.tool(call_id, as_text(result.for_model()))
+            told = ToolResult.model_validate({**record.result.value, "call_id": ""}).for_model()
+            yield from _exchange(run, record.place, record.parts[FOR_HISTORY].value, told)
+
+
+def _writes_without_result(run: Run) -> Iterator[Message]:
+    """Those that were made, or may have been, though the turn ended before it got their results."""
+    records, has_secrets = run.state.journal.records, bool(run.state.progress.withheld_input)
+    for place, write in noted_writes(run.timeline.trace).items():
+        if write.outcome in _WITHOUT_RESULT and FOR_HISTORY not in records[place].parts:
+            call = {"name": write.tool, "arguments": {} if has_secrets else write.arguments or {}}
+            yield from _exchange(run, place, call, _WITHOUT_RESULT[write.outcome])
+
+
+def _exchange(run: Run, place: str, call: JsonObject, told: Json) -> Iterator[Message]:
+    # A vendor refuses an id that an earlier turn has used too.
+    call_id = digest_of([run.id, place])[:_CALL_ID_CHARS]
+    yield Message.assistant(tool_calls=[ToolCall(id=call_id, **call)])
+    yield Message.tool(call_id, as_text(told))

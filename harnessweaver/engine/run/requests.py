@@ -39,7 +39,7 @@ class Requests:
         self.new.append(stored)
 
     def replace(self, revised: StoredRequest) -> None:
-        """For a revision that the store already has."""
+        """The caller sees to it that the store gets the revision too."""
         for listed in (self._all, self._by_place[revised.place]):
             ids = [each.request.approval_id for each in listed]
             listed[ids.index(revised.request.approval_id)] = revised

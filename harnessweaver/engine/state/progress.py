@@ -27,8 +27,10 @@ class Progress:
     usage_estimated: bool = False
     chunks: int = 0
     context_ids: tuple[str, ...] = ()
-    # The ACLs of the restricted context that the run has seen, itself or through a parent or a
-    # child. A server shows the run's content only to those whom all of them allow.
+    # The items that a parent, a child or an earlier turn has read, which this run may quote.
+    inherited_context_ids: tuple[str, ...] = ()
+    # The ACLs of the restricted context that the run has seen, itself or through one of
+    # those. A server shows the run's content only to those whom all of them allow.
     restrictions: tuple[JsonObject, ...] = ()
     # Digests of calls that a person rejected, so that nobody is asked about one twice.
     rejected: tuple[str, ...] = ()
@@ -83,6 +85,16 @@ class Progress:
         for acl in acls:
             if acl not in self.restrictions:
                 self.restrictions = (*self.restrictions, acl)
+
+    @property
+    def quotable_ids(self) -> tuple[str, ...]:
+        return (*self.inherited_context_ids, *self.context_ids)
+
+    def inherit(self, acls: Iterable[JsonObject], context_ids: Iterable[str]) -> None:
+        """Take on what another run has read. The ids matter once a document is restricted later."""
+        self.restrict(acls)
+        ids = dict.fromkeys((*self.inherited_context_ids, *context_ids))
+        self.inherited_context_ids = tuple(ids)
 
     def dump(self) -> JsonObject:
         return {

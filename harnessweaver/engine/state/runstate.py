@@ -109,15 +109,19 @@ class RunState:
         labels = Seen(labels=self.env.labels).joined(seen).labels
         self.env = self.env.model_copy(update={"labels": labels})
         self.progress.labels = labels.model_dump(mode="json", exclude_defaults=True) or None
-        self.progress.restrict(seen.restrictions)
+        self.progress.inherit(seen.restrictions, seen.context_ids)
         self._seen_by_thread = seen
 
     def news_for_thread(self) -> Seen | None:
         """All that the run has read, if its thread has yet to learn of some of it."""
         if self.env.thread is None:
             return None
-        known = self._seen_by_thread
-        own = Seen(labels=self.env.labels, restrictions=self.progress.restrictions)
+        known, progress = self._seen_by_thread, self.progress
+        own = Seen(
+            labels=self.env.labels,
+            restrictions=progress.restrictions,
+            context_ids=progress.quotable_ids,
+        )
         self._seen_by_thread = known.joined(own)
         return None if self._seen_by_thread == known else own
 

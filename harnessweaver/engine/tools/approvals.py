@@ -19,7 +19,7 @@ from harnessweaver.engine.tools.restoring import take_in_edit
 from harnessweaver.engine.tools.schema_changes import why_not_covered
 from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.engine.waits.approval import Approval
-from harnessweaver.engine.waits.requirements import Asking
+from harnessweaver.engine.waits.requirements import RULES_MET, Asking, approved_under
 from harnessweaver.engine.waits.wait import decision_on
 from harnessweaver.support.jsonsafe import digest_of, to_json
 
@@ -96,6 +96,7 @@ class CallApproval:
                 await self._confirm_edit(call)
             if last is not None:
                 self._trace("continue", "approved", **_rules_if_changed(last, requirements))
+                self._remember_rules(requirements)
             return None
         if call_digest(call) in run.state.progress.rejected:
             return not_run(call, "ApprovalRejected", "This call was rejected earlier in this run.")
@@ -113,6 +114,13 @@ class CallApproval:
             totals=self._totals.readings,
         )
         raise await wait.begin(self._step)
+
+    def _remember_rules(self, met: list[Requirement]) -> None:
+        """So that running the call again takes the same people as it did."""
+        known = approved_under(self._run, self._step.place)
+        if [(each.key, each.quorum) for each in met] != [(each.key, each.quorum) for each in known]:
+            rules = [each.model_dump(mode="json", exclude={"reason"}) for each in met]
+            self._run.state.journal.add_numbered_part(self._step.record, RULES_MET, rules)
 
     @property
     def _is_an_edit(self) -> bool:

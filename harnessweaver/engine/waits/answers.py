@@ -163,7 +163,7 @@ def _refusal(
     if (answer == "edit") != (decision.edited_args is not None):
         message = "The decision edit needs edited_args, and no other decision takes them."
         return ValidationFailed(message, errors=[{"path": ["edited_args"], "message": message}])
-    return KINDS[stored.request.kind].misfit(stored, decision)
+    return KINDS[stored.request.kind].content_error(stored, decision)
 
 
 def _vote(

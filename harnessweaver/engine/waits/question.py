@@ -37,7 +37,9 @@ class Question(Wait):
         return {"addressee": run.env.principal.id, **UNANNOUNCED}
 
     @classmethod
-    def misfit(cls, stored: StoredRequest, decision: ApprovalDecision) -> ValidationFailed | None:
+    def content_error(
+        cls, stored: StoredRequest, decision: ApprovalDecision
+    ) -> ValidationFailed | None:
         wanted = DataType.of({**(stored.request.answer_schema or {}), "title": "the question"})
         try:
             wanted.accept(decision.result)

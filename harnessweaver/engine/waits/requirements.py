@@ -17,6 +17,8 @@ from harnessweaver.engine.run.run import Run
 from harnessweaver.support.expressions import POLICY_VARIABLES, Expression
 from harnessweaver.support.jsonsafe import clean_text
 
+# The part of a call's record with the requirements that were met, where its request names others.
+RULES_MET = "rules_met"
 _DISTINCT = "approvals.distinct_approvers"
 
 
@@ -126,7 +128,12 @@ def require_judge_of(run: Run, writes: list[tuple[str, Tool | None]], reason: st
     """
     roles: list[str | None] = []
     for place, tool in writes:
-        roles += [each.request.approver_role for each in run.requests.of(place, "approval")[:1]]
+        asked = run.requests.of(place, "approval")[-1:]
+        met = approved_under(run, place) if asked else ()
+        # The request knows whom it was escalated to, but may have stopped at a stage that an edit
+        # then made needless.
+        roles += [each.request.approver_role for each in asked if each.requirements == met]
+        roles += [each.role for each in met]
         if tool and (rule := tool.rules.approval):
             roles += [rule.approver_role, *(stage.approver_role for stage in rule.stages)]
     roles += [stage.approver_role for stage in run.plan.approvals.stages]
@@ -134,10 +141,17 @@ def require_judge_of(run: Run, writes: list[tuple[str, Tool | None]], reason: st
     return requirement.model_copy(update={"quorum": 1})
 
 
+def approved_under(run: Run, place: str) -> Sequence[Requirement]:
+    """What a call's approvers met. After an edit or a deploy, its request may name other rules."""
+    if met := run.state.journal.records[place].values_of_kind(RULES_MET):
+        return [Requirement(reason="", **each) for each in met[-1]]
+    asked = run.requests.of(place, "approval")
+    return asked[-1].requirements if asked else ()
+
+
 def required_to_repeat(run: Run, place: str, reason: str) -> list[Requirement]:
     """Those who had to approve a write, if that took more than one person."""
-    asked = run.requests.of(place, "approval")
-    requirements = asked[-1].requirements if asked else ()
+    requirements = approved_under(run, place)
     if sum(each.quorum for each in requirements) < 2:
         return []
     anew = {"reason": clean_text(reason), "escalated": False}

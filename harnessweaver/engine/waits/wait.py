@@ -59,7 +59,9 @@ class Wait:
         return {}
 
     @classmethod
-    def misfit(cls, stored: StoredRequest, decision: ApprovalDecision) -> ValidationFailed | None:
+    def content_error(
+        cls, stored: StoredRequest, decision: ApprovalDecision
+    ) -> ValidationFailed | None:
         """What is wrong with an answer's content. The request then stays open."""
         return None
 

@@ -33,6 +33,11 @@ async def tell_child(s, question):
     return (await s.run("echo", await answer(s, question))).output
 
 
+async def repeat_last_turn(s, question):
+    history = await s.history()
+    return history[-1].content if history else await answer(s, question)
+
+
 async def echo(s, text):
     return text
 
@@ -47,7 +52,7 @@ async def pay_in_child(s, question):
 
 @pytest.fixture
 def desk(store, serve_apps):
-    handlers = (answer, ask_child, tell_child, echo, pay, pay_in_child)
+    handlers = (answer, ask_child, tell_child, repeat_last_turn, echo, pay, pay_in_child)
     built = Desk(
         reply(text=SECRET, chunks=[SECRET]),
         store=store,
@@ -169,3 +174,27 @@ def test_a_run_does_not_name_a_relative_that_its_reader_may_not_view(desk, fiona
     assert Run.objects.get(task=viewed).pk in shown
     assert Run.objects.get(task=hidden).pk not in shown
     assert not re.search(rf'"task": ?"{hidden}"|<bdi>{hidden}</bdi>', shown)
+
+
+@pytest.mark.parametrize("task", ["ask_child", "tell_child", "repeat_last_turn"])
+def test_a_document_that_is_restricted_later_hides_every_run_that_may_quote_it(desk, fiona, task):
+    viewer = make_person("vic", allow=["view"])
+    document = Document.objects.create(tenant="acme", slug="pay", title="Pay", body=f"pay {SECRET}")
+    for _ in range(2):
+        assert SECRET in desk.run(fiona, task, "library", thread="a").output
+    assert SECRET in all_that_is_shown(viewer)
+    document.roles = ["finance"]
+    document.save()
+    assert SECRET not in all_that_is_shown(viewer)
+
+
+def test_a_thread_passes_on_no_erased_persons_id_to_its_later_turns(desk, fiona):
+    leaver = make_person("lee", allow=["view"])
+    document = Document.objects.create(
+        tenant="acme", slug="pay", title="Pay", body=f"pay {SECRET}", principals=["fiona", "lee"]
+    )
+    desk.run(fiona, "repeat_last_turn", "library", thread="a")
+    document.delete()
+    erase(superuser().actor, leaver.row.pk)
+    later = desk.run(fiona, "repeat_last_turn", "library", thread="a")
+    assert SECRET not in Api(make_person("lee", allow=["view"])).get(f"runs/{later.run_id}").text

@@ -176,9 +176,9 @@ def test_controls_have_plain_names_and_unknown_ones_keep_theirs():
 
 
 def test_a_failed_call_is_one_step_that_says_why(timeline):
-    misfit, declined, unknown = ({"place": f"#{n}", "tool": "pay"} for n in range(3))
-    timeline.hook(HookPoint.TOOL_BEFORE, misfit)
-    timeline.note("tool_error", {**misfit, "cause": "schema_invalid"}, reason="No fit")
+    invalid, declined, unknown = ({"place": f"#{n}", "tool": "pay"} for n in range(3))
+    timeline.hook(HookPoint.TOOL_BEFORE, invalid)
+    timeline.note("tool_error", {**invalid, "cause": "schema_invalid"}, reason="No fit")
     timeline.hook(HookPoint.TOOL_BEFORE, declined)
     timeline.note("side_effect", {**declined, "outcome": "failed"})
     timeline.hook(HookPoint.TOOL_AFTER, {**declined, "is_error": True})

@@ -4,31 +4,24 @@ from datetime import timedelta
 
 import pytest
 from asgiref.sync import async_to_sync
-from django.db import connection
 from django.utils import timezone
 
 from dashboard.audit.models import Entry
 from dashboard.audit.verification import verify_stored
+from dashboard.core.served import runtimes
 from dashboard.knowledge import memories
 from dashboard.runs.models import Run, Thread, Turn
 from dashboard.runs.retention import prune_runs
 from dashboard.server.maintenance import release_unpaused
 from dashboard.store.queue import RESTORED
 from dashboard.tenancy.erasure import erase
+from harnessweaver import Harness
 from harnessweaver.contract.ports import END_USER_MARK
+from tests.support.desk import Desk
 from tests.support.people import make_person, outsider, owner, teammate
-from tests.support.shopfloor import Api, order
+from tests.support.shopfloor import Api, Shop, order
+from tests.support.tables import tables_holding
 from tests.support.thread_scenarios import IBAN, OTHER_IBAN, REVERSIBLE, Chat
-
-
-def tables_holding(text):
-    with connection.cursor() as cursor:
-        found = set()
-        for table in connection.introspection.table_names():
-            cursor.execute(f'SELECT * FROM "{table}"')
-            if text in str(cursor.fetchall()):
-                found.add(table)
-        return found
 
 
 def test_threads_are_listed_and_read_under_the_grants_on_their_runs(shop):
@@ -149,3 +142,40 @@ def test_a_turns_words_are_stored_once_however_many_follow(say):
         say("more")
     assert tables_holding("an unusual opening") == {"runs_run", "runs_turn"}
     assert Turn.objects.filter(messages__contains="an unusual opening").count() == 1
+
+
+async def remember(s, text):
+    before = await s.memory.get("said")
+    await s.memory.put("said", text)
+    return before
+
+
+async def for_ada(s, text):
+    await Harness(runtimes()["desk"]).run("remember", text, end_user="ada")
+    await s.sleep("1d")
+
+
+@pytest.fixture
+def desk(store, serve_apps):
+    handlers = (remember, for_ada)
+    tasks = {each.__name__: {"runner": {"use": "session", "handler": each}} for each in handlers}
+    serve_apps([runtime := Desk(store=store, tasks=tasks).runtime])
+    return Shop(runtime)
+
+
+def test_erasure_reaches_an_app_s_own_memory_also_after_the_runs_are_pruned(desk):
+    theo = teammate()
+    for who in ("ada", "bob"):
+        desk.run(theo, "remember", who, end_user=who)
+    prune_runs("acme", timezone.now())
+    erased = Api(owner()).post("end-users/ada/erase", {"confirmation": "ada"})
+    assert erased.json() == {"runs": 0, "threads": 0, "memories": 1}
+    later = [desk.run(theo, "remember", "", end_user=who).output for who in ("ada", "bob")]
+    assert later == [None, "bob"]
+
+
+def test_an_end_user_s_run_is_not_erased_from_under_its_unfinished_parent(desk):
+    parent = desk.run(theo := teammate(), "for_ada", "kept")
+    refused = Api(owner()).post("end-users/ada/erase", {"confirmation": "ada"})
+    assert parent.run_id in refused.json()["message"]
+    assert desk.run(theo, "remember", "", end_user="ada").output == "kept"

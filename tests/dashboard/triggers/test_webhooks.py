@@ -98,8 +98,8 @@ def test_a_filter_and_a_mapping_make_the_input_and_fail_closed(api, make):
     mapping = "{'order_id': body.order.id, 'usd': body.order.cents / 100}"
     hook = make("webhook", task="refund", filter="body.type == 'lost'", mapping=mapping)
     assert send(hook, {"type": "sent"}).json() == {"outcome": "filtered", "run_id": None}
-    misfit = {"type": "lost", "order": {"id": [], "cents": 1}}
-    for number, body in enumerate(({}, {"type": "lost"}, misfit, b"{", b"\xff", b'"\\u0000"')):
+    invalid = {"type": "lost", "order": {"id": [], "cents": 1}}
+    for number, body in enumerate(({}, {"type": "lost"}, invalid, b"{", b"\xff", b'"\\u0000"')):
         assert send(hook, body, id=f"bad_{number}").status_code == 422
     assert len(api.get(f"triggers/{hook['id']}").json()["failures"]) == 6
     lost = {"type": "lost", "order": {"id": "A1042", "cents": 5000}}
