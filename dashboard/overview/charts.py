@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
+from functools import partial
 from html import escape
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ _OUTCOMES = {
     RunStatus.RUNNING: "Running",
     RunStatus.PENDING: "Queued or held",
 }
+_ANY_WAIT = {RunStatus.AWAITING_APPROVAL: "Waiting or sleeping"}
 _ROUND_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 14400, 43200)
 _DAY = 86_400
 # Between two ticks of the bottom axis, by the number of columns.
@@ -96,8 +98,9 @@ class Charts:
     def __init__(self, period: Period, buckets: Sequence[Figures], links: RunLinks) -> None:
         self._period, self._buckets, self._links = period, buckets, links
 
-    def outcomes(self) -> Chart:
-        return self._chart(outcome_parts, lambda least: math.ceil(_round_up(least)), "{:,}".format)
+    def outcomes(self, *, only_approvals: bool) -> Chart:
+        parts_of = partial(outcome_parts, only_approvals=only_approvals)
+        return self._chart(parts_of, lambda least: math.ceil(_round_up(least)), "{:,}".format)
 
     def spend(self) -> Chart:
         return self._chart(_spend_parts, _round_up, _dollars)
@@ -139,10 +142,12 @@ def bucket_names(period: Period, index: int) -> tuple[str, str]:
     return title, "" if (count - 1 - index) % _TICK_EVERY[count] else tick
 
 
-def outcome_parts(figures: Figures) -> list[Part]:
+def outcome_parts(figures: Figures, *, only_approvals: bool) -> list[Part]:
+    """`only_approvals`: no run waits for a question or a timer, which have the same status."""
+    names = _OUTCOMES if only_approvals else _OUTCOMES | _ANY_WAIT
     return [
         Part(status, name, runs, f"{runs:,}")
-        for status, name in _OUTCOMES.items()
+        for status, name in names.items()
         if (runs := figures.by_status.get(status))
     ]
 

@@ -5,6 +5,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from dashboard.approvals.models import Request
 from dashboard.approvals.services import list_requests
 from dashboard.approvals.shown import show
 from dashboard.approvals.staffing import understaffed
@@ -24,6 +25,7 @@ from dashboard.runs.timeline.wording import control_title
 from dashboard.tenancy.access import Action, allows, allows_any
 from dashboard.tenancy.actors import ActorRequest, signed_in
 from harnessweaver import RunStatus
+from harnessweaver.contract.requests import RequestStatus
 from harnessweaver.errors import NotFound, ValidationFailed
 
 _REQUESTS_SHOWN = 4
@@ -57,7 +59,7 @@ def home(request: ActorRequest) -> HttpResponse:
         "may_start": bool(startable_tasks(actor)),
         "is_approver": allows_any(actor, Action.APPROVE),
         "sees_all": allows(actor, Action.VIEW, None),
-        **_drawn(overview, period),
+        **_drawn(overview, period, actor.tenant),
     }
     return render(request, "overview/home.html", context)
 
@@ -73,17 +75,22 @@ def catalogue(request: ActorRequest) -> HttpResponse:
     return render(request, "overview/catalogue.html", context)
 
 
-def _drawn(overview: Overview, period: Period) -> dict[str, object]:
+def _drawn(overview: Overview, period: Period, tenant: str) -> dict[str, object]:
     links, total = RunLinks(), overview.total
     charts = Charts(period, overview.buckets, links)
     ended = sum(runs for status, runs in total.by_status.items() if status.is_terminal)
     completed = total.by_status.get(RunStatus.COMPLETED, 0)
+    others = Request.objects.filter(
+        tenant=tenant, status=RequestStatus.PENDING, kind__in=("question", "timer")
+    )
+    only_approvals = RunStatus.AWAITING_APPROVAL not in total.by_status or not others.exists()
     return {
-        "outcomes": charts.outcomes(),
+        "outcomes": charts.outcomes(only_approvals=only_approvals),
         "spend": charts.spend(),
         "waits": charts.waits(),
         "legend": [
-            Key(part, links.to(total.since, status=part.series)) for part in outcome_parts(total)
+            Key(part, links.to(total.since, status=part.series))
+            for part in outcome_parts(total, only_approvals=only_approvals)
         ],
         "ended": ended,
         "completed": completed,

@@ -15,7 +15,7 @@ from dashboard.runs.models import Run
 from dashboard.runs.services import RunAction, actions_for
 from dashboard.runs.sight import Sight, sight_of
 from dashboard.runs.timeline.story import story_of
-from dashboard.store import reads, shared_store
+from dashboard.store import payloads, reads, shared_store
 from dashboard.tenancy.access import Actor
 from harnessweaver import ApprovalRequest, RunEvent, RunResult, RunStatus
 from harnessweaver.contract.base import Frozen, Json
@@ -114,19 +114,29 @@ def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -
     waiting = [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
     prefetch_related_objects(waiting, "requests")
     requests = {run.pk: open_requests_of(run) for run in waiting}
+    results = [result_of(run, requests.get(run.pk, ())) for run in page.runs]
     unserved = unserved_apps(page.runs)
-    sight = sight_of(actor, page.runs)
+    sight = sight_of(actor, page.runs, results)
     effects = read_effects(actor, [run.pk for run in page.runs])
     items = [
-        _view(sight, run, result_of(run, requests.get(run.pk, ())), unserved, effects[run.pk])
-        for run in page.runs
+        _view(sight, run, result, unserved, effects[run.pk])
+        for run, result in zip(page.runs, results, strict=True)
     ]
     return RunList(items=items, next=page.next)
 
 
 def open_requests_of(run: Run) -> list[ApprovalRequest]:
+    """Its own, and those of the children that it waits for."""
     rows = sorted(run.requests.all(), key=lambda row: row.position)
-    return [row.stored().request for row in rows if row.status == RequestStatus.PENDING]
+    own = [row.stored().request for row in rows if row.status == RequestStatus.PENDING]
+    return [*own, *requests_of_children(run)]
+
+
+def requests_of_children(run: Run) -> list[ApprovalRequest]:
+    if run.status != RunStatus.AWAITING_APPROVAL or not run.result:
+        return []
+    listed = payloads.unpack(run.result)[0].get("approvals", ())
+    return [ApprovalRequest.model_validate(each) for each in listed if each["run_id"] != run.pk]
 
 
 def result_of(run: Run, open_requests: Sequence[ApprovalRequest] = ()) -> RunResult:

@@ -6,6 +6,7 @@ from django.utils.safestring import SafeString
 from dashboard.core.pages.figures import usd
 from dashboard.core.pages.templatetags.pages import badge
 from dashboard.runs.models import Run
+from dashboard.runs.reading import requests_of_children
 from dashboard.runs.timeline.effect_words import words_of
 from harnessweaver import RunResult, RunStatus
 
@@ -19,6 +20,7 @@ def run_status(run: Run) -> SafeString:
         return badge("paused", "Held")
     if run.status == RunStatus.AWAITING_APPROVAL:
         kinds = {request.kind for request in run.requests.all() if not request.resolved_at}
+        kinds |= {request.kind for request in requests_of_children(run)}
         if kinds == {"timer"}:
             return badge("sleeping")
         if kinds - {"timer"} == {"question"}:

@@ -126,7 +126,8 @@ def filter_form(request: ActorRequest, wanted: RunFilter) -> dict[str, object]:
     if not allows_any(actor, Action.VIEW):
         colleagues = colleagues.filter(name=actor.id)
     causes = sorted({*_KNOWN_CAUSES, *causes_seen(actor.tenant)})
-    statuses = {status.value: label(status) for status in RunStatus} | {"pending": "Queued or held"}
+    statuses = {status.value: label(status) for status in RunStatus}
+    statuses |= {"pending": "Queued or held", "awaiting_approval": "Waiting or sleeping"}
     return {
         "menus": [
             Menu("status", "Status", statuses, wanted.status),

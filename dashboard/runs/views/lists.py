@@ -43,9 +43,9 @@ def run_list(request: ActorRequest) -> HttpResponse:
     names = display_names(request.actor.tenant, (run.principal for run in page.runs))
     unserved = unserved_apps(page.runs)
     withheld = withheld_among(request.actor, [run.pk for run in page.runs])
-    waiting = [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
-    # Their badges say what they wait for.
-    prefetch_related_objects(waiting, "requests")
+    _load_what_they_wait_for(
+        [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
+    )
     effects = read_effects(request.actor, [run.pk for run in page.runs])
     rows = [
         _row(run, names[run.principal], unserved, withheld, effects[run.pk]) for run in page.runs
@@ -55,6 +55,14 @@ def run_list(request: ActorRequest) -> HttpResponse:
     if "X-Live" not in request.headers:
         context |= filter_form(request, wanted)
     return render(request, "runs/list.html", context)
+
+
+def _load_what_they_wait_for(runs: list[Run]) -> None:
+    """For their badges, in two queries rather than two for each."""
+    prefetch_related_objects(runs, "requests")
+    results = dict(Run.objects.filter(pk__in=[run.pk for run in runs]).values_list("pk", "result"))
+    for run in runs:
+        run.result = results.get(run.pk, "")
 
 
 def _listed(wanted: RunFilter) -> RunFilter:

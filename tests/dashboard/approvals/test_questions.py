@@ -11,6 +11,8 @@ from tests.dashboard.approvals.conftest import Desk
 from tests.dashboard.approvals.test_answering import answer, read, status, text_of
 from tests.support.desk import handled_by
 from tests.support.people import TENANT, outsider, owner, teammate
+from tests.support.shopfloor import Api, Shop
+from tests.support.tables import tables_holding
 
 
 async def follow_up(s, role):
@@ -60,7 +62,7 @@ def test_a_question_for_a_role_goes_to_that_role(desk, fiona):
 @pytest.mark.parametrize(
     ("back", "followed"), [("/runs/", True), ("//elsewhere.example/", False), ("inbox", False)]
 )
-def test_the_form_keeps_a_misfit_and_then_leads_back(desk, back, followed):
+def test_the_form_keeps_an_invalid_answer_and_then_leads_back(desk, back, followed):
     theo = teammate()
     [asked] = desk.ask(None)
     assert "Which &lt;b&gt;order" in read(theo, asked).text
@@ -87,3 +89,41 @@ def test_a_sleep_shows_on_its_run_and_in_no_inbox(desk):
     assert desk.go_on().output == 7
     assert "Woke when its time came" in text_of(theo.client().get(f"/runs/{desk.run_id}/"))
     assert not Entry.objects.filter(action="approval.expired").exists()
+
+
+def test_a_parent_and_the_overview_say_what_the_child_waits_for(store, serve_apps):
+    async def parent(s, role):
+        return (await s.run("refund", role)).output
+
+    def shown():
+        client = theo.client()
+        pages = ("/", "/runs/", f"/runs/{waiting.run_id}/")
+        return " ".join(text_of(client.get(page)) for page in pages)
+
+    tasks = handled_by(follow_up) | {"parent": handled_by(parent)["refund"]}
+    serve_apps([runtime := Runtime(spec_from_mapping({"tasks": tasks}), store=store)])
+    shop, theo = Shop(runtime), teammate()
+    waiting = shop.run(theo, "parent", None)
+    assert "Awaiting an answer" in shown()
+    assert "Awaiting approval" not in shown()
+    post(theo, waiting.approval.approval_id, 7)
+    shop.advance(waiting.approval.run_id)
+    shop.advance(waiting.run_id)
+    assert "Awaiting" not in shown()
+    assert [run["summary"] for run in Api(theo).get("runs").json()["items"]] == ["Sleeping."] * 2
+
+
+def test_a_sleeping_run_s_tables_hold_no_answer_that_the_guards_redacted(store, serve_apps):
+    async def handler(s, text):
+        await s.ask("Where to?")
+        await s.sleep("30d")
+
+    guards = {"input": [{"id": "pii", "use": "pii.regex"}]}
+    spec = spec_from_mapping({"tasks": handled_by(handler), "guardrails": guards})
+    serve_apps([runtime := Runtime(spec, store=store)])
+    shop, theo = Shop(runtime), teammate()
+    asked = shop.run(theo, "refund", None).approval
+    post(theo, asked.approval_id, "ann@example.com")
+    assert shop.advance(asked.run_id).approval.kind == "timer"
+    assert tables_holding("ann@example.com") == set()
+    assert "[EMAIL]" in read(theo, asked.approval_id).text

@@ -117,7 +117,7 @@ def test_an_empty_overview_says_what_to_do_first(shop, serve_apps):
     assert "No app is served" in client.get("/catalogue/").text
 
 
-@pytest.mark.parametrize(("path", "queries"), [("/", 19), ("/catalogue/", 9)])
+@pytest.mark.parametrize(("path", "queries"), [("/", 20), ("/catalogue/", 9)])
 def test_the_number_of_queries_is_pinned(busy, path, queries, django_assert_num_queries):
     client = owner().client()
     with django_assert_num_queries(queries):
