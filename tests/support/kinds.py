@@ -2,6 +2,7 @@
 
 import sys
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from types import FunctionType, ModuleType
 
@@ -13,6 +14,7 @@ _OPTIONAL_MODULES = (
     "harnessweaver.providers.onnx",
     "harnessweaver.providers.presidio",
 )
+_TESTS = Path(__file__).parents[1]
 _SHARED = Path(__file__).parents[3] / "shared"
 _SLOW_MARKERS = {"slow", "django_db"}
 _SLOW_FIXTURES = {"db", "transactional_db"}
@@ -33,7 +35,16 @@ def kind_of(item):
         return "optional"
     if markers & _SLOW_MARKERS or fixtures & _SLOW_FIXTURES:
         return "slow"
+    modules = modules.union(*map(_modules_used_by, _conftests_used_by(item)))
     return "slow" if any(name.startswith(_SLOW_MODULES) for name in modules) else "quick"
+
+
+def _conftests_used_by(item):
+    """Those below the top one that give the test a fixture, which may start a server."""
+    for folder in takewhile(lambda folder: folder != _TESTS, item.path.parents):
+        conftest = item.config.pluginmanager.get_plugin(str(folder / "conftest.py"))
+        if conftest and not vars(conftest).keys().isdisjoint(item.fixturenames):
+            yield conftest
 
 
 @cache
