@@ -74,7 +74,7 @@ def _call_of(scope: Scope, request: ModelRequest, settings: JsonObject) -> Call:
 
     Changing those while a run waits doesn't make its earlier answers wrong.
     """
-    conversation, schema = scope.conversation.of(request.messages), request.output_schema
+    conversation, schema = scope.conversations.digest(request.messages), request.output_schema
     is_own_schema = schema == scope.run.plan.definition.output_schema
     passed = {"alias": request.alias, "model": request.model, **settings}
     passed["output"] = None if is_own_schema else schema

@@ -82,7 +82,7 @@ class Session(RunView):
         **variables: Any,
     ) -> Any:
         """The answer's text, or with `output`, the parsed value, repaired if need be."""
-        turns = [Message.model_validate(message) for message in messages or ()]
+        turns = self._scope.conversations.read(messages or ())
         prompt = prompt or (None if turns else self._run.plan.definition.prompt)
         if "tools" in variables and not (prompt and self._has_field(prompt, "tools")):
             raise ValidationFailed(

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.errors import ErrorInfo, HarnessError, RunBlocked, RunSuspended
-from harnessweaver.engine.run.conversation import ConversationDigest
+from harnessweaver.engine.run.conversation import Conversations
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.branches import Branch, current_branch
 from harnessweaver.engine.state.halts import SteppedAside, error_from, info_of
@@ -37,7 +37,7 @@ class Scope:
     def __init__(self, run: Run, name: str = "") -> None:
         self.run = run
         self.name = name
-        self.conversation = ConversationDigest()
+        self.conversations = Conversations()
 
     def within(self, name: str) -> "Scope":
         return Scope(self.run, f"{self.name}/{quote(name, safe='').replace('~', '%7E')}")
