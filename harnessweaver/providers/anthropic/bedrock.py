@@ -10,6 +10,7 @@ from harnessweaver.errors import ProviderError
 from harnessweaver.kit import require
 from harnessweaver.providers.anthropic.messages import AnthropicConfig, AnthropicModel
 from harnessweaver.providers.anthropic.vendor import ANTHROPIC
+from harnessweaver.providers.chatapi.clients import Client
 from harnessweaver.providers.chatapi.endpoint import Endpoint, setting_or_variable
 
 
@@ -50,6 +51,7 @@ async def _pass_on(request: Any, call_next: Any) -> Any:
 
 
 class _BedrockEndpoint(Endpoint):
+    _client_class = Client
     credentials_advice = "check your AWS credentials, and that they may invoke this model"
 
     def __init__(self, config: BedrockConfig) -> None:

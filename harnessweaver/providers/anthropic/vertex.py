@@ -10,6 +10,7 @@ from harnessweaver.errors import ProviderError
 from harnessweaver.kit import require
 from harnessweaver.providers.anthropic.messages import AnthropicConfig, AnthropicModel
 from harnessweaver.providers.anthropic.vendor import ANTHROPIC
+from harnessweaver.providers.chatapi.clients import Client
 from harnessweaver.providers.chatapi.endpoint import Endpoint, setting_or_variable
 
 _VERTEX = replace(
@@ -28,6 +29,7 @@ class VertexConfig(AnthropicConfig):
 
 
 class _VertexEndpoint(Endpoint):
+    _client_class = Client
     credentials_advice = "check your Google Cloud credentials, and their access to the project"
 
     def __init__(self, config: VertexConfig) -> None:

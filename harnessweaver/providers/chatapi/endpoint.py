@@ -4,8 +4,8 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -15,19 +15,20 @@ from harnessweaver import Duration
 from harnessweaver.errors import ProviderError
 from harnessweaver.kit import Frozen, JsonObject, headers_from_env
 from harnessweaver.ports import network_allowed
-from harnessweaver.providers.chatapi.exchange import post
+from harnessweaver.providers.chatapi.clients import Client, FixedKeyClient
 from harnessweaver.providers.chatapi.vendor import Vendor
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx2
 
 _CONNECT_SECONDS = 10.0
 # A client's pool looks over all its connections at every request, which gets slow when there are
 # many. So calls beyond this number are given another client.
-_CALLS_PER_CLIENT = 32
+_CALLS_PER_CLIENT = 8
 # Without some key the SDKs refuse to start, or go looking for one in the user's files.
 _NO_KEY = "none"
-_OPTIONS = {"follow_redirects": False}
 
 _Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
@@ -71,20 +72,16 @@ def setting_or_variable(setting: str | None, *variables: str) -> str | None:
     return setting or next(filter(None, values), None)
 
 
-@dataclass(slots=True)
-class _Client:
-    sdk: Any
-    calls: int = 0
-
-
 class Endpoint:
     """A vendor's own API, or a server like it. A cloud's subclass chooses another client."""
+
+    _client_class: type[Client] = FixedKeyClient
 
     def __init__(self, vendor: Vendor, config: EndpointConfig) -> None:
         self.vendor = vendor
         self._config = config
         # A client's connections belong to the event loop that opened them.
-        self._clients: dict[asyncio.AbstractEventLoop, list[_Client]] = {}
+        self._clients: dict[asyncio.AbstractEventLoop, list[Client]] = {}
 
     @property
     def given_url(self) -> str | None:
@@ -146,7 +143,7 @@ class Endpoint:
         named = self._config.api_key_env
         return [named] if named else list(self.vendor.key_envs)
 
-    async def connect(self) -> list[_Client]:
+    async def connect(self) -> list[Client]:
         """This event loop's clients. Nothing is sent yet."""
         require_network()
         loop = asyncio.get_running_loop()
@@ -163,11 +160,10 @@ class Endpoint:
     async def post(
         self, path: str, body: JsonObject, headers: Mapping[str, str] | None = None
     ) -> AsyncIterator["httpx2.Response"]:
-        options = {**_OPTIONS, "headers": headers} if headers else _OPTIONS
         client = self._with_room(await self.connect())
         client.calls += 1
         try:
-            async with post(self.vendor, client.sdk, path, body, options) as response:
+            async with client.post(path, body, headers or {}) as response:
                 yield response
         finally:
             client.calls -= 1
@@ -186,21 +182,31 @@ class Endpoint:
         self.client_arguments()
         self.vendor.sign_in_errors()
         self.vendor.sdk()
+        _ = self._tls
 
-    def _with_room(self, clients: list[_Client]) -> _Client:
+    @cached_property
+    def _tls(self) -> "ssl.SSLContext":
+        """Shared by the clients, since reading the trusted certificates is slow."""
+        import httpx2
+
+        return httpx2.create_ssl_context()
+
+    def _with_room(self, clients: list[Client]) -> Client:
         for client in clients:
             if client.calls < _CALLS_PER_CLIENT:
                 return client
         clients.append(self._new_client())
         return clients[-1]
 
-    def _new_client(self) -> _Client:
+    def _new_client(self) -> Client:
         import httpx2
 
         seconds = self._config.timeout.total_seconds()
         timeout = httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
-        arguments = {**self.client_arguments(), "timeout": timeout, "max_retries": 0}
-        return _Client(self._build_client(self.vendor.sdk(), **arguments))
+        sdk, arguments = self.vendor.sdk(), self.client_arguments()
+        http = sdk.DefaultAsyncHttpxClient(timeout=timeout, verify=self._tls)
+        arguments |= {"http_client": http, "timeout": timeout, "max_retries": 0}
+        return self._client_class(self.vendor, self._build_client(sdk, **arguments), http)
 
 
 def _from_env(headers_env: Mapping[str, str]) -> dict[str, str]:

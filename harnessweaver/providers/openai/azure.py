@@ -12,6 +12,7 @@ from pydantic import field_validator
 from harnessweaver import provider
 from harnessweaver.errors import ProviderError
 from harnessweaver.kit import SpecReference
+from harnessweaver.providers.chatapi.clients import Client
 from harnessweaver.providers.chatapi.endpoint import Endpoint, setting_or_variable
 from harnessweaver.providers.openai.models import OpenAIConfig, OpenAIModel
 from harnessweaver.providers.openai.vendor import OPENAI
@@ -41,6 +42,7 @@ class AzureConfig(OpenAIConfig):
 class _AzureEndpoint(Endpoint):
     """Azure's dated APIs have a client of their own. Its v1 API takes OpenAI's usual client."""
 
+    _client_class = Client
     is_vendors_own = True
 
     def __init__(self, config: AzureConfig) -> None:

@@ -3,6 +3,8 @@
 import pytest
 
 import harnessweaver as hw
+from harnessweaver.providers.chatapi.clients import Client
+from harnessweaver.providers.chatapi.endpoint import Endpoint
 from tests.support.modelserver import Raw, Says, chunk, events
 from tests.support.vendors import CLAUDE, ask, asking, failure
 
@@ -140,3 +142,17 @@ async def test_a_header_can_replace_the_key_and_must_be_set(server, vendor, monk
 async def test_a_reasoning_model_is_given_ten_minutes(server, vendor):
     await ask(server, vendor)
     assert float(server.requests[0].headers["x-stainless-read-timeout"]) == 600
+
+
+async def test_a_request_has_the_headers_that_the_sdk_would_send(server, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-7")
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "sk-admin")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "x-team: 7")
+    await ask(server, provider)
+    monkeypatch.setattr(Endpoint, "_client_class", Client)
+    await ask(server, provider)
+    ours, sdks = server.requests
+    assert (ours.path, ours.body) == (sdks.path, sdks.body)
+    about_the_sdk = {"x-stainless-retry-count", "x-stainless-timeout"}
+    differing = {name for name, _ in ours.headers.items() ^ sdks.headers.items()}
+    assert differing <= about_the_sdk
