@@ -112,6 +112,9 @@ class Host:
         # What is loaded by now is never freed, and a garbage collection over it would stall every
         # run.
         gc.freeze()
+        # Runs leave almost no cycles. At Python's usual threshold, going over the objects of the
+        # runs in flight again and again takes an eighth of a busy worker's time.
+        gc.set_threshold(10_000)
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._on_signal(loop))

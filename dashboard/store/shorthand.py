@@ -36,6 +36,8 @@ _PHRASES = (
 
 
 def spell_out(text: str) -> str:
+    if text.isprintable():
+        return text
     for number, phrase in enumerate(_PHRASES, 1):
         text = text.replace(chr(number), phrase)
     return text

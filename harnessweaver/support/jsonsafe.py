@@ -25,6 +25,8 @@ MAX_DEPTH = 100
 # How much repeated and lazily made values may add to a copy, counted in small values.
 EXPANSION_BUDGET = 2_000_000
 
+_SMALL = 2_000
+_SMALL_DEPTH = 12
 _CONTAINER_COST = 8
 _LAZY_ITEM_COST = 4
 _CHARACTERS_PER_UNIT = 64
@@ -53,7 +55,41 @@ def to_json(value: Any) -> Json:
     A note in brackets stands in for what JSON can't hold: a cycle, nesting past MAX_DEPTH, an
     object that fails to be read, and what is left once EXPANSION_BUDGET is spent.
     """
-    return _Conversion().convert(value, 0)
+    try:
+        return _copy_small(value, [_SMALL], 0)
+    # Whatever stopped the quick way, such as a stack that was nearly full, the careful one notes.
+    except Exception:
+        return _Conversion().convert(value, 0)
+
+
+class _NotSmall(Exception):
+    pass
+
+
+def _copy_small(value: Any, room: list[int], depth: int) -> Json:
+    """Nearly every value is plain JSON, and too small to need the bookkeeping of `_Conversion`.
+
+    `room` holds how much more the whole copy may take, so a cycle or a repetition ends it too.
+    """
+    kind = type(value)
+    if kind is str:
+        room[0] -= len(value) // _CHARACTERS_PER_UNIT
+        if room[0] >= 0:
+            return clean_text(value)
+    elif value is None or kind is bool or (kind is int and value.bit_length() <= _LONG_TEXT):
+        return value
+    elif kind is float:
+        return value if math.isfinite(value) else None
+    elif kind in (dict, list, tuple) and depth < _SMALL_DEPTH:
+        room[0] -= len(value)
+        if room[0] >= 0 and kind is not dict:
+            return [_copy_small(item, room, depth + 1) for item in value]
+        if room[0] >= 0 and set(map(type, value)) <= {str}:
+            return {
+                _copy_small(key, room, depth): _copy_small(item, room, depth + 1)
+                for key, item in value.items()
+            }
+    raise _NotSmall
 
 
 class _OverBudget(Exception):

@@ -31,9 +31,11 @@ class Conversations:
         turns = list(given)
         known, messages = self._messages.start_of(turns)
         for turn in turns[len(known) :]:
-            messages.append(Message.model_validate(turn))
-            # A copy, because the handler may change its own dictionary before the next call.
-            known.append(turn if isinstance(turn, Message) else to_json(turn))
+            # A copy, because the handler may change its own dictionary before the next call. One
+            # that isn't plain JSON differs from its copy, and so is read afresh each time.
+            kept = turn if isinstance(turn, Message) else to_json(turn)
+            messages.append(Message.model_validate(kept if kept is turn or kept == turn else turn))
+            known.append(kept)
         self._messages.remember(known, messages)
         return list(messages)
 

@@ -26,6 +26,7 @@ class RunState:
     ) -> None:
         record = claim.run.record
         self.stored = claim.run
+        self.clock = clock
         self.input = record.input
         self.progress = progress = Progress.load(claim.run.progress)
         self.journal = journal = Journal(claim.journal)
@@ -78,7 +79,7 @@ class RunState:
         return self.stop(DeadlineExceeded(message, code="deadline_exceeded"))
 
     def check_deadline(self) -> None:
-        if self.env.deadline is not None and self.env.clock.now() >= self.env.deadline:
+        if self.env.deadline is not None and self.clock.now() >= self.env.deadline:
             raise self.out_of_time()
 
     def tighten_budget(self, budget: Budget) -> None:
@@ -88,8 +89,9 @@ class RunState:
 
     def save_time_left(self) -> None:
         """The deadline stands still while no process holds the run."""
-        if (left := self.env.remaining()) is not None:
-            self.progress.seconds_left = round(left.total_seconds(), 3)
+        if self.env.deadline is not None:
+            left = (self.env.deadline - self.clock.now()).total_seconds()
+            self.progress.seconds_left = round(max(left, 0.0), 3)
 
     def label(self, *, untrusted: bool = False, private: bool = False, source: str = "") -> None:
         old = self.env.labels

@@ -133,7 +133,7 @@ class Writer:
         change = RunCommit(
             run_id=state.env.run_id,
             fence=self.fence,
-            at=state.env.clock.now(),
+            at=state.clock.now(),
             status=status,
             progress=state.progress.dump(),
             entries=state.journal.pending,

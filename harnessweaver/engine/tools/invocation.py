@@ -173,7 +173,9 @@ class Invocation:
         traced = run.timeline.hook(HookPoint.TOOL_AFTER, details)
         try:
             if run.plan.chains[HookPoint.TOOL_AFTER]:
-                call = self.call.model_copy(update={"arguments": arguments})
+                call = self.call
+                if arguments is not call.arguments:
+                    call = call.model_copy(update={"arguments": arguments})
                 event = ToolResultEvent(call=call, tool=self.tool.info, result=result)
                 left = await run.controls.through(HookPoint.TOOL_AFTER, event)
                 if left is not event:

@@ -75,7 +75,11 @@ class CallTotals:
     async def read(self, tool: Tool, call: ToolCall) -> None:
         """Raises RunBlocked."""
         run = self._run
-        totals, self._asking = run.plan.totals.get(tool.name, ()), Asking(run, tool, call)
+        totals = run.plan.totals.get(tool.name, ())
+        # A profile may have dropped the totals that an earlier attempt read.
+        if not (totals or self._additions):
+            return
+        self._asking = Asking(run, tool, call)
         self._additions = [await Addition.of(run, total, tool, call) for total in totals]
         now, uses = run.host.clock.now(), self._recorded_uses()
         if None in uses:

@@ -75,7 +75,12 @@ def _as_it_started(
     if may_ask and ASK_USER.name not in ctx.definition.tools:
         tools += (ASK_USER,)
     variables = {"input": input, **(input if isinstance(input, dict) else {})}
-    started = ctx.remember(lambda: {"prompt": ref and ctx.prompt(ref, variables), "tools": tools})
+
+    def as_it_is_now() -> Json:
+        offered = [tool.model_dump() for tool in tools]
+        return {"prompt": ref and ctx.prompt(ref, variables), "tools": offered}
+
+    started = ctx.remember(as_it_is_now)
     # Format 1 remembered only the prompt.
     if isinstance(started, dict):
         started, tools = started["prompt"], tuple(map(ToolSpec.model_validate, started["tools"]))
