@@ -50,7 +50,8 @@ class OfferedToolsDoor(Door):
 
 def tools_without_manifest(actor: Actor, app: str, task: str) -> list[OfferedTool]:
     """Those that still have no manifest, each as it was last offered."""
-    require(actor, Action.RUN, task)
+    if not actor.is_admin:
+        require(actor, Action.RUN, task)
     runtime = runtime_for(app)
     rows = OfferedTool.objects.filter(
         tenant=actor.tenant, app=app, task=task, last_offered_at__gt=timezone.now() - KEPT_FOR

@@ -57,6 +57,7 @@ def home(request: ActorRequest) -> HttpResponse:
         "any_served": bool(runtimes()),
         "worker_command": "worker" if uses_postgres() else "serve",
         "may_start": bool(startable_tasks(actor)),
+        "may_connect": any(task.is_gateway for task in startable_tasks(actor)),
         "is_approver": allows_any(actor, Action.APPROVE),
         "sees_all": allows(actor, Action.VIEW, None),
         **_drawn(overview, period, actor.tenant),

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -93,6 +94,16 @@ def test_a_tool_that_a_client_offers_is_listed_and_its_command_writes_the_manife
     command = offered.get_by_role("button", name="Copy").get_attribute("data-copy")
     shop.run(*shlex.split(command)[1:], HARNESSWEAVER_API_KEY=key)
     assert "transport: client" in (shop.folder / "tools/send_email.tool.yaml").read_text()
+
+
+def test_a_server_without_the_mcp_extra_says_how_to_install_it(shop, visitors):
+    hidden = "import sys; sys.modules['mcp'] = None; import harnessweaver.cli.main as m; m.main()"
+    with Site(shop.folder / "bare") as site:
+        site.run("init", "--template", "gateway")
+        added = site.run("principal", "add", "acme", "me", "--allow", "run", "--generate-password")
+        site.command = (sys.executable, "-c", hidden)
+        page = visitors.open(site.serve().url, "me", added.stdout.split()[-1], path="/connect/")
+        expect(page.get_by_text("pip install 'harnessweaver[mcp]'")).to_be_visible()
 
 
 def test_a_gateway_among_the_tasks_leads_here(page):

@@ -1,6 +1,7 @@
 """Connect an agent."""
 
 import re
+from importlib.util import find_spec
 
 from django.conf import settings
 from django.contrib import messages
@@ -22,6 +23,7 @@ from dashboard.tenancy.models import ApiKey
 from dashboard.tenancy.once import note_sent, was_sent
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.errors import SpecError, ValidationFailed
+from harnessweaver.support.extras import install_command
 from harnessweaver.support.jsonsafe import clean_text
 
 _CALLS_SHOWN = 5
@@ -86,6 +88,8 @@ def _page(
         "name": f"{served.name}-agent",
         "calls": _latest_calls(actor, served, key),
         "may_view": allows(actor, Action.VIEW, served.name),
+        # The door says this too, but a desktop client seldom shows what a server refuses with.
+        "mcp_install": None if find_spec("mcp") else install_command("mcp"),
     }
     try:
         gateway = describe(actor, served, site)

@@ -13,9 +13,9 @@ register = template.Library()
 
 @register.inclusion_tag("gateway/offered_tools.html", takes_context=True)
 def offered_tools(context: template.Context, app: str, task: str) -> dict[str, Any]:
-    """Shows nothing if there are none, or to someone who may not run the task."""
+    """Shows them, if there are any, to administrators and to those who may run the task."""
     request = context["request"]
-    if not allows(request.actor, Action.RUN, task):
+    if not (request.actor.is_admin or allows(request.actor, Action.RUN, task)):
         return {}
     site = settings.HARNESSWEAVER_URL or request.build_absolute_uri("/").rstrip("/")
     address = address_of(site, app, task)

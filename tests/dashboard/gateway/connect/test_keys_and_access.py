@@ -79,3 +79,17 @@ def test_calls_are_shown_only_to_those_who_may_view_them(gateways):
     assert not any(run_id in page(who).text for who in ("keeper", "dev", "gus"))
     assert "The key works" in page("keeper", key=made["id"]).text
     assert [page(who, key=made["id"]).status_code for who in ("dev", "gus")] == [403, 404]
+
+
+def test_offered_tools_are_listed_for_an_administrator_who_may_not_run_the_task(gateways):
+    key, _ = gateways.person("ada").connect("chat/model", "offerer")
+    tools = [{"type": "function", "function": {"name": "send_fax"}}]
+    asked = {"model": "loopback", "messages": [{"role": "user", "content": "Hi"}], "tools": tools}
+    url = f"{gateways.server.url}/gateway/chat/model/v1/chat/completions"
+    assert gateways.server.api(key).post(url, json=asked).status_code == 200
+    pages = [gateways.person(who).http.get("/connect/chat/model/") for who in ("keeper", "gus")]
+    assert ["send_fax" in page.text for page in pages] == [True, False]
+
+
+def test_a_new_tenants_overview_leads_here(gateways):
+    assert "Connect your agent" in gateways.person("gus").http.get("/").text
