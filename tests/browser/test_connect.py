@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import assert_usable, wait_until_live
 from tests.support.clients import run_pasted
-from tests.support.server import Site
+from tests.support.server import PATIENCE, Site
 
 pytestmark = pytest.mark.browser
 
@@ -61,7 +61,9 @@ def test_an_mcp_client_connects_and_its_refund_is_approved_and_paid_once(shop, p
     with ThreadPoolExecutor() as pool:
         refund = ["refund", {"order": "A1042", "usd": 250}]
         answer = pool.submit(run_pasted, "mcp", settings, "", refund)
-        link = arrivals.get_by_role("link", name="Open the request").get_attribute("href")
+        request = arrivals.get_by_role("link", name="Open the request")
+        # The client and the shop's server must both start first.
+        link = request.get_attribute("href", timeout=PATIENCE * 1000)
         assert not (shop.folder / "refunds.log").exists()
         inbox = page.context.new_page()
         inbox.goto(link)
