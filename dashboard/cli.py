@@ -1,6 +1,7 @@
 """Runs the server's management commands for the `harnessweaver` script."""
 
 import gc
+import logging
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from django.core.management.base import handle_default_options
 
 from dashboard.bootstrap import load_project
 from dashboard.core.database import outages_as_unavailable
+from dashboard.server.logs import as_line, use_json_if_asked
 from harnessweaver.cli.main import COULD_NOT_RUN
 from harnessweaver.contract.errors import HarnessError
 
@@ -25,6 +27,7 @@ _OF_NO_USE_HERE = {
 def run_command(name: str, arguments: Sequence[str]) -> None:
     """A CommandError means that the command couldn't run. One whose check fails exits with 1."""
     try:
+        use_json_if_asked()
         _choose_settings(arguments)
         _load_without_collecting()
         with outages_as_unavailable():
@@ -66,5 +69,5 @@ def _execute(name: str, arguments: Sequence[str]) -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
+    print(as_line(f"Error: {message}", logging.ERROR), file=sys.stderr)
     sys.exit(COULD_NOT_RUN)

@@ -53,6 +53,12 @@ class Request(models.Model):
                 condition=Q(resolved_at__isnull=False),
             ),
             models.Index(fields=["due_at"], name="request_due", condition=Q(due_at__isnull=False)),
+            # For the metrics, which count across tenants.
+            models.Index(
+                fields=["app", "kind", "requested_at"],
+                name="request_open",
+                condition=Q(status="pending"),
+            ),
         ]
 
     def __str__(self) -> str:

@@ -1,7 +1,5 @@
 """A request in plain words. All of it is text, which templates still have to make inert."""
 
-import re
-
 from django.template.defaultfilters import pluralize
 from django.utils.text import get_text_list
 
@@ -10,15 +8,10 @@ from dashboard.core.pages.values import field_labels, scalar_text
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.enums import HookPoint, SideEffect
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
-from harnessweaver.support.money import currency_of, format_amount, shown_amounts
+from harnessweaver.support.money import currency_of, shown_amounts
+from harnessweaver.support.summaries import filled_summary, is_short
 
-_NAME = re.compile(r"\{(\w+)\}")
-# A summary may put a currency's sign before an amount, which brings its own.
-_SIGNED_NAME = re.compile(r"([$€£¥]?)\{(\w+)\}")
-_CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY"}
 _NAMED_ARGUMENTS = 3
-_MOST_CHARACTERS = 40
-_MOST_WORDS = 3
 
 SIDE_EFFECTS = {
     SideEffect.NONE: "Changes nothing",
@@ -48,19 +41,11 @@ def sentence(stored: StoredRequest) -> str:
     arguments = stored.request.call.arguments
     if stored.status == RequestStatus.EDITED:
         arguments = stored.votes[-1].edited_args or {}
+    if summary := filled_summary(stored.summary, arguments, stored.input_schema):
+        return summary
     amounts = shown_amounts(arguments, stored.input_schema)
-
-    def filled(found: re.Match[str]) -> str:
-        sign, name = found.groups()
-        if sign and name not in amounts and type(arguments[name]) in (int, float):
-            return format_amount(arguments[name], _CURRENCIES[sign])
-        return amounts.get(name) or f"{sign}{arguments[name]}"
-
-    # A model's prose doesn't belong in a headline, so only short values are named.
-    if stored.summary and all(_is_short(arguments.get(k)) for k in _NAME.findall(stored.summary)):
-        return _SIGNED_NAME.sub(filled, stored.summary)
     labels = field_labels(arguments, stored.input_schema)
-    short = [key for key in labels if _is_short(labels[key]) and _is_short(arguments[key])]
+    short = [key for key in labels if is_short(labels[key]) and is_short(arguments[key])]
     values = arguments | amounts
     for key in amounts:
         # The amount says its currency itself, so "Amount USD" needn't.
@@ -73,12 +58,6 @@ def sentence(stored: StoredRequest) -> str:
     if rest := len(labels) - len(parts):
         parts.append(f"{rest} more field{pluralize(rest)}")
     return f"{action(stored)} with {get_text_list(list(parts), 'and')}"
-
-
-def _is_short(value: Json) -> bool:
-    if not isinstance(value, str | int | float):
-        return False
-    return len(str(value)) <= _MOST_CHARACTERS and 0 < len(str(value).split()) <= _MOST_WORDS
 
 
 def _argument(name: str, value: Json) -> str:

@@ -43,6 +43,16 @@ async def in_database(
     return await asyncio.get_running_loop().run_in_executor(_executor(), on_own_connection, call)
 
 
+def from_database(call: Callable[[], _Result], seconds: float) -> _Result:
+    """The same for a thread with no event loop, which can't wait longer than `seconds`."""
+    future = _executor().submit(on_own_connection, call)
+    try:
+        return future.result(seconds)
+    except TimeoutError:
+        future.cancel()
+        raise StoreUnavailable(f"The database gave no answer in {seconds:g} s.") from None
+
+
 def on_own_connection(call: Callable[[], _Result]) -> _Result:
     """For long-lived threads only: the first call gives the thread its connection."""
     if not hasattr(_thread, "used_at"):

@@ -44,15 +44,23 @@ class WorkerHealth:
 
 def worker_health(tenant: str | None = None) -> WorkerHealth:
     """The live workers, and the queue of one tenant or of all."""
-    of_tenant = "" if tenant is None else "AND tenant || '' = :tenant"
     with outages_as_unavailable():
-        queued = Sql().all(f"{_QUEUED} {of_tenant} GROUP BY app", tenant=tenant)
-        alive = tuple(Heartbeat.objects.filter(seen_at__gt=Now() - SILENCE).order_by("name"))
+        queued, alive = queues(tenant), live_workers()
     return WorkerHealth(
         workers=alive,
         queued_by_app={app: count for app, count, _ in queued},
         longest_wait=timedelta(seconds=max((waited for *_, waited in queued), default=0)),
     )
+
+
+def queues(tenant: str | None = None) -> list[tuple[str, int, float]]:
+    """Each app that has runs ready, how many, and the seconds that the oldest has waited."""
+    of_tenant = "" if tenant is None else "AND tenant || '' = :tenant"
+    return Sql().all(f"{_QUEUED} {of_tenant} GROUP BY app", tenant=tenant)
+
+
+def live_workers() -> tuple[Heartbeat, ...]:
+    return tuple(Heartbeat.objects.filter(seen_at__gt=Now() - SILENCE).order_by("name"))
 
 
 def why_not_ready() -> str | None:

@@ -95,7 +95,7 @@ class Dispatcher:
         return task
 
     async def _advance(self, app: str, run_id: str) -> None:
-        result = None
+        result, ids = None, {"run_id": run_id, "app": app}
         try:
             result = await self.runtimes[app].advance(run_id)
             if result is None:
@@ -104,9 +104,10 @@ class Dispatcher:
             elif self._has_backlog or result.status == "pending":
                 self._poll_now.set()
         except StoreUnavailable as error:
-            logger.warning("Run %s will be tried again. %s", run_id, error)
+            logger.warning("Run %s will be tried again. %s", run_id, error, extra=ids)
         except Exception:
-            logger.exception("Run %s could not be advanced, and will be tried again.", run_id)
+            message = "Run %s could not be advanced, and will be tried again."
+            logger.exception(message, run_id, extra=ids)
             with suppress(StoreUnavailable):
                 await write(lambda current: queue.send_to_back(current, run_id), run_id)
         finally:

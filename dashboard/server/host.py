@@ -8,13 +8,14 @@ import signal
 import socket
 import threading
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
-from django.core.management.base import CommandError
+from django.core.management.base import CommandError, OutputWrapper
 from django.db import connection
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -28,8 +29,10 @@ from dashboard.governance.surroundings import announce_apps
 from dashboard.jobs.health import BEAT_SECONDS
 from dashboard.jobs.models import Heartbeat
 from dashboard.runs.tasks import serves_gateway
-from dashboard.server import maintenance
+from dashboard.server import logs, maintenance, startup
 from dashboard.server.dispatcher import Dispatcher
+from dashboard.server.listening import LOOPBACK, address_of, listen
+from dashboard.server.monitoring.monitor import Monitor
 from dashboard.server.watchdog import Watchdog
 from dashboard.store.store import DjangoStore
 from harnessweaver.contract.errors import StoreUnavailable
@@ -68,6 +71,31 @@ def add_host_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="How many runs this process advances at once. The default is %(default)s.",
     )
+    parser.add_argument(
+        "--metrics-port",
+        type=int,
+        metavar="PORT",
+        help="Serve /metrics, /healthz and /readyz on this port; 0 takes any free one.",
+    )
+    parser.add_argument(
+        "--metrics-host",
+        metavar="HOST",
+        help=f"The address for that port, which needs no login. The default is {LOOPBACK}.",
+    )
+
+
+def listen_for_metrics(options: Mapping[str, Any]) -> socket.socket | None:
+    host, port = options["metrics_host"], options["metrics_port"]
+    if port is None and host:
+        raise CommandError("--metrics-host needs --metrics-port.")
+    return None if port is None else listen(host or LOOPBACK, port, "--metrics-")
+
+
+def announce(out: OutputWrapper, lines: Sequence[str], metrics: socket.socket | None) -> None:
+    if metrics is not None:
+        lines = [*lines, f"Metrics at {address_of(metrics)}metrics"]
+    out.write("\n".join(map(logs.as_line, lines)))
+    out.flush()
 
 
 def load_specs(paths: Sequence[Path], env: str | None) -> list[EffectiveSpec]:
@@ -86,13 +114,20 @@ def load_specs(paths: Sequence[Path], env: str | None) -> list[EffectiveSpec]:
 class Host:
     """With a `concurrency` of None it leaves all runs but the gateway's to workers."""
 
-    def __init__(self, specs: Sequence[EffectiveSpec], concurrency: int | None) -> None:
+    def __init__(
+        self,
+        specs: Sequence[EffectiveSpec],
+        concurrency: int | None,
+        metrics: socket.socket | None = None,
+    ) -> None:
         if concurrency is not None and concurrency < 1:
             raise CommandError("--concurrency must be 1 or more.")
-        _log_to_stderr()
+        logs.set_up_logging()
+        startup.warn_of_missing_variables(specs)
         if concurrency is not None:
             for spec in specs:
-                _check_model(spec)
+                startup.check_model(spec)
+        startup.refuse_transaction_pooler()
         prepare_database()
         warn_of_unloadable(specs)
         announce_apps(specs)
@@ -105,6 +140,7 @@ class Host:
         if concurrency is None and serves_gateway():
             self._dispatcher = Dispatcher(served.runtimes(), DEFAULT_CONCURRENCY, only_gateway=True)
         self._watchdog = Watchdog(self._store, tuple(served.runtimes().values()))
+        self._monitor = Monitor(served.runtimes(), self._dispatcher, metrics)
         self._tasks: list[asyncio.Task[None]] = []
         self._asked_to_stop = asyncio.Event()
 
@@ -127,18 +163,20 @@ class Host:
             jobs += [dispatcher.run, self._source_of_runs(dispatcher)]
         if dispatcher is not None:
             self._watchdog.start()
-        for job in jobs:
+        for job in (*jobs, *self._monitor.start()):
             self._repeat(job)
 
     async def until_asked_to_stop(self) -> None:
         await self._asked_to_stop.wait()
 
     async def stop(self) -> None:
+        self._monitor.begin_stopping()
         if self._dispatcher is not None:
             self._dispatcher.close()
         grace = settings.HARNESSWEAVER_DRAIN_SECONDS
         await asyncio.gather(*(runtime.drain(grace) for runtime in served.runtimes().values()))
         self._watchdog.stop()
+        self._monitor.close()
         for task in self._tasks:
             task.cancel()
         closing = [spawn(runtime.aclose()) for runtime in served.runtimes().values()]
@@ -186,18 +224,3 @@ def _exit_within(seconds: float) -> None:
     timer = threading.Timer(seconds, leave)
     timer.daemon = True
     timer.start()
-
-
-def _check_model(spec: EffectiveSpec) -> None:
-    """Say now that an API key is missing, rather than fail every run."""
-    if (selection := spec.models.selection) is not None:
-        getattr(spec.build("ModelProvider", selection), "check_ready", lambda: None)()
-
-
-def _log_to_stderr() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    # A filter, since loading the ASGI application sets this logger's level back.
-    logging.getLogger("django.request").addFilter(lambda record: record.levelno >= logging.ERROR)
-    # They report every attempt during an outage, which the background jobs report once.
-    for chatty in ("procrastinate", "psycopg"):
-        logging.getLogger(chatty).setLevel(logging.CRITICAL)

@@ -35,8 +35,7 @@ class Watchdog:
     def start(self) -> None:
         """Call this in the event loop, on the main thread, which alone can take a signal."""
         self._loop = asyncio.get_running_loop()
-        if hasattr(signal, "pthread_kill"):
-            signal.signal(signal.SIGUSR2, self._on_signal)
+        signal.signal(signal.SIGUSR2, self._on_signal)
         threading.Thread(target=self._watch, name="harnessweaver-watchdog", daemon=True).start()
 
     def stop(self) -> None:
@@ -62,8 +61,7 @@ class Watchdog:
                 self._renew_leases()
 
     def _interrupt(self) -> None:
-        if hasattr(signal, "pthread_kill"):
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
 
     def _on_signal(self, _number: int, frame: FrameType | None) -> None:
         """Python runs this inside the code that blocks, so that code's run is the current one."""

@@ -13,6 +13,7 @@ from dashboard.runs.tasks import startable_task
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.actors import actor_for_principal
 from dashboard.tenancy.models import Principal
+from dashboard.triggers.counting import count_firing
 from dashboard.triggers.models import Firing, Trigger
 from harnessweaver import Labels
 from harnessweaver.contract.base import Json
@@ -69,9 +70,12 @@ def record(
     firing, is_new = Firing.objects.select_for_update().get_or_create(
         trigger=trigger, key=key, defaults=fields
     )
+    is_repeat = not is_new and firing.outcome == Firing.Outcome.STARTED
     if not is_new and (firing.outcome != Firing.Outcome.STARTED or run_id):
         trigger.firings.filter(pk=firing.pk).update(**fields)
         firing.refresh_from_db()
+    if not is_repeat:
+        count_firing(trigger.app, trigger.kind, outcome)
     alike = trigger.firings.filter(outcome=outcome)
     if outcome == Firing.Outcome.STARTED and trigger.is_schedule:
         # A time never comes again, so its record can go once retention has taken its run.

@@ -17,7 +17,7 @@ import click
 from harnessweaver.cli.main import CHECK_FAILED
 from harnessweaver.cli.options import DEFAULT_SPEC, echo_json, env_option, json_option
 from harnessweaver.cli.plugin import installed_reports
-from harnessweaver.contract.base import CONTRACT_VERSION, JsonObject
+from harnessweaver.contract.base import CONTRACT_VERSION
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import HarnessError, SpecError
 from harnessweaver.contract.models import Message, ModelRequest
@@ -27,8 +27,8 @@ from harnessweaver.providers.builtin.channels.webhook import DEFAULT_SECRET_ENV,
 from harnessweaver.spec import EffectiveSpec, load_spec
 from harnessweaver.spec.model.selections import choices_in
 from harnessweaver.spec.model.shape import show_path
+from harnessweaver.spec.variables import variables_of
 from harnessweaver.support.extras import install_command
-from harnessweaver.support.jsonsafe import strings_in
 from harnessweaver.support.problems import problems_in
 
 # By the provider, namespace or transport that needs it: the extra, and a module that it brings.
@@ -94,7 +94,7 @@ def _app(path: Path, env: str | None, *, call: bool) -> Iterator[Check]:
     yield from (Check("warning", "spec", str(problem)) for problem in spec.warnings)
     yield from _model(spec, call=call)
     for place, _, selection in choices_in(spec.sections):
-        yield from _needs(show_path(place), selection.use, selection.settings)
+        yield from _needs(show_path(place), selection.use)
         is_signed = selection.settings.get("secret_env") or DEFAULT_SECRET_ENV in os.environ
         if selection.use == "webhook" and not is_signed:
             yield Check("warning", show_path(place), UNSIGNED)
@@ -103,11 +103,15 @@ def _app(path: Path, env: str | None, *, call: bool) -> Iterator[Check]:
         if not tool.enabled:
             continue
         runs_on = tool.sandbox if tool.transport == "code" else tool.transport
-        secrets = {"headers_env": (tool.mcp or tool).headers_env, "query_env": tool.query_env}
-        yield from _needs(subject, runs_on, secrets)
+        yield from _needs(subject, runs_on)
         program = tool.mcp.command[0] if tool.mcp and tool.mcp.command else None
         if program and not (shutil.which(program) or shutil.which(spec.base_dir / program)):
             yield Check("failed", subject, f"The program {program} was not found.")
+    for variable in variables_of(spec):
+        if variable.is_set:
+            yield Check("ok", variable.place, f"{variable.name} is set")
+        else:
+            yield Check("failed", variable.place, f"Set the environment variable {variable.name}.")
 
 
 def _model(spec: EffectiveSpec, *, call: bool) -> Iterator[Check]:
@@ -151,15 +155,8 @@ def _is_installed(module: str) -> bool:
     return (not package or _is_installed(package)) and find_spec(module) is not None
 
 
-def _needs(subject: str, use: str, settings: JsonObject) -> Iterator[Check]:
-    """The extra that a provider needs, and the variables that its settings name."""
+def _needs(subject: str, use: str) -> Iterator[Check]:
+    """The extra that a provider needs."""
     extra, module = _EXTRAS.get(use) or _EXTRAS.get(use.partition(".")[0], ("", ""))
     if module and not _is_installed(module):
         yield Check("failed", subject, f"{use} needs an extra: {install_command(extra)}")
-    for key, value in settings.items():
-        names = list(value.values()) if isinstance(value, dict) else value
-        for variable in strings_in(names) if key.endswith("_env") else ():
-            if os.environ.get(variable):
-                yield Check("ok", subject, f"{variable} is set")
-            else:
-                yield Check("failed", subject, f"Set the environment variable {variable}.")

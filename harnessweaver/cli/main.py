@@ -12,6 +12,7 @@ from harnessweaver.contract.errors import HarnessError
 
 CHECK_FAILED = 1
 COULD_NOT_RUN = 2
+_NOT_ON_WINDOWS = "Error: HarnessWeaver doesn't run on Windows, so use WSL 2 or a Linux container."
 
 # Each is the `command` of the module of the same name, imported only when it is asked for.
 RUNTIME_COMMANDS = {
@@ -80,6 +81,9 @@ def cli() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if sys.platform == "win32":
+        click.echo(_NOT_ON_WINDOWS, err=True)
+        sys.exit(COULD_NOT_RUN)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output is often in a code page, and a run's answer can hold any character.
         sys.stdout.reconfigure(errors="backslashreplace")

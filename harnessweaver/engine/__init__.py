@@ -6,6 +6,7 @@ from harnessweaver.engine.lifecycle.cancel import cancel_run, end_without_app
 from harnessweaver.engine.lifecycle.culprits import report_blocking
 from harnessweaver.engine.lifecycle.obstacles import obstacle_to
 from harnessweaver.engine.lifecycle.runtime import Runtime
+from harnessweaver.engine.lifecycle.services import current_log_fields
 from harnessweaver.engine.state.effects import NotedWrite, noted_writes, started_writes
 from harnessweaver.engine.state.halts import describe, session_died
 from harnessweaver.engine.state.meter import Use
@@ -24,6 +25,7 @@ __all__ = [
     "answer_request",
     "answers_to",
     "cancel_run",
+    "current_log_fields",
     "describe",
     "end_without_app",
     "noted_writes",

@@ -49,6 +49,9 @@ class ProviderDef(Definition):
 
     def missing_methods(self) -> list[str]:
         """Those of its port that its class lacks."""
+        if "__new__" in vars(self.target):
+            # A factory: what it builds may be of another class, which can't be known beforehand.
+            return []
         methods = (name for name in vars(PORTS[self.port]) if not name.startswith("_"))
         return [name for name in methods if not hasattr(self.target, name)]
 

@@ -14,6 +14,8 @@ RESERVED_NAMESPACES = frozenset(
         "llm_judge",
     }
 )
+# Built in, but added after plugins could take the namespace: `slack.buttons` is still theirs.
+_BUILT_IN_NAMES = frozenset({"slack"})
 
 _WORD = "[a-z][a-z0-9_]*"
 
@@ -37,7 +39,8 @@ def check_name(name: object) -> None:
 def namespace_of(name: str) -> str:
     """The namespace of the plugin that owns a qualified name."""
     first = name.partition(".")[0]
-    return BUILTIN_NAMESPACE if first in RESERVED_NAMESPACES else first
+    is_built_in = first in RESERVED_NAMESPACES or name in _BUILT_IN_NAMES
+    return BUILTIN_NAMESPACE if is_built_in else first
 
 
 def qualify(namespace: str, name: str) -> str:

@@ -1,10 +1,19 @@
+import inspect
+import itertools
+import re
+
 import pytest
-from opentelemetry import trace
+from opentelemetry import metrics, trace
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
+from opentelemetry.semconv._incubating.metrics import gen_ai_metrics
 
 import harnessweaver as hw
+from harnessweaver.engine.run import telemetry
 from harnessweaver.engine.run.telemetry import Telemetry
 from harnessweaver.spec.model.sections import Observability
 from tests.support.vendors import ENV, harness_of
@@ -58,3 +67,50 @@ async def test_a_replay_and_an_eval_are_not_reported_as_runs(spans):
         await harness.replay(done.run_id)
         await harness.evaluate({"cases": [{"input": "Hello"}]})
     assert (len(real), spans()) == (2, real)
+
+
+def conventional(module):
+    """The installed names that are current: all have moved, and some were dropped or replaced."""
+    pattern = r'^GEN_AI_\w+: Final = \(?\s*"([\w.]+)"\s*\)?\n"""\n(?!Deprecated: Re)'
+    return set(re.findall(pattern, inspect.getsource(module), re.MULTILINE))
+
+
+def test_our_gen_ai_names_are_in_the_installed_conventions():
+    ours = set(re.findall(r'"(gen_ai\.[\w.]+)"', inspect.getsource(telemetry)))
+    assert len(ours) > 15
+    assert "gen_ai.system" not in conventional(gen_ai_attributes)
+    assert ours - conventional(gen_ai_attributes) - conventional(gen_ai_metrics) == set()
+
+
+@pytest.mark.parametrize(
+    ("ours", "member"),
+    [
+        ("openai.responses", "OPENAI"),
+        ("openai.azure", "AZURE_AI_OPENAI"),
+        ("anthropic.messages", "ANTHROPIC"),
+        ("anthropic.bedrock", "AWS_BEDROCK"),
+        ("anthropic.vertex", "GCP_VERTEX_AI"),
+    ],
+)
+def test_providers_have_the_conventions_names(spans, ours, member):
+    with Telemetry("desk", Observability()).model(ours, hw.ModelRequest(messages=())):
+        pass
+    expected = gen_ai_attributes.GenAiProviderNameValues[member].value
+    assert spans()[0].attributes["gen_ai.provider.name"] == expected
+
+
+def test_models_that_clients_make_up_share_one_label(monkeypatch):
+    reader = InMemoryMetricReader()
+    meters = MeterProvider([reader], shutdown_on_exit=False)
+    monkeypatch.setattr(metrics, "get_meter_provider", lambda: meters)
+    desk = Telemetry("desk", Observability(), models=["listed"])
+    for name in (*map(str, range(200)), "listed"):
+        request = hw.ModelRequest(model=name, messages=())
+        with desk.model("openai.chat", request) as span:
+            span.finish(hw.ModelResponse(model=name))
+        desk.spent(request, 1)
+    (scope,) = reader.get_metrics_data().resource_metrics[0].scope_metrics
+    assert len(scope.metrics) == 3
+    for metric, label in itertools.product(scope.metrics, ("request", "response")):
+        names = {each.attributes.get(f"gen_ai.{label}.model") for each in metric.data.data_points}
+        assert names in ({None}, {*map(str, range(50)), "listed", "_OTHER"})

@@ -180,6 +180,10 @@ def test_an_adapter_is_held_to_a_cap_on_tool_calls_only_if_someone_asked_for_it(
         )
 
 
+def test_the_dashboards_store_lacks_no_method(tmp_path):
+    assert load_files(tmp_path, "state: {use: django.store}").warnings == ()
+
+
 def test_a_provider_that_lacks_its_methods_or_cannot_be_built_says_so(tmp_path):
     (warning,) = load_files(tmp_path, WORDS).warnings
     assert "acme.words lacks methods of the Guardrail port: check" in str(warning)

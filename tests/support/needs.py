@@ -15,5 +15,5 @@ def missing(what, how):
 
 
 def need_program(name, how):
-    """The path of a program on PATH."""
-    return shutil.which(name) or missing(name, how)
+    """The path of a program on PATH, or where Debian puts daemons."""
+    return shutil.which(name) or shutil.which(name, path="/usr/sbin") or missing(name, how)

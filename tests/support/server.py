@@ -75,6 +75,11 @@ class Process:
         assert re.search(self._ready, self.output), self.output
         return self
 
+    @property
+    def metrics_url(self):
+        """With `--metrics-port`."""
+        return wait_until(lambda: re.search(r"Metrics at (\S+)/metrics", self.output))[1]
+
     def kill(self):
         if self.is_alive:
             self.popen.kill()
@@ -126,7 +131,7 @@ class Site:
         self.command = COMMAND
         self.processes = []
         self.clients = []
-        ours = ("HARNESSWEAVER_", "DJANGO_", "DATABASE_URL", "OPENAI_", "ANTHROPIC_")
+        ours = ("HARNESSWEAVER_", "DJANGO_", "DATABASE_URL", "OTEL_", "OPENAI_", "ANTHROPIC_")
         # Without compiled modules every process would take twice as long to start.
         dropped = (*ours, "PYTHONDONTWRITEBYTECODE")
         self.env = {

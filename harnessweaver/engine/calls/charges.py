@@ -43,6 +43,7 @@ def charge(
     if cost is None and run.state.progress.cost_known and _has_dollar_budget(run):
         run.timeline.note("model_unpriced", reason=_unpriced(request))
     run.state.meter.charge_model(response.usage, cost, calls, estimated=response.usage_estimated)
+    run.host.telemetry.spent(request, cost)
     return cost
 
 

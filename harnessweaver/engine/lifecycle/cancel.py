@@ -11,6 +11,7 @@ from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.engine.lifecycle.unsettled import leave_questions_without_app
 from harnessweaver.engine.run import outbox
+from harnessweaver.engine.run.telemetry import record_outcome
 from harnessweaver.engine.state.halts import Cancelled, status_after
 from harnessweaver.engine.state.journal import Journal
 from harnessweaver.engine.state.progress import Progress
@@ -63,7 +64,9 @@ async def end_without_app(
     progress.wrote = journal.has_writes
     timeline.note("ended_without_app", {"status": status.value})
     timeline.event("status", status)
-    result = result_so_far(claim.run, progress, status)
+    result = result_so_far(claim.run, progress, status).model_copy(
+        update={"error": error.to_info(), "ended_at": now}
+    )
     await store.commit(
         RunCommit(
             run_id=record.run_id,
@@ -74,7 +77,7 @@ async def end_without_app(
             events=timeline.pending,
             # No guard has seen this input, and now none will.
             input=None if progress.admitted or can_retry else (None,),
-            result=result.model_copy(update={"error": error.to_info(), "ended_at": now}),
+            result=result,
             requests=questions,
             # Whoever has the app sends it, or drops it if the app announces no ends.
             notices=[
@@ -87,3 +90,4 @@ async def end_without_app(
             wake=record.envelope.parent_run_id,
         )
     )
+    record_outcome(claim.run.app, record.envelope, result)

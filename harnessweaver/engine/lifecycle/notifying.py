@@ -19,13 +19,14 @@ async def notify(run: Run, notices: Sequence[Notice]) -> list[str]:
     advance it then, so it stops waiting for a slow channel as soon as it has something to do.
     """
     delivered: list[str] = []
+    requests = {each.request.approval_id: each for each in run.requests}
     by_channel = defaultdict(list)
     for notice in notices:
         by_channel[notice.channel].append(notice)
 
     async def tell(in_order: list[Notice]) -> None:
         for notice in in_order:
-            request = run.requests.awaited[notice.approval_id or ""]
+            request = requests[notice.approval_id or ""]
             if failure := await run.host.outbox.deliver(notice, request, run.env):
                 details = {"approval_id": notice.approval_id}
                 run.timeline.note("approval_notify_failed", details, notice.channel, reason=failure)

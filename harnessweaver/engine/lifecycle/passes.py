@@ -87,6 +87,7 @@ class Pass:
                 self._raised = state.out_of_time() if alarm.expired() else error
             self._ending = await conclude(run, self._raised)
             span.finish(self._ending.result)
+            run.host.telemetry.outcome(run.env, self._ending.result)
 
 
 def _is_exit(error: BaseException) -> bool:
@@ -113,6 +114,7 @@ def _note_start(run: Run) -> None:
     if was_taken_over:
         reason = "The process that held this run stopped, or some code blocked the event loop there"
         run.timeline.note("recovered", reason=reason)
+        run.host.telemetry.taken_over()
     run.timeline.event("status", RunStatus.RUNNING)
 
 

@@ -62,7 +62,11 @@ class Host(ABC):
         self.outbox = Outbox(spec, self.components, channels, silent=rehearses_for is not None)
         self.leases = Leases(self.store)
         self.watchers = Watchers()
-        self.telemetry = Telemetry(self.app, spec.observability, silent=rehearses_for is not None)
+        models = [spec.models.default, *spec.models.aliases.values(), *spec.models.prices]
+        models += [task.model for task in spec.tasks.values()]
+        self.telemetry = Telemetry(
+            self.app, spec.observability, models=models, silent=rehearses_for is not None
+        )
         # The meters of the runs whose children are at work here, by run id.
         self.parent_meters: WeakValueDictionary[str, Meter] = WeakValueDictionary()
         self.draining = False

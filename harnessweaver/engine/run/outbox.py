@@ -5,19 +5,20 @@ from __future__ import annotations
 import asyncio
 import secrets
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from harnessweaver.contract.approvals import ApprovalRequest
 from harnessweaver.contract.durable import NOTICE_GRACE, Notice
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.engine.controls.components import FOR_HOST, Components
+from harnessweaver.engine.run.logs import log_fields
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import describe, logger
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import Selection
+from harnessweaver.support.summaries import filled_summary
 
 if TYPE_CHECKING:
     from harnessweaver.contract.durable import DurableStore
@@ -64,7 +65,7 @@ class Outbox:
         return RUN_ENDED in self._channels
 
     async def deliver(
-        self, notice: Notice, subject: ApprovalRequest | RunResult, env: Envelope
+        self, notice: Notice, subject: StoredRequest | RunResult, env: Envelope
     ) -> str | None:
         """None once it has arrived; otherwise why it hasn't."""
         selection = self._channels.get(notice.channel)
@@ -74,12 +75,12 @@ class Outbox:
         try:
             scope = FOR_HOST if notice.channel.startswith("host") else ""
             channel = self._components.get(self._spec, "ApprovalChannel", selection, scope)
-            send = channel.run_ended if isinstance(subject, RunResult) else channel.notify
             async with asyncio.timeout(NOTICE_GRACE.total_seconds()):
-                await send(subject.model_copy(deep=True), env)
+                await _tell(channel, subject, env)
         except Exception as error:
             why = error.message if isinstance(error, HarnessError) else describe(error)
-            logger.warning("%s failed for run %s: %s", selection.use, notice.run_id, why)
+            ids = log_fields(notice.app, env)
+            logger.warning("%s failed for run %s: %s", selection.use, notice.run_id, why, extra=ids)
             return f"The channel {selection.use} failed: {why}"
         fault_point("notice.after")
         return None
@@ -89,16 +90,27 @@ class Outbox:
 
     async def _redeliver(self, store: DurableStore, notice: Notice) -> None:
         run = await store.load_run(notice.run_id)
-        subject: ApprovalRequest | RunResult | None = None
+        subject: StoredRequest | RunResult | None = None
         if run is not None and notice.approval_id is None:
             subject = run.record.result if run.record.status.is_terminal else None
         elif run is not None:
-            still_open = (
-                each.request for each in await store.requests(notice.run_id) if each.is_open
-            )
-            subject = next((r for r in still_open if r.approval_id == notice.approval_id), None)
+            requests = await store.requests(notice.run_id)
+            still_open = {each.request.approval_id: each for each in requests if each.is_open}
+            subject = still_open.get(notice.approval_id or "")
         if not (run and subject and await self.deliver(notice, subject, run.record.envelope)):
             await store.finish_notices([notice.notice_id])
+
+
+async def _tell(channel: Any, subject: StoredRequest | RunResult, env: Envelope) -> None:
+    if isinstance(subject, RunResult):
+        await channel.run_ended(subject.model_copy(deep=True), env)
+    elif hasattr(channel, "notify_masked"):
+        request = subject.redacted().with_masks().request.model_copy(deep=True)
+        call, schema = request.call, subject.input_schema
+        sentence = call and filled_summary(subject.summary, call.arguments, schema)
+        await channel.notify_masked(request, env, sentence)
+    else:
+        await channel.notify(subject.request.model_copy(deep=True), env)
 
 
 def _numbered(path: str, selections: Sequence[Selection]) -> dict[str, Selection]:

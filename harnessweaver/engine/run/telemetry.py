@@ -5,6 +5,8 @@ An error is recorded by its type only: an exception's message may quote a prompt
 
 import json
 import time
+from collections.abc import Iterable
+from decimal import Decimal
 from functools import cache
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -19,6 +21,7 @@ from harnessweaver.contract.errors import RunInterrupted
 from harnessweaver.contract.models import ModelRequest, ModelResponse
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.tools import ToolCall, ToolInfo
+from harnessweaver.engine.run.logs import log_outcome
 
 if TYPE_CHECKING:
     from harnessweaver.spec.model.sections import Observability
@@ -28,6 +31,16 @@ _PROPAGATOR = TraceContextTextMapPropagator()
 _SECONDS = [0.01 * 2**power for power in range(14)]
 _NOWHERE = (trace.NoOpTracerProvider(), metrics.NoOpMeterProvider())
 _TOKENS = [4**power for power in range(14)]
+_OTHER = "_OTHER"
+_MOST_UNLISTED_MODELS = 50
+_LONGEST_MODEL = 200
+# Where the conventions' name for a provider isn't our plugin's namespace.
+_PROVIDERS = {
+    "anthropic.bedrock": "aws.bedrock",
+    "anthropic.vertex": "gcp.vertex_ai",
+    "openai.azure": "azure.ai.openai",
+}
+_OUTCOMES = [each for each in RunStatus if each.is_terminal or each == RunStatus.AWAITING_APPROVAL]
 
 _Attributes = dict[str, Any]
 
@@ -55,9 +68,28 @@ class _Instruments:
         )
         self.runs = meter.create_counter("harnessweaver.runs", "{run}", "Runs that ended or wait.")
         self.cost = meter.create_counter("harnessweaver.cost", "USD", "Known cost of ended runs.")
+        self.spend = meter.create_counter(
+            "harnessweaver.model.spend.usd", "{USD}", "Known cost of model calls, as they are made."
+        )
+        self.takeovers = meter.create_counter(
+            "harnessweaver.lease.takeovers", "{run}", "Runs taken over from a silent process."
+        )
 
 
 _instruments_of = cache(_Instruments)
+
+
+class _ModelNames:
+    """Bounds a label: a gateway's client may ask for any model, and a server answer with any."""
+
+    def __init__(self, listed: Iterable[str | None]) -> None:
+        self._known = {None, *listed}
+        self._most = len(self._known) + _MOST_UNLISTED_MODELS
+
+    def label(self, name: str | None) -> str | None:
+        if len(self._known) < self._most and len(name or "") <= _LONGEST_MODEL:
+            self._known.add(name)
+        return name if name in self._known else _OTHER
 
 
 class _Operation:
@@ -137,26 +169,27 @@ class RunSpan(_Operation):
 
     def finish(self, result: RunResult) -> None:
         status = {"harnessweaver.run.status": result.status.value}
-        self._instruments.runs.add(1, self._labels | status)
         # A result's cost covers the run's whole life and its children, so it is counted once.
         if result.status.is_terminal and result.cost_usd and not self.is_child:
             self._instruments.cost.add(result.cost_usd, self._labels)
-        cause = result.error.details.get("code", result.error.code) if result.error else None
         self.describe(
             {
                 **status,
-                "harnessweaver.run.cause": cause,
+                "harnessweaver.run.cause": _cause_of(result),
                 "harnessweaver.cost_usd": result.cost_usd,
             }
         )
         if result.status == RunStatus.FAILED:
-            self._fail(result.error.type if result.error else "_OTHER")
+            self._fail(result.error.type if result.error else _OTHER)
 
 
 class ModelSpan(_Operation):
+    names: _ModelNames
+
     def finish(self, response: ModelResponse, content: Json = None) -> None:
         if response.model:
-            self._labels = {**self._labels, "gen_ai.response.model": response.model}
+            answered_by = self.names.label(response.model)
+            self._labels = {**self._labels, "gen_ai.response.model": answered_by}
         usage, instruments = response.usage, self._instruments
         for kind, count in (("input", usage.input_tokens), ("output", usage.output_tokens)):
             instruments.tokens.record(count, {**self._labels, "gen_ai.token.type": kind})
@@ -198,29 +231,53 @@ class _Unobserved:
 class Telemetry:
     """Opens an app's spans. Each method's result is for a `with` statement."""
 
-    def __init__(self, app: str, observability: "Observability", *, silent: bool = False) -> None:
+    def __init__(
+        self,
+        app: str,
+        observability: "Observability",
+        *,
+        models: Iterable[str | None] = (),
+        silent: bool = False,
+    ) -> None:
         self._app = app
+        self._models = _ModelNames(models)
         self._silent = silent
         self._capture_content = observability.capture_content
         self._instruments = _instruments(silent=silent)
+
+    def start_counters(self, tasks: Iterable[str]) -> None:
+        """At zero, since Prometheus sees no increase in a series' first sample."""
+        instruments = _instruments(silent=self._silent)
+        instruments.takeovers.add(0, {"harnessweaver.app": self._app})
+        for task in tasks:
+            for status in _OUTCOMES:
+                instruments.runs.add(0, _outcome_labels(self._app, task, status))
+
+    def outcome(self, env: Envelope, result: RunResult) -> None:
+        if not self._silent:
+            record_outcome(self._app, env, result)
+
+    def taken_over(self) -> None:
+        self._instruments.takeovers.add(1, {"harnessweaver.app": self._app})
+
+    def spent(self, request: ModelRequest, usd: Decimal | None) -> None:
+        if usd is not None and not self._instruments.is_idle:
+            model = self._models.label(request.model)
+            labels = {"harnessweaver.app": self._app, "gen_ai.request.model": model}
+            self._instruments.spend.add(float(usd), _present(labels))
 
     def run(self, env: Envelope, traceparent: str | None = None) -> RunSpan | _Unobserved:
         self._instruments = _instruments(silent=self._silent)
         if self._instruments.is_idle and traceparent is None:
             return _Unobserved()
-        labels = {
-            "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.provider.name": _SCOPE,
-            "gen_ai.agent.name": env.task,
-            "harnessweaver.app": self._app,
-        }
+        labels = _run_labels(self._app, env.task)
         span = RunSpan(self._instruments, env.task, labels, parent=traceparent)
         span.traceparent = traceparent or span.own_traceparent()
         span.is_child = env.parent_run_id is not None
         span.describe(
             {
                 "gen_ai.agent.version": env.task_version,
-                "gen_ai.conversation.id": env.run_id,
+                "gen_ai.conversation.id": env.thread or env.run_id,
                 "harnessweaver.run.id": env.run_id,
                 "harnessweaver.run.parent_id": env.parent_run_id,
                 "harnessweaver.tenant": env.tenant,
@@ -233,14 +290,15 @@ class Telemetry:
             return _Unobserved()
         labels = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": provider_name.partition(".")[0],
-            "gen_ai.request.model": request.model,
+            "gen_ai.provider.name": _PROVIDERS.get(provider_name, provider_name.partition(".")[0]),
+            "gen_ai.request.model": self._models.label(request.model),
             "harnessweaver.app": self._app,
         }
         span = ModelSpan(self._instruments, request.model, labels, kind=trace.SpanKind.CLIENT)
-        span.captures = self._capture_content
+        span.captures, span.names = self._capture_content, self._models
         span.describe(
             {
+                "gen_ai.request.model": request.model,
                 "gen_ai.request.max_tokens": request.max_tokens,
                 "gen_ai.request.temperature": request.temperature,
                 "gen_ai.request.stream": request.stream or None,
@@ -268,6 +326,30 @@ class Telemetry:
             }
         )
         return span
+
+
+def record_outcome(app: str, env: Envelope, result: RunResult) -> None:
+    """Count and log a run that has ended or begun to wait. One that was set aside has neither."""
+    if result.status in _OUTCOMES:
+        _instruments(silent=False).runs.add(1, _outcome_labels(app, env.task, result.status))
+        log_outcome(app, env, result, _cause_of(result))
+
+
+def _run_labels(app: str, task: str | None) -> _Attributes:
+    return {
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.provider.name": _SCOPE,
+        "gen_ai.agent.name": task,
+        "harnessweaver.app": app,
+    }
+
+
+def _outcome_labels(app: str, task: str | None, status: RunStatus) -> _Attributes:
+    return _present({**_run_labels(app, task), "harnessweaver.run.status": status.value})
+
+
+def _cause_of(result: RunResult) -> str | None:
+    return result.error.details.get("code", result.error.code) if result.error else None
 
 
 def _instruments(*, silent: bool) -> _Instruments:

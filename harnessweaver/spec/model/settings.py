@@ -12,7 +12,7 @@ from harnessweaver.spec.model.shape import accepts_none
 from harnessweaver.support.problems import KeyPath, Problem, nearest, problems_of, refusal, suggest
 
 # Keys of a section that also reach a provider whose config has them.
-_OFFERED = {"export_interval", "max_retries"}
+_OFFERED = {"export_interval", "max_retries", "service_name"}
 
 
 def settings_known_to(definition: Definition) -> set[str]:

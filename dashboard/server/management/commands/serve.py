@@ -4,7 +4,7 @@ from django.core.management.base import BaseCommand, CommandParser
 
 from dashboard.core.database import uses_postgres
 from dashboard.runs.tasks import serves_gateway
-from dashboard.server.host import add_host_arguments, load_specs
+from dashboard.server.host import add_host_arguments, announce, listen_for_metrics, load_specs
 from dashboard.server.web import DEFAULT_HOST, DEFAULT_PORT, serve
 
 
@@ -24,18 +24,20 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         specs = load_specs(options["specs"], options["env"])
+        metrics = listen_for_metrics(options)
 
-        def announce(address: str) -> None:
-            self.stdout.write(f"Serving {', '.join(spec.name for spec in specs)} at {address}")
+        def on_ready(address: str) -> None:
+            lines = [f"Serving {', '.join(spec.name for spec in specs)} at {address}"]
             if uses_postgres():
                 runs = "runs other than gateway calls" if serves_gateway() else "runs"
-                self.stdout.write(f"On PostgreSQL, {runs} wait for `harnessweaver worker`.")
-            self.stdout.flush()
+                lines.append(f"On PostgreSQL, {runs} wait for `harnessweaver worker`.")
+            announce(self.stdout, lines, metrics)
 
         serve(
             specs,
             host=options["host"],
             port=options["port"],
             concurrency=options["concurrency"],
-            on_ready=announce,
+            metrics=metrics,
+            on_ready=on_ready,
         )

@@ -1,10 +1,11 @@
 import asyncio
+import socket
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from dashboard.core.database import uses_postgres
-from dashboard.server.host import Host, add_host_arguments, load_specs
+from dashboard.server.host import Host, add_host_arguments, announce, listen_for_metrics, load_specs
 
 
 class Command(BaseCommand):
@@ -21,12 +22,12 @@ class Command(BaseCommand):
                 "advances the runs itself."
             )
         specs = load_specs(options["specs"], options["env"])
-        host = Host(specs, options["concurrency"])
-        asyncio.run(self._work(host, ", ".join(spec.name for spec in specs)))
+        metrics = listen_for_metrics(options)
+        host = Host(specs, options["concurrency"], metrics)
+        asyncio.run(self._work(host, ", ".join(spec.name for spec in specs), metrics))
 
-    async def _work(self, host: Host, apps: str) -> None:
+    async def _work(self, host: Host, apps: str, metrics: socket.socket | None) -> None:
         await host.start()
-        self.stdout.write(f"Worker {host.name} is advancing runs of {apps}")
-        self.stdout.flush()
+        announce(self.stdout, [f"Worker {host.name} is advancing runs of {apps}"], metrics)
         await host.until_asked_to_stop()
         await host.stop()

@@ -4,6 +4,7 @@ from harnessweaver.providers.builtin.channels.callback import CallbackChannel
 from harnessweaver.providers.builtin.channels.console import ConsoleChannel
 from harnessweaver.providers.builtin.channels.email import EmailChannel
 from harnessweaver.providers.builtin.channels.memory import MemoryChannel
+from harnessweaver.providers.builtin.channels.slack import SlackChannel
 from harnessweaver.providers.builtin.channels.webhook import WebhookChannel
 
 PROVIDERS: tuple[type, ...] = (
@@ -12,4 +13,5 @@ PROVIDERS: tuple[type, ...] = (
     ConsoleChannel,
     WebhookChannel,
     EmailChannel,
+    SlackChannel,
 )

@@ -1,15 +1,16 @@
 """Posts each notice as JSON, signed as Standard Webhooks describes."""
 
-import asyncio
 import json
 import logging
 import os
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from harnessweaver import ApprovalRequest, Duration, Envelope, RunResult, provider
 from harnessweaver.errors import ProviderError
-from harnessweaver.kit import headers_from_env, http_client, secret_from_env
+from harnessweaver.kit import headers_from_env, secret_from_env
 from harnessweaver.ports import network_allowed
+from harnessweaver.providers.builtin.channels.posting import post
 from harnessweaver.providers.builtin.channels.wording import LinkingConfig, WebAddress, message_id
 
 DEFAULT_SECRET_ENV = "HARNESSWEAVER_WEBHOOK_SECRET"
@@ -17,10 +18,6 @@ UNSIGNED = (
     "Webhooks go out unsigned, so their receiver can't tell them from forgeries. "
     f"Set {DEFAULT_SECRET_ENV}, or name another variable in secret_env."
 )
-# The seconds to wait before each retry. These cover a brief failure; after a longer one the engine
-# sends the notification again.
-_PAUSES = (0.1, 0.5)
-_TRY_AGAIN = (408, 425, 429)
 
 logger = logging.getLogger("harnessweaver")
 
@@ -62,36 +59,8 @@ class WebhookChannel:
             "url": self._config.link(subject),
         }
         body = json.dumps({"type": event, "timestamp": at.isoformat(), "data": data})
-        pauses = list(_PAUSES)
-        while failure := await self._post(self._headers(message_id(subject), body), body):
-            if not (failure.retryable and pauses):
-                raise failure
-            await asyncio.sleep(pauses.pop(0))
-
-    async def _post(self, headers: dict[str, str], body: str) -> ProviderError | None:
-        """Send the message.
-
-        No error names the address, because many webhook addresses hold a token.
-        """
-        import httpx2
-
-        seconds = self._config.timeout.total_seconds()
-        try:
-            async with (
-                asyncio.timeout(seconds),
-                http_client(seconds) as client,
-                client.stream("POST", self._config.url, content=body, headers=headers) as response,
-            ):
-                status = response.status_code
-        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
-            problem = f"The webhook's receiver could not be reached ({type(error).__name__})."
-            return ProviderError(problem, retryable=True)
-        if response.is_success:
-            return None
-        return ProviderError(
-            f"The webhook's receiver answered HTTP {status}.",
-            retryable=response.is_server_error or status in _TRY_AGAIN,
-        )
+        headers = partial(self._headers, message_id(subject), body)
+        await post("The webhook's receiver", self._config.url, body, headers, self._config.timeout)
 
     def _headers(self, message: str, body: str) -> dict[str, str]:
         from standardwebhooks import Webhook

@@ -17,14 +17,14 @@ _HEADLINES = {
 }
 
 
-def _check_url(url: str) -> str:
+def check_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("Write a full address that starts with http:// or https://")
     return url
 
 
-WebAddress = Annotated[str, AfterValidator(_check_url)]
+WebAddress = Annotated[str, AfterValidator(check_url)]
 
 
 class LinkingConfig(BaseModel):

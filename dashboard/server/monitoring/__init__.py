@@ -1,0 +1,1 @@
+"""The metrics and the health probe of `serve` and `worker`."""
