@@ -47,7 +47,8 @@ def _shares_sessions() -> bool:
     """
     import psycopg
 
-    options = connection_options() | {"autocommit": True, "prepare_threshold": None}
+    options = connection_options()
+    options.update(autocommit=True, prepare_threshold=None)
     with (
         outages_as_unavailable(),
         psycopg.connect(**options) as first,

@@ -36,7 +36,7 @@ _GAUGES = {
     "schedules.overdue": ("s", "How long ago the most overdue schedule should have fired."),
 }
 # Nobody answers a timer.
-_ANSWERED_KINDS = tuple(kind for kind in REQUEST_KINDS if kind != "timer")
+_ANSWERED_KINDS: tuple[str, ...] = tuple(kind for kind in REQUEST_KINDS if kind != "timer")
 _BY_APP_ALONE = (
     "queue.depth",
     "queue.oldest.age",

@@ -165,8 +165,8 @@ def test_nginx_passes_a_sign_in_and_an_upload(proxied):
     ) as browser:
         assert submit("/", username="root", password="a long password").status_code == 302
         form = "/admin/knowledge/document/add/"
-        # Past nginx's default limit, and within ours.
-        padded = {"upload": ("terms.txt", b"Refunds take five days." + b" " * (MB + 1))}
+        # The largest document, which with the form around it is past nginx's default limit.
+        padded = {"upload": ("terms.txt", b"Refunds take five days.".ljust(MB))}
         answer = submit(form, padded, tenant=tenant, collection="policies")
         assert answer.status_code == 302, re.findall(r"errorlist.*", answer.text)
         answer = submit(form, {"upload": ("terms.txt", b" " * 3 * MB)})
