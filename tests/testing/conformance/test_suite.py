@@ -78,7 +78,7 @@ def test_every_check_has_a_broken_provider():
 LIVE_PLUGIN = """
 import harnessweaver as hw
 from harnessweaver.plugins.decorators import definition_of
-from harnessweaver.providers.builtin.channels import EmailChannel, WebhookChannel
+from harnessweaver.providers.builtin.channels import EmailChannel, SlackChannel, WebhookChannel
 from harnessweaver.providers.anthropic import plugin as anthropic
 from harnessweaver.providers.openai import plugin as openai
 
@@ -91,6 +91,7 @@ def aimed(original, name, **sample):
 
 plugin = hw.Plugin("live", "1.0.0", providers=[
     aimed(WebhookChannel, "hook", url={hook!r}),
+    aimed(SlackChannel, "slack", url={hook!r}),
     aimed(EmailChannel, "mail", host="127.0.0.1", port={smtp}, security="none",
           sender="a@x.example", to="b@x.example"),
     aimed(openai.providers[0], "chat", **{openai!r}),
@@ -107,7 +108,7 @@ def test_providers_that_call_out_conform_against_loopback_servers(tmp_path):
         done = run_pytest(
             tmp_path, "--harnessweaver-conformance=live:plugin", "--harnessweaver-live"
         )
-    assert list(outcomes(tmp_path).values()) == [{"passed"}] * 16, done.stdout
+    assert list(outcomes(tmp_path).values()) == [{"passed"}] * 20, done.stdout
     assert hook.received
     assert smtp.received
 
