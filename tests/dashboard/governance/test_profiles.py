@@ -225,7 +225,8 @@ def test_the_effective_spec_shows_origins_and_locks_but_not_providers_settings(s
     sue = superuser()
     publish(sue, "baseline", GUARD), publish(owner(), "tenant", budget(1))
     page = owner().client().get(reverse("effective-spec"))
-    [(limit, text)] = page.context["sections"]["budgets"]
+    [(limit, text), (default, _)] = page.context["sections"]["budgets"]
+    assert (default.path, default.origin) == ("budgets.unpriced", None)
     assert (limit.path, float(text), str(limit.origin)) == (
         "budgets.per_run.max_usd",
         1,
