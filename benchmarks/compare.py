@@ -41,8 +41,8 @@ FIGURES: dict[str, tuple[Callable[[Any], float], str]] = {
 }
 
 
-def install_peers(venv: Path) -> Path:
-    wanted = ROOT / "benchmarks/peers/requirements.txt"
+def install_peers(venv: Path, requirements: str = "requirements.txt") -> Path:
+    wanted = ROOT / "benchmarks/peers" / requirements
     python, stamp = venv / "bin" / "python", venv / ".installed"
     if not stamp.exists() or stamp.read_text() != wanted.read_text():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
