@@ -25,7 +25,7 @@ from dashboard.runs.models import EventBatch, Run, Thread, TotalShare, Turn
 from dashboard.runs.statistics import refresh_statistics
 from dashboard.store.rows import DOOR_ATTRIBUTE
 from dashboard.store.store import DjangoStore
-from dashboard.tenancy.models import Tenant
+from dashboard.tenancy.models import Principal as Member
 from dashboard.triggers.models import Firing, Trigger
 from harnessweaver import Harness, Principal
 from harnessweaver.engine import Runtime
@@ -59,7 +59,7 @@ def prepare(runs: int, spec: Path) -> None:
         ),
     }
     if not Run.objects.exists():
-        _load(runs, spec)
+        _load(runs, spec, readers["full"].row)
     own = Run.objects.filter(tenant=TENANT, principal="person7").order_by("-created_at")
     found = {
         "sessions": {name: each.client().session.session_key for name, each in readers.items()},
@@ -71,8 +71,8 @@ def prepare(runs: int, spec: Path) -> None:
     print(json.dumps(found))
 
 
-def _load(runs: int, spec: Path) -> None:
-    tenant, principal = Tenant.objects.get(slug=TENANT), owner().row
+def _load(runs: int, spec: Path, principal: Member) -> None:
+    tenant = principal.tenant
     SpendLimit.objects.create(tenant=tenant, max_tokens=10**9)
     for _ in range(_TRIGGERS):
         Trigger.objects.create(

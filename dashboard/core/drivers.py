@@ -14,11 +14,15 @@ WORDS = {
         "now": "((julianday('now') - 2440587.5) * 86400)",
         "up_since": "0",
         "for_update": "",
+        "among_ids": "IN (SELECT value FROM json_each(:ids))",
+        "find": "instr",
     },
     "postgresql": {
         "now": "date_part('epoch', clock_timestamp())",
         "up_since": "date_part('epoch', pg_postmaster_start_time())",
         "for_update": "FOR UPDATE",
+        "among_ids": "= ANY(CAST(:ids AS text[]))",
+        "find": "strpos",
     },
 }
 PARAMETER = re.compile(r"(?<!:):(\w+)")

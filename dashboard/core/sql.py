@@ -1,6 +1,7 @@
 """Hand-written SQL on Django's connection. Building an ORM query costs more than a commit."""
 
-from collections.abc import Callable, Iterator, Mapping
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
@@ -65,6 +66,10 @@ class Sql:
 
     def insert(self, table: str, row: Mapping[str, Any], *, replace_on: str | None = None) -> None:
         self._driver.send(insertion(table, tuple(row), replace_on), row)
+
+    def ids(self, ids: Iterable[str]) -> list[str] | str:
+        """The value of `:ids` in a statement that says `{among_ids}`."""
+        return list(ids) if self.is_postgres else json.dumps(list(ids))
 
     def moment(self, at: datetime | None) -> datetime | str | None:
         """A time as Django stores it."""

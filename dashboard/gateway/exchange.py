@@ -1,11 +1,11 @@
 """One HTTP request and its response, straight on ASGI: Django's stack costs more than a run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
 
 import pydantic_core
 
+from dashboard.core.asgi import Message, Receive, Send
 from dashboard.core.jsontext import parse_json
 from dashboard.gateway.refusals import Refusal
 from harnessweaver.contract.base import Json
@@ -19,10 +19,6 @@ _PROBLEM = {"code": "too_large", "message": TOO_LARGE, "details": {}}
 REFUSAL = pydantic_core.to_json(
     _PROBLEM | {"type": "error", "error": {"type": "request_too_large", **_PROBLEM}}
 )
-
-Message: TypeAlias = Mapping[str, Any]
-Receive: TypeAlias = Callable[[], Awaitable[Message]]
-Send: TypeAlias = Callable[[Message], Awaitable[None]]
 
 _ALWAYS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 # The second keeps nginx from holding events back.

@@ -5,9 +5,10 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 
+from dashboard.core.asgi import Message, Receive, Send
 from dashboard.gateway.callers import admit
 from dashboard.gateway.door import Door
-from dashboard.gateway.exchange import PREFIX, ClientLeft, Exchange, Message, Receive, Send
+from dashboard.gateway.exchange import PREFIX, ClientLeft, Exchange
 from dashboard.gateway.mcp_door import McpDoor
 from dashboard.gateway.model_door.door import ModelDoor
 from dashboard.gateway.refusals import Refusal

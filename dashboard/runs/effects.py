@@ -6,16 +6,14 @@ come after a run has ended.
 
 import time
 from collections import defaultdict
-from collections.abc import Collection
-from operator import attrgetter
+from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias
 
-from django.db.models import Q
 from pydantic import AwareDatetime, Field
 
 from dashboard.core.served import runtime_for
 from dashboard.core.sql import Sql
-from dashboard.runs.models import EventBatch, Run
+from dashboard.runs.models import RUN_PAYLOADS, Run
 from dashboard.runs.sight import withheld_among
 from dashboard.store import payloads, reads
 from dashboard.store.queue import RESTORED
@@ -31,16 +29,8 @@ from harnessweaver.support.money import shown_amounts
 
 EffectOutcome: TypeAlias = Literal["done", "failed", "unknown"]
 
-_COLUMNS = (
-    "app",
-    "created_at",
-    "hold",
-    "lease_until",
-    "parent_run_id",
-    "principal",
-    "status",
-    "task",
-)
+_CHILDREN = "SELECT run_id FROM runs_run WHERE parent_run_id {among_ids}"
+_BATCHES = "SELECT run_id, payload FROM runs_eventbatch WHERE run_id {among_ids} AND NOT chunks"
 
 
 class Effect(Frozen):
@@ -70,15 +60,13 @@ class Effect(Frozen):
         return (self.masked.arguments if self.masked else self.arguments or {}) | self.amounts
 
 
-def read_effects(reader: Actor, run_ids: Collection[str]) -> dict[str, list[Effect]]:
+def read_effects(reader: Actor, runs: Sequence[Run]) -> dict[str, list[Effect]]:
     """For runs that the reader is known to have access to. Own writes come before children's."""
-    notes = read_notes(run_ids, "side_effect", "child_run")
-    effects = {run_id: own_effects(run_id, notes[run_id]) for run_id in run_ids}
-    writers = [run_id for run_id in run_ids if effects[run_id]]
-    withheld = withheld_among(reader, writers) if writers else ()
-    family = Run.objects.filter(Q(pk__in=run_ids) | Q(parent_run_id__in=run_ids))
-    runs = sorted(family.only(*_COLUMNS), key=attrgetter("created_at"))
-    for run in (run for run in runs if run.pk in effects):
+    notes = read_notes([run.pk for run in runs], "side_effect", "child_run")
+    effects = {run.pk: own_effects(run.pk, notes[run.pk]) for run in runs}
+    writers = [run.pk for run in runs if effects[run.pk] and run.principal != reader.id]
+    withheld = withheld_among(reader, writers)
+    for run in runs:
         effects[run.pk] = [
             each.model_copy(
                 update={"arguments": None, "masked": None, "amounts": {}, "reference": None}
@@ -90,10 +78,9 @@ def read_effects(reader: Actor, run_ids: Collection[str]) -> dict[str, list[Effe
         has_lapsed = run.status == RunStatus.RUNNING and (run.lease_until or 0) < time.time()
         if has_lapsed or run.hold == RESTORED:
             effects[run.pk] = _with_those_cut_short(run.pk, effects[run.pk])
-    children = [run for run in runs if run.parent_run_id in effects]
-    if not children:
+    if not (children := _children_of(runs)):
         return effects
-    of_children = read_effects(reader, [child.pk for child in children])
+    of_children = read_effects(reader, children)
     places = {
         note.details.get("child_run_id"): note.details.get("place")
         for trace in notes.values()
@@ -108,14 +95,22 @@ def read_effects(reader: Actor, run_ids: Collection[str]) -> dict[str, list[Effe
     return effects
 
 
+def _children_of(runs: Sequence[Run]) -> list[Run]:
+    """Most runs have none, and finding that out costs little without the ORM."""
+    sql = Sql()
+    if not (ids := sql.column(_CHILDREN, ids=sql.ids(run.pk for run in runs))):
+        return []
+    return list(Run.objects.filter(pk__in=ids).defer(*RUN_PAYLOADS).order_by("created_at"))
+
+
 def read_notes(run_ids: Collection[str], *codes: str) -> defaultdict[str, list[TraceEvent]]:
     """Each run's events with these codes. Only the batches that mention one are decoded."""
-    mentions = Q()
-    for spelling in (each for code in codes for each in spellings_of(code)):
-        mentions |= Q(payload__contains=spelling)
-    batches = EventBatch.objects.filter(mentions, run_id__in=run_ids, chunks=False)
+    spellings = [each for code in codes for each in spellings_of(code)]
+    words = {f"word{number}": spelling for number, spelling in enumerate(spellings)}
+    mentions = " OR ".join(f"{{find}}(payload, :{name}) > 0" for name in words)
+    statement, sql = f"{_BATCHES} AND ({mentions}) ORDER BY run_id, last_seq", Sql()
     notes = defaultdict[str, list[TraceEvent]](list)
-    for run_id, payload in batches.order_by("run_id", "last_seq").values_list("run_id", "payload"):
+    for run_id, payload in sql.all(statement, ids=sql.ids(run_ids), **words):
         trace, _ = payloads.read_trace([payload])
         notes[run_id] += [event for event in trace if event.code in codes]
     return notes

@@ -15,7 +15,7 @@ from dashboard.core.periods import Within, period_edges
 from dashboard.core.sql import Sql
 from dashboard.runs.models import RUN_PAYLOADS, Run
 from dashboard.runs.previews import INPUT_START
-from dashboard.tenancy.access import Action, Actor, allows, visible
+from dashboard.tenancy.access import Action, Actor, allows
 from dashboard.tenancy.actors import ids_named
 from harnessweaver import RunStatus
 from harnessweaver.contract.requests import RequestStatus
@@ -44,6 +44,8 @@ _DISTINCT = """
     )
     SELECT name FROM names WHERE name IS NOT NULL
 """
+# Programs poll this, and building it in the ORM would take longer than all the rest of a request.
+_BY_ID = "SELECT * FROM runs_run WHERE run_id = %s AND tenant = %s"
 _TASK_NAMES = _DISTINCT.format(column="task")
 _CAUSES = _DISTINCT.format(column="cause")
 
@@ -151,13 +153,12 @@ class RunPage:
 
 def find_run(actor: Actor, run_id: str, *, or_escalation: bool = False) -> Run:
     """A run that the actor may not see gives the same error as one that doesn't exist."""
-    run = visible(actor, Action.VIEW, Run.objects.filter(pk=run_id)).first()
-    if run is None and or_escalation:
-        escalated = Run.objects.filter(pk=run_id, status=RunStatus.ESCALATED)
-        run = visible(actor.viewing_what_they_approve(), Action.VIEW, escalated).first()
-    if run is None:
-        raise NotFound("There is no such run among those that you may see.")
-    return run
+    for run in Run.objects.raw(_BY_ID, [run_id, actor.tenant]):
+        is_escalation = or_escalation and run.status == RunStatus.ESCALATED
+        reader = actor.viewing_what_they_approve() if is_escalation else actor
+        if allows(reader, Action.VIEW, run.task or None, started_by=run.principal):
+            return run
+    raise NotFound("There is no such run among those that you may see.")
 
 
 def list_runs(

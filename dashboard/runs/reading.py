@@ -92,7 +92,7 @@ async def read_run(
 ) -> RunView:
     def find() -> tuple[Run, set[str], list[Effect]]:
         run = find_run(actor, run_id, or_escalation=or_escalation)
-        return run, unserved_apps([run]), read_effects(actor, [run_id])[run_id]
+        return run, unserved_apps([run]), read_effects(actor, [run])[run_id]
 
     for _ in range(_READ_ATTEMPTS):
         run, unserved, effects = await in_database(find)
@@ -117,7 +117,7 @@ def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -
     results = [result_of(run, requests.get(run.pk, ())) for run in page.runs]
     unserved = unserved_apps(page.runs)
     sight = sight_of(actor, page.runs, results)
-    effects = read_effects(actor, [run.pk for run in page.runs])
+    effects = read_effects(actor, page.runs)
     items = [
         _view(sight, run, result, unserved, effects[run.pk])
         for run, result in zip(page.runs, results, strict=True)

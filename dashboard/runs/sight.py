@@ -9,9 +9,9 @@ import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from django.db.models import Q
 from django.dispatch import Signal
 
+from dashboard.core.sql import Sql
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Action, Actor, allows, visible
 from harnessweaver import Acl, ApprovalRequest, RunEvent, RunResult, TraceEvent
@@ -24,6 +24,11 @@ WITHHELD = "Withheld, because the run read something that you may not read."
 # Sent with `actor` and `item_ids`. A receiver returns the ids of the context items among them that
 # the actor may not read today. That covers a document which was restricted after a run read it.
 finding_unreadable_items = Signal()
+
+_HAVE_READ_CONTEXT = """
+    SELECT run_id, progress FROM runs_run WHERE run_id {among_ids} AND principal <> :reader
+        AND ({find}(progress, 'context_ids"') > 0 OR {find}(progress, '"restrictions"') > 0)
+"""
 
 # The details of events and errors that say what happened without quoting anything.
 _FREE_OF_CONTENT = frozenset(
@@ -127,9 +132,11 @@ def sight_of(actor: Actor, runs: Iterable[Run], results: Iterable[RunResult] = (
 
 def withheld_among(actor: Actor, run_ids: Collection[str]) -> set[str]:
     """The runs that someone else started, and that read context which the actor may not."""
-    has_read = Q(progress__contains='context_ids"') | Q(progress__contains='"restrictions"')
-    rows = Run.objects.filter(has_read, pk__in=run_ids).exclude(principal=actor.id)
-    read = {pk: Progress.load(json.loads(text)) for pk, text in rows.values_list("pk", "progress")}
+    if not run_ids:
+        return set()
+    sql = Sql()
+    rows = sql.all(_HAVE_READ_CONTEXT, ids=sql.ids(run_ids), reader=actor.id)
+    read = {run_id: Progress.load(json.loads(text)) for run_id, text in rows}
     item_ids = {item for progress in read.values() for item in progress.quotable_ids}
     answers = finding_unreadable_items.send(Run, actor=actor, item_ids=item_ids) if item_ids else ()
     unreadable = {item for _, found in answers for item in found or ()}

@@ -1,8 +1,9 @@
 """Refuse oversized request bodies under any ASGI server."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Awaitable, Callable
+
+from dashboard.core.asgi import Message, Receive, Send
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 
@@ -13,10 +14,6 @@ REFUSAL = json.dumps(
         "details": {},
     }
 ).encode()
-
-Message: TypeAlias = Mapping[str, Any]
-Receive: TypeAlias = Callable[[], Awaitable[Message]]
-Send: TypeAlias = Callable[[Message], Awaitable[None]]
 
 
 class BodyLimit:

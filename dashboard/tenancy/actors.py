@@ -17,7 +17,7 @@ from django.urls import reverse
 import harnessweaver as hw
 from dashboard.core.accounts import Account, full_name_of, name_of
 from dashboard.tenancy.access import VISITOR_PREFIX, Actor
-from dashboard.tenancy.holdings import Holder, roles_and_grants, working_key
+from dashboard.tenancy.holdings import Holder, holdings_of, working_key
 from dashboard.tenancy.keys import digest_of
 from dashboard.tenancy.models import Principal, Tenant
 
@@ -35,9 +35,9 @@ class ActorRequest(HttpRequest):
 
 
 def actor_for_principal(principal: Principal) -> Actor:
-    """Makes two queries, provided that the principal was loaded with its tenant."""
+    """Makes one query, provided that the principal was loaded with its tenant."""
     names = (principal.name, principal.display_name, principal.tenant.slug, principal.tenant.name)
-    return _actor_of(Holder(principal.attrs, principal.pk, *names))
+    return _actor_of(Holder(principal.attrs, *names, holdings_of(principal.pk)))
 
 
 def actor_for_user(user: Account | AnonymousUser, tenant: str | None = None) -> Actor | None:
@@ -154,7 +154,7 @@ def _actor_for_key(column: Literal["digest", "id"], value: str | int) -> Actor |
 
 
 def _actor_of(holder: Holder, key_id: int | None = None) -> Actor:
-    roles, grants = roles_and_grants(holder)
+    roles, grants = holder.holdings
     return Actor(
         tenant=holder.tenant,
         tenant_name=holder.tenant_name or holder.tenant,

@@ -112,7 +112,7 @@ def _page(
     if refused_form is not None:
         refused_form.forget_secrets()
     actor, stored, run = request.actor, item.stored, item.row.run
-    effects = read_effects(actor.viewing_what_they_approve(), [run.pk])[run.pk]
+    effects = read_effects(actor.viewing_what_they_approve(), [run])[run.pk]
     refusal = services.refusal(actor, stored)
     context: dict[str, Any] = {
         "earlier_calls": earlier_calls(stored, effects),

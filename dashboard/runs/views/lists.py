@@ -46,7 +46,7 @@ def run_list(request: ActorRequest) -> HttpResponse:
     _load_what_they_wait_for(
         [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
     )
-    effects = read_effects(request.actor, [run.pk for run in page.runs])
+    effects = read_effects(request.actor, page.runs)
     rows = [
         _row(run, names[run.principal], unserved, withheld, effects[run.pk]) for run in page.runs
     ]
@@ -130,7 +130,7 @@ def escalations(request: ActorRequest) -> HttpResponse:
     names = display_names(actor.tenant, people)
     sight = sight_of(actor, page.runs)
     results = [sight.result(run, result_of(run)) for run in page.runs]
-    effects = read_effects(actor.viewing_what_they_approve(), [run.pk for run in page.runs])
+    effects = read_effects(actor.viewing_what_they_approve(), page.runs)
     entries = [
         {
             "run": run,

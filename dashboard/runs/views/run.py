@@ -63,7 +63,7 @@ def run_page(request: ActorRequest, run_id: str) -> HttpResponse:
     outstanding = [one for each in requests for one in unmet(each.requirements, each.votes)]
     requirement = outstanding[0] if outstanding else None
     is_stuck = run.hold or (waits_for_app and not result.approvals)
-    effects = read_effects(actor, [run_id])[run_id]
+    effects = read_effects(actor, [run])[run_id]
     is_cancelled = result.status == RunStatus.CANCELLED
     is_in_doubt = any(effect.outcome == "unknown" for effect in effects)
     # A run that has completed or was cancelled would otherwise look as if all were well.

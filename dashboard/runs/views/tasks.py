@@ -39,7 +39,7 @@ def task_form(request: ActorRequest, app: str, task: str) -> HttpResponse:
     require_content(request.actor, earlier)
     initial = served.repeatable_part(earlier.stored().record.input)
     form = SchemaForm(served.input_schema, initial=initial)
-    effects = read_effects(request.actor, [earlier.pk])[earlier.pk]
+    effects = read_effects(request.actor, [earlier])[earlier.pk]
     side_effects = in_sentences([each for each in effects if each.outcome != "failed"])
     return _page(request, served, form, earlier=earlier, side_effects=side_effects)
 
