@@ -113,7 +113,9 @@ async def _run_each_ending(spec: Path) -> dict[str, str]:
         name: await shop.run(*start, principal=Principal(id="person1"), tenant=TENANT)
         for name, start in starts.items()
     }
-    results["turn"] = await shop.run("chat", "Hello", principal="person1", tenant=TENANT, thread="a")
+    results["turn"] = await shop.run(
+        "chat", "Hello", principal="person1", tenant=TENANT, thread="a"
+    )
     results["call"] = await shop.run(
         "support",
         {"tool": "look_up", "arguments": {"order_id": "A1042"}},

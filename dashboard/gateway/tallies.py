@@ -1,14 +1,23 @@
 """How many calls a thread has, and how they stand."""
 
+from collections import Counter
 from dataclasses import dataclass
 
-from dashboard.runs.models import Run, Thread
+from dashboard.core.sql import Sql
+from dashboard.runs.models import Thread
 from harnessweaver import RunStatus
 
 # A busy principal's shared thread never ends, so only this many of the latest calls are counted.
 MOST_COUNTED = 1_000
 
 _STOPPED = (RunStatus.BLOCKED, RunStatus.ESCALATED, RunStatus.FAILED, RunStatus.CANCELLED)
+_BY_STATUS = """
+    SELECT status, cost_known, count(*), sum(cost_usd) FROM (
+        SELECT status, cost_known, cost_usd FROM runs_run WHERE thread_id = :thread_id
+        ORDER BY created_at DESC LIMIT :most
+    ) latest GROUP BY status, cost_known
+"""
+_ONE_MORE = "SELECT 1 FROM runs_run WHERE thread_id = :thread_id LIMIT 1 OFFSET :most"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,14 +31,16 @@ class Tally:
 
 
 def tally_of(thread: Thread) -> Tally:
-    latest = Run.objects.filter(thread_id=thread.pk).order_by("-created_at")
-    found = list(latest.values_list("status", "cost_usd", "cost_known")[: MOST_COUNTED + 1])
-    calls = found[:MOST_COUNTED]
-    is_priced = all(is_known for _, _, is_known in calls)
+    sql, values = Sql(), {"thread_id": thread.pk, "most": MOST_COUNTED}
+    counts, cost_usd, is_priced = Counter[str](), 0.0, True
+    for status, is_known, count, cost in sql.all(_BY_STATUS, **values):
+        counts[status] += count
+        cost_usd += cost or 0
+        is_priced = is_priced and is_known
     return Tally(
-        calls=len(calls),
-        waiting=sum(status == RunStatus.AWAITING_APPROVAL for status, _, _ in calls),
-        stopped=sum(status in _STOPPED for status, _, _ in calls),
-        cost_usd=sum(cost or 0 for _, cost, _ in calls) if is_priced else None,
-        is_partial=len(found) > MOST_COUNTED,
+        calls=counts.total(),
+        waiting=counts[RunStatus.AWAITING_APPROVAL],
+        stopped=sum(counts[status] for status in _STOPPED),
+        cost_usd=cost_usd if is_priced else None,
+        is_partial=counts.total() == MOST_COUNTED and sql.one(_ONE_MORE, **values) is not None,
     )

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 
-from django.db.models import BooleanField, Q
+from django.db.models import BooleanField, FloatField, Max, Q, QuerySet, Sum
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from dashboard.audit.fingerprints import fingerprint_key
+from dashboard.core.database import uses_postgres
 from dashboard.core.served import runtimes
 from dashboard.governance.controls import read_profiles
 from dashboard.runs.models import TotalShare
@@ -25,6 +26,9 @@ from harnessweaver.spec import EffectiveSpec
 from harnessweaver.support.jsonsafe import clean_text
 from harnessweaver.support.masking import fingerprint
 from harnessweaver.support.money import currency_of
+
+# A window of months may hold a share for every invoice, so values are ranked by this many calls.
+MOST_RANKED = 10_000
 
 _COLUMNS = ("fingerprint", "label", "amount", "currency", "state", "run_id", "at")
 _NEARLY_FULL_PERCENT = 80
@@ -76,6 +80,8 @@ class TotalReport:
     # Fullest first, and no more than were asked for. `values` is how many there are.
     uses: list[Use]
     values: int
+    # Whether only the latest MOST_RANKED calls were looked at to choose and count the values.
+    is_partial: bool
     apps: list[str] = field(default_factory=list)
 
     @property
@@ -96,10 +102,7 @@ def total_reports(actor: Actor, search: str = "", most: int = 20) -> list[TotalR
             # A stored profile gives every app the same total.
             same = (total.source, total.series, total.rules.model_dump_json())
             if same not in reports:
-                since = total.since(now)
-                limit = limit_in_words(spec, total)
-                uses = _uses(tenant, total, since, wanted)
-                reports[same] = TotalReport(total, limit, since, uses[:most], len(uses))
+                reports[same] = _report(tenant, spec, total, total.since(now), wanted, most)
             reports[same].apps.append(app)
     return list(reports.values())
 
@@ -120,13 +123,35 @@ def limit_in_words(spec: EffectiveSpec, total: RunningTotal) -> str:
     return describe_limit(total, found.pop() if len(found) == 1 else None)
 
 
-def _uses(tenant: str, total: RunningTotal, since: datetime, wanted: Q) -> list[Use]:
-    counts = RawSQL(COUNTS, (), output_field=BooleanField())
-    shares = TotalShare.objects.filter(counts, tenant=tenant, series=total.series, at__gte=since)
+def _report(
+    tenant: str, spec: EffectiveSpec, total: RunningTotal, since: datetime, wanted: Q, most: int
+) -> TotalReport:
+    """The database chooses the fullest values, and only their shares are read."""
+    series = TotalShare.objects.filter(tenant=tenant, series=total.series)
+    window = series.filter(at__gte=since)
+    ranked = shares = window.filter(RawSQL(COUNTS, (), output_field=BooleanField()))
+    too_old = None
     if wanted:
         # Every share of a value that is found, however its label was spelt.
-        labelled = TotalShare.objects.filter(wanted, tenant=tenant, series=total.series)
-        shares = shares.filter(fingerprint__in=labelled.values("fingerprint"))
+        ranked = shares.filter(fingerprint__in=series.filter(wanted).values("fingerprint"))
+    elif too_old := window.order_by("-at").values_list("at", flat=True)[MOST_RANKED:].first():
+        ranked = shares.filter(at__gte=too_old)
+    # SQLite adds these as floats, which is close enough for an order. `_uses` adds exactly.
+    amount = RawSQL(f"CAST(amount AS {'numeric' if uses_postgres() else 'real'})", (), FloatField())
+    values = ranked.values_list("fingerprint", flat=True).distinct()
+    by_use = ranked.values_list("fingerprint").annotate(used=Sum(amount), latest=Max("at"))
+    fullest = [value for value, _, _ in by_use.order_by("-used", "-latest")[:most]]
+    return TotalReport(
+        total,
+        limit_in_words(spec, total),
+        since,
+        _uses(total, shares.filter(fingerprint__in=fullest)),
+        values=values.count() if len(fullest) == most else len(fullest),
+        is_partial=too_old is not None,
+    )
+
+
+def _uses(total: RunningTotal, shares: QuerySet[TotalShare]) -> list[Use]:
     by_value = defaultdict(list)
     for share in shares.order_by("at").values_list(*_COLUMNS, named=True):
         by_value[share.fingerprint].append(share)

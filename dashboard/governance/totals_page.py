@@ -2,7 +2,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from dashboard.governance.totals import total_reports
+from dashboard.governance.totals import MOST_RANKED, total_reports
 from dashboard.runs.models import Run
 from dashboard.tenancy.access import Action, visible
 from dashboard.tenancy.actors import ActorRequest, signed_in
@@ -15,5 +15,5 @@ def totals(request: ActorRequest) -> HttpResponse:
     reports = total_reports(request.actor, search)
     latest = Run.objects.filter(pk__in=[u.latest_run_id for each in reports for u in each.uses])
     linked = set(visible(request.actor, Action.VIEW, latest).values_list("pk", flat=True))
-    context = {"reports": reports, "search": search, "linked": linked}
+    context = {"reports": reports, "search": search, "linked": linked, "most_ranked": MOST_RANKED}
     return render(request, "governance/totals.html", context)

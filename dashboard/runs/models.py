@@ -37,7 +37,8 @@ class Run(models.Model):
     end_user = models.TextField(blank=True, db_default="")
     thread = models.TextField(blank=True, db_default="")
     # Stands for the thread's name together with all that the thread is private to.
-    thread_id = models.TextField(null=True, blank=True)  # noqa: DJ001
+    # It sorts as a thread's own id does, or PostgreSQL could not use its index to join the two.
+    thread_id = IdField(null=True, blank=True)
     parent_run_id = models.TextField(null=True, blank=True)  # noqa: DJ001
     # The gateway's door that the call came through. Empty for any other run.
     door = models.TextField(blank=True, db_default="")
@@ -95,6 +96,9 @@ class Run(models.Model):
                 fields=["tenant", "created_at", "run_id"],
                 name="run_without_door",
                 condition=Q(door=""),
+            ),
+            models.Index(
+                fields=["tenant", "created_at"], name="run_with_door", condition=~Q(door="")
             ),
             models.Index(fields=["tenant", "status", "created_at"], name="run_by_status"),
             models.Index(fields=["tenant", "task", "created_at"], name="run_by_task"),
@@ -272,6 +276,7 @@ class TotalShare(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["tenant", "series", "fingerprint", "at"], name="share_by_total"),
+            models.Index(fields=["tenant", "series", "at"], name="share_by_time"),
             models.Index(fields=["run_id"], name="share_by_run"),
         ]
 

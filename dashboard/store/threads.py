@@ -20,6 +20,7 @@ _CURRENT = """
     SELECT run_id FROM runs_turn WHERE thread_id = :thread_id AND has_ended = FALSE
     ORDER BY position LIMIT 1
 """
+_STANDING = f"SELECT ({_CURRENT}), seen, placeholders FROM runs_thread WHERE thread_id = :thread_id"
 _HISTORY = """
     SELECT position, messages FROM runs_turn
     WHERE thread_id = :thread_id AND has_ended = TRUE AND position <= :up_to AND messages <> ''
@@ -48,14 +49,11 @@ _LAST_POSITION = 2**31 - 1
 
 def load(sql: Sql, thread_id: str, turns: int, up_to: int | None) -> StoredThread:
     # Whose turn it is comes first: all that the turns ahead of it left is then read for certain.
-    current = sql.one(_CURRENT, thread_id=thread_id)
-    seen, placeholders = sql.one(_SHARED, thread_id=thread_id) or ("", "")
+    current, seen, placeholders = sql.one(_STANDING, thread_id=thread_id) or (None, "", "")
     last = _LAST_POSITION if up_to is None else up_to
     found = sql.all(_HISTORY, thread_id=thread_id, turns=turns, up_to=last) if turns else []
     history = [Turn(position, payloads.unpack(messages)) for position, messages in reversed(found)]
-    return StoredThread(
-        read_seen(seen), read_placeholders(placeholders), current and current[0], history
-    )
+    return StoredThread(read_seen(seen), read_placeholders(placeholders), current, history)
 
 
 def read_seen(payload: str) -> Seen:

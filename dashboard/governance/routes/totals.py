@@ -46,6 +46,7 @@ class TotalView(BaseModel):
     approver_role: str | None
     since: AwareDatetime = Field(description="Calls from this moment on count.")
     values: int = Field(description="How many `by` values have any use.")
+    is_partial: bool = Field(description="Only the latest 10,000 calls' values are among them.")
     uses: list[TotalUseView] = Field(description="Fullest first.")
 
 
@@ -70,5 +71,6 @@ def _view(report: TotalReport) -> TotalView:
         per=format_duration(per) if isinstance(per, timedelta) else per,
         since=report.since,
         values=report.values,
+        is_partial=report.is_partial,
         uses=[TotalUseView.model_validate(use) for use in report.uses],
     )

@@ -5,7 +5,7 @@ from asgiref.sync import async_to_sync
 from django.core.management import call_command
 from django.utils import timezone
 
-from dashboard.governance import profiles
+from dashboard.governance import profiles, totals
 from dashboard.runs.models import Run, TotalShare
 from dashboard.runs.retention import prune_runs
 from dashboard.tenancy.erasure import erase
@@ -57,6 +57,26 @@ def test_the_page_and_the_route_show_a_tenant_its_own_use(open_desk):
     found = text_of(olivia.client().get(PAGE, {"q": IBAN.lower()}))
     assert ("DE89 … 3000" in found, "$18,500" in found) == (True, False)
     assert "3704" not in str(list(TotalShare.objects.values("label")))
+
+
+def test_the_fullest_are_chosen_by_amount_and_a_long_window_by_its_latest_calls(
+    open_desk, monkeypatch
+):
+    desk, olivia = open_desk(DAILY), owner()
+    for usd, vendor in [(5_000, "Old"), (900, "Acme"), (9, "Tiny"), (100, "Acme"), (20, "Small")]:
+        pay(desk, usd, vendor)
+        desk.wait(seconds=1)
+
+    def listed(**query):
+        (total,) = Api(olivia).get("totals", limit=2, **query).json()["items"]
+        uses = {use["label"]: use["used"] for use in total["uses"]}
+        return uses, total["values"], total["is_partial"]
+
+    assert listed() == ({"Old": "5000", "Acme": "1000"}, 4, False)
+    monkeypatch.setattr(totals, "MOST_RANKED", 2)
+    assert listed() == ({"Acme": "1000", "Small": "20"}, 3, True)
+    assert listed(q="old") == ({"Old": "5000"}, 1, False)
+    assert "the values in the latest" in text_of(olivia.client().get(PAGE))
 
 
 def test_the_approver_reads_the_totals_with_a_link_to_a_run_that_they_may_see(open_desk):
