@@ -1,7 +1,7 @@
 """Finds the requests that too few of a tenant's people could answer."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from django.db.models import Q
@@ -9,6 +9,7 @@ from django.template.defaultfilters import pluralize
 from django.utils.text import get_text_list
 
 from dashboard.approvals.waiting import open_requests
+from dashboard.store import payloads
 from dashboard.tenancy.access import Action, Actor, Permit, allows
 from dashboard.tenancy.models import Grant, Principal
 from harnessweaver import Principal as Person
@@ -25,6 +26,7 @@ class Staff:
     def __init__(self, tenant: str) -> None:
         self._tenant = tenant
         self._approvers: dict[str | None, list[Person]] = {}
+        self._shortages: dict[Hashable, str | None] = {}
 
     @cached_property
     def _actors(self) -> list[Actor]:
@@ -58,10 +60,13 @@ class Staff:
             self._approvers[stored.task] = [actor.principal for actor in approving]
         barred = stored.requested_by if stored.bars_requester else None
         people = [each for each in self._approvers[stored.task] if each.id != barred]
-        for group in _groups(stored):
-            if lacking := _lacking(stored, group, people):
-                return _in_words(lacking)
-        return None
+        if stored.votes:
+            return _shortage(stored, people)
+        # Most requests that nobody has answered ask the same of the same people.
+        alike = (_demands(stored), *(each.id for each in people))
+        if alike not in self._shortages:
+            self._shortages[alike] = _shortage(stored, people)
+        return self._shortages[alike]
 
 
 def understaffed(actor: Actor) -> list[tuple[StoredRequest, str]]:
@@ -69,8 +74,25 @@ def understaffed(actor: Actor) -> list[tuple[StoredRequest, str]]:
     if not actor.is_admin:
         return []
     staff, latest = Staff(actor.tenant), open_requests(actor.tenant).order_by("-requested_at")
-    requests = (row.stored() for row in latest[:MOST_CHECKED])
+    found = latest.values_list("payload", flat=True)[:MOST_CHECKED]
+    requests = (payloads.read_model(StoredRequest, payload) for payload in found)
     return [(stored, why) for stored in requests if (why := staff.shortage(stored))]
+
+
+def _demands(stored: StoredRequest) -> Hashable:
+    """All that `_shortage` reads of a request without votes."""
+    seats = (
+        (each.source, each.role, each.quorum, stored.passed_to(each))
+        for each in stored.requirements
+    )
+    return stored.request.kind, stored.tally().is_distinct, *seats
+
+
+def _shortage(stored: StoredRequest, people: Sequence[Person]) -> str | None:
+    for group in _groups(stored):
+        if lacking := _lacking(stored, group, people):
+            return _in_words(lacking)
+    return None
 
 
 def _groups(stored: StoredRequest) -> Iterator[Sequence[Requirement]]:

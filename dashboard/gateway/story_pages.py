@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from dashboard.gateway.runner import SHARED_THREAD
-from dashboard.gateway.tallies import tally_of
+from dashboard.gateway.tallies import MOST_COUNTED, MOST_COUNTED_IN_LIST, tally_of
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run, Thread
 from dashboard.runs.reading import open_requests_of, result_of
@@ -33,7 +33,7 @@ def thread_list(request: ActorRequest) -> HttpResponse:
     page = list_threads(request.actor, wanted, cursor, _THREADS_A_PAGE)
     threads = page.threads
     names = display_names(request.actor.tenant, (thread.principal for thread in threads))
-    rows = [_about(thread, names[thread.principal]) for thread in threads]
+    rows = [_about(thread, names[thread.principal], MOST_COUNTED_IN_LIST) for thread in threads]
     return render(request, "gateway/threads.html", {"rows": rows, "page": page})
 
 
@@ -61,14 +61,14 @@ def calls_of(actor: Actor, runs: list[Run]) -> list[JsonObject]:
     return [_call(sight, *pair) for pair in zip(runs, results, strict=True)]
 
 
-def _about(thread: Thread, caller: str) -> JsonObject:
+def _about(thread: Thread, caller: str, most_counted: int = MOST_COUNTED) -> JsonObject:
     is_shared = thread.name.startswith(SHARED_THREAD)
     return {
         "thread": thread,
         "title": "Shared thread" if is_shared else thread.name,
         "is_shared": is_shared,
         "caller": caller,
-        "tally": tally_of(thread),
+        "tally": tally_of(thread, most_counted),
     }
 
 

@@ -9,6 +9,8 @@ from harnessweaver import RunStatus
 
 # A busy principal's shared thread never ends, so only this many of the latest calls are counted.
 MOST_COUNTED = 1_000
+# And this many for each thread of a list.
+MOST_COUNTED_IN_LIST = 200
 
 _STOPPED = (RunStatus.BLOCKED, RunStatus.ESCALATED, RunStatus.FAILED, RunStatus.CANCELLED)
 _BY_STATUS = """
@@ -30,8 +32,8 @@ class Tally:
     is_partial: bool
 
 
-def tally_of(thread: Thread) -> Tally:
-    sql, values = Sql(), {"thread_id": thread.pk, "most": MOST_COUNTED}
+def tally_of(thread: Thread, most: int = MOST_COUNTED) -> Tally:
+    sql, values = Sql(), {"thread_id": thread.pk, "most": most}
     counts, cost_usd, is_priced = Counter[str](), 0.0, True
     for status, is_known, count, cost in sql.all(_BY_STATUS, **values):
         counts[status] += count
@@ -42,5 +44,5 @@ def tally_of(thread: Thread) -> Tally:
         waiting=counts[RunStatus.AWAITING_APPROVAL],
         stopped=sum(counts[status] for status in _STOPPED),
         cost_usd=cost_usd if is_priced else None,
-        is_partial=counts.total() == MOST_COUNTED and sql.one(_ONE_MORE, **values) is not None,
+        is_partial=counts.total() == most and sql.one(_ONE_MORE, **values) is not None,
     )

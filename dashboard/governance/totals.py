@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 
-from django.db.models import BooleanField, FloatField, Max, Q, QuerySet, Sum
+from django.db.models import BooleanField, Count, FloatField, Max, Q, QuerySet, Sum, Window
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
@@ -138,15 +138,15 @@ def _report(
         ranked = shares.filter(at__gte=too_old)
     # SQLite adds these as floats, which is close enough for an order. `_uses` adds exactly.
     amount = RawSQL(f"CAST(amount AS {'numeric' if uses_postgres() else 'real'})", (), FloatField())
-    values = ranked.values_list("fingerprint", flat=True).distinct()
     by_use = ranked.values_list("fingerprint").annotate(used=Sum(amount), latest=Max("at"))
-    fullest = [value for value, _, _ in by_use.order_by("-used", "-latest")[:most]]
+    counted = by_use.annotate(among=Window(Count("*"))).order_by("-used", "-latest")
+    fullest = {value: among for value, _, _, among in counted[:most]}
     return TotalReport(
         total,
         limit_in_words(spec, total),
         since,
-        _uses(total, shares.filter(fingerprint__in=fullest)),
-        values=values.count() if len(fullest) == most else len(fullest),
+        _uses(total, shares.filter(fingerprint__in=list(fullest))),
+        values=max(fullest.values(), default=0),
         is_partial=too_old is not None,
     )
 

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
@@ -72,7 +73,7 @@ class TriggerAdmin(TenantScopedAdmin):
     form = TriggerForm
     list_display = ("title", "starts", "fires", "standing", "last_firing")
     list_filter = ("kind", "paused")
-    list_select_related = ("principal",)
+    list_select_related = ("principal__tenant", "principal__user")
     search_fields = ("name", "task", "public_id")
     unaudited_fields = services.UNAUDITED
     change_form_outer_before_template = "triggers/latest.html"
@@ -89,6 +90,12 @@ class TriggerAdmin(TenantScopedAdmin):
 
     class Media:
         js = ["js/trigger-form.js"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        last = Firing.objects.filter(trigger=OuterRef("pk")).order_by("-at", "-pk")[:1]
+        columns = {f"last_{name}": Subquery(last.values(name)) for name in ("outcome", "at")}
+        triggers: QuerySet[Any] = super().get_queryset(request).annotate(**columns)
+        return triggers
 
     def suggestions(self) -> dict[str, list[str]]:
         return {
@@ -170,6 +177,7 @@ class TriggerAdmin(TenantScopedAdmin):
         )
 
     @admin.display(description="Latest")
-    def last_firing(self, trigger: Trigger) -> str:
-        last: Firing | None = trigger.firings.order_by("-at", "-pk").first()
-        return format_html("{} {}", badge(last.outcome), when(last.at)) if last else "Never"
+    def last_firing(self, trigger: Any) -> str:
+        if trigger.last_at is None:
+            return "Never"
+        return format_html("{} {}", badge(trigger.last_outcome), when(trigger.last_at))

@@ -34,6 +34,10 @@ def find_started(trigger: Trigger, key: str) -> Firing | None:
 def acting_as(trigger: Trigger) -> Actor:
     """Its principal, with their grants as they are now."""
     principal = Principal.objects.select_related("tenant", "user").get(pk=trigger.principal_id)
+    return actor_if_enabled(principal)
+
+
+def actor_if_enabled(principal: Principal) -> Actor:
     if not principal.is_active or (principal.user and not principal.user.is_active):
         raise PolicyDenied("The trigger's principal is disabled. Enable it, or choose another.")
     return actor_for_principal(principal)

@@ -13,7 +13,7 @@ from dashboard.runs.tasks import startable_task
 from dashboard.tenancy.access import Actor
 from dashboard.tenancy.editing import check, record_and_delete
 from dashboard.tenancy.managed import managed, managed_principal_named, managed_tenant, only
-from dashboard.triggers.firing import acting_as
+from dashboard.triggers.firing import actor_if_enabled
 from dashboard.triggers.models import Firing, Trigger
 from harnessweaver.errors import HarnessError, ValidationFailed
 
@@ -36,7 +36,7 @@ class Latest:
 
 
 def managed_triggers(actor: Actor) -> QuerySet[Trigger]:
-    return managed(actor, Trigger).select_related("principal")
+    return managed(actor, Trigger).select_related("principal__tenant", "principal__user")
 
 
 def find_trigger(actor: Actor, public_id: str, *, to_change: bool = False) -> Trigger:
@@ -87,7 +87,7 @@ def obstacle_to(trigger: Trigger) -> str | None:
     if trigger.next_at and trigger.next_at < trigger.now() - _OVERDUE:
         return f"It is overdue. Is a server or a worker running with the app {trigger.app}?"
     try:
-        actor = acting_as(trigger)
+        actor = actor_if_enabled(trigger.principal)
         if runtime_for(trigger.app):
             startable_task(actor, trigger.task, trigger.app)
     except HarnessError as error:

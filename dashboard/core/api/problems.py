@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 
+from django.core.exceptions import TooManyFieldsSent
 from django.db import Error as DatabaseError
 from django.http import HttpRequest, JsonResponse
 from ninja import errors as ninja_errors
@@ -78,6 +79,8 @@ def answer_error(request: HttpRequest, error: Exception) -> JsonResponse:
         case ninja_errors.HttpError():
             code = HTTPStatus(error.status_code).name.lower()
             return problem(error.status_code, code, error.message)
+        case TooManyFieldsSent():
+            return problem(400, "bad_request", "The query has too many parameters. Send fewer.")
         case DatabaseError() if outage := outage_of(error):
             return answer_error(request, outage)
     raise error
@@ -87,6 +90,7 @@ HANDLED = (
     errors.HarnessError,
     ninja_errors.ValidationError,
     ninja_errors.HttpError,
+    TooManyFieldsSent,
     DatabaseError,
 )
 
