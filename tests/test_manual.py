@@ -1,4 +1,4 @@
-"""The manual's links hold, and its tutorial and library examples run as they are printed."""
+"""The manual's links hold, and its tutorial and examples run as they are printed."""
 
 import re
 import shlex
@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 from harnessweaver.support.references import import_reference
+from tests.support.commands import run_cli
 from tests.support.server import REPO, Site
 from tests.support.specfiles import write_examples
 
-PAGES = [REPO / "README.md", REPO / "CONTRIBUTING.md", *sorted((REPO / "docs").glob("*.md"))]
+PAGES = [*sorted(REPO.glob("*.md")), *sorted((REPO / "docs").glob("*.md"))]
 
 
 def anchors_of(page):
@@ -30,8 +31,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[2:] if f"docs/{page.name}" not in readme] == []
+    readme = (REPO / "README.md").read_text("utf-8")
+    assert [page.name for page in REPO.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
 def test_the_tutorial(tmp_path):
@@ -55,10 +56,19 @@ def test_the_tutorial(tmp_path):
     assert f"```text\n{printed}```" in page
 
 
-async def test_the_example_of_running_totals(tmp_path, monkeypatch):
-    monkeypatch.chdir(write_examples("totals.md", tmp_path).parent)
-    statuses = await import_reference("bank:main", Path.cwd())()
-    assert statuses == ["completed", "blocked", "awaiting_approval"]
+@pytest.mark.parametrize(
+    ("page", "main", "expected"),
+    [
+        ("approvals.md", "payments:main", ["awaiting_approval", "completed"]),
+        ("handlers.md", "refunds:main", [20, 250]),
+        ("threads.md", "talk:main", ["One"]),
+        ("totals.md", "bank:main", ["completed", "blocked", "awaiting_approval"]),
+        ("waiting.md", "followup:main", "Has order 1042 arrived?"),
+    ],
+)
+async def test_an_example_s_program(page, main, expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_examples(page, tmp_path).parent)
+    assert await import_reference(main, Path.cwd())() == expected
 
 
 async def test_the_library_example(tmp_path, monkeypatch):
@@ -67,11 +77,9 @@ async def test_the_library_example(tmp_path, monkeypatch):
     assert result.output == "That will be $30.00."
 
 
-async def test_the_example_of_a_handler_that_waits(tmp_path, monkeypatch):
-    monkeypatch.chdir(write_examples("handlers.md", tmp_path).parent)
-    assert await import_reference("refunds:main", Path.cwd())() == [20, 250]
-
-
-async def test_the_example_of_a_conversation(tmp_path, monkeypatch):
-    monkeypatch.chdir(write_examples("threads.md", tmp_path).parent)
-    assert await import_reference("talk:main", Path.cwd())() == ["One"]
+@pytest.mark.parametrize("page", ["context.md", "guards.md", "routing.md", "tools.md"])
+def test_an_example_s_command(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_examples(page, tmp_path).parent)
+    text = (REPO / "docs" / page).read_text("utf-8")
+    shown = re.search(r"```console\n\$ harnessweaver (.*?)\n(.*?)```", text, re.DOTALL)
+    assert run_cli(*shlex.split(shown[1])).stdout == shown[2]
