@@ -150,12 +150,13 @@ def test_probes_answer_to_any_host_name_and_the_rest_says_what_to_set(store):
 
 def test_readiness_checks_migrations_and_health_does_not(store):
     applied = MigrationRecorder(connection)
-    applied.record_unapplied("runs", "0001_initial")
+    newest = max(each for each in applied.applied_migrations() if each[0] == "runs")
+    applied.record_unapplied(*newest)
     try:
         assert Client().get("/readyz").status_code == 503
         assert Client().get("/healthz").status_code == 200
     finally:
-        applied.record_applied("runs", "0001_initial")
+        applied.record_applied(*newest)
     assert Client().get("/readyz").status_code == 200
 
 
