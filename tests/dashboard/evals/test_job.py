@@ -47,6 +47,7 @@ def examined(monkeypatch):
 
 
 def found():
+    """The verdicts, newest run first. The oldest is replayed first, for running totals."""
     return list(TriedRun.objects.order_by("pk").values_list("verdict", flat=True))
 
 
@@ -69,7 +70,7 @@ def test_a_server_that_stops_leaves_the_rest_to_the_next(olivia, examined):
         await asyncio.wait([work])
 
     async_to_sync(stop_midway)()
-    assert found() == ["blocked", "", ""]
+    assert found() == ["", "", "same"]
     assert "Replayed 1 of 3 runs" in olivia.client().get(PAGE).text
 
     finish_trials()
@@ -98,7 +99,7 @@ def test_servers_that_look_at_once_replay_each_run_once(olivia, examined):
 def test_a_server_that_was_taken_over_saves_nothing_more(olivia, examined):
     examined.before[1] = lambda: in_database(Trial.objects.update, attempts=2)
     finish_trials()
-    assert (found(), Trial.objects.get().state) == (["blocked", "", ""], "running")
+    assert (found(), Trial.objects.get().state) == (["", "", "same"], "running")
 
 
 def test_a_trial_that_keeps_ending_servers_fails_visibly(olivia):
@@ -111,7 +112,7 @@ def test_stopping_keeps_what_was_found(olivia, examined):
     actor = olivia.actor
     examined.before[1] = lambda: in_database(trials.stop_trial, actor, "tenant")
     finish_trials()
-    assert found() == ["blocked", "", ""]
+    assert found() == ["", "", "same"]
     assert "Stopped early" in olivia.client().get(PAGE).text
 
 
