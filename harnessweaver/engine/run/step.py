@@ -155,8 +155,11 @@ class Step:
         """Do work that must not be cut in half. It outlives a caller that is cancelled."""
 
         async def journaled() -> _Result:
-            with self._journaling_errors():
+            try:
                 return await work()
+            except HarnessError as error:
+                self._journal_error(error)
+                raise
 
         return await self.run.calls.shield(self.record, journaled())
 
@@ -170,12 +173,12 @@ class Step:
         if not self.is_nested:
             calls.started()
         try:
-            with self._journaling_errors():
-                yield
+            yield
         except RunSuspended as suspension:
             self.suspend(suspension)
             raise
         except HarnessError as error:
+            self._journal_error(error)
             if self.record.is_finished:
                 self.branch.learn(self.record)
                 calls.errors.append((error, self.record))
@@ -200,17 +203,12 @@ class Step:
         if calls.is_closed:
             raise RunBlocked("This run has ended or is waiting.", code="run_closed")
 
-    @contextmanager
-    def _journaling_errors(self) -> Iterator[None]:
+    def _journal_error(self, error: HarnessError) -> None:
         """A handler may catch an error and act on it, so a later pass must get the same error."""
-        try:
-            yield
-        except HarnessError as error:
-            is_final = not isinstance(error, RunSuspended) and error is not self.run.state.halt
-            # A nested call is made again only if the call around it is, and then it should be.
-            if is_final and not self.record.is_finished and not self.is_nested:
-                self.run.state.journal.finish(self.record, "error", info_of(error).model_dump())
-            raise
+        is_final = not isinstance(error, RunSuspended) and error is not self.run.state.halt
+        # A nested call is made again only if the call around it is, and then it should be.
+        if is_final and not self.record.is_finished and not self.is_nested:
+            self.run.state.journal.finish(self.record, "error", info_of(error).model_dump())
 
     async def _wait_for_turn(self) -> None:
         assert self.run.order is not None

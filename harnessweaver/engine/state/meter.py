@@ -145,11 +145,12 @@ class Meter:
         return Budget.model_validate({k: max(v, 0) for k, v in left.items() if v is not None})
 
     def _might_not_fit(self, worst_case: WorstCase) -> bool:
-        others = self._under_way["model_calls"]
+        if not (others := self._under_way["model_calls"]):
+            return False
         # Once a cost has turned out to be unknown, waiting for the next one would tell us nothing.
         usd = self._left("max_usd") if self._progress.cost_known else None
         tokens = self._left("max_tokens")
-        if not others or (usd is None and tokens is None):
+        if usd is None and tokens is None:
             return False
         needed = worst_case()
         for other in others:

@@ -33,6 +33,9 @@ async def hold_if_in_doubt(step: Step, call: ToolCall) -> None:
     def is_clear() -> bool:
         return not in_the_way_of(run, record)
 
+    # Only a record that this pass hasn't taken can be in the way, and a first pass has none.
+    if next(run.calls.matching.untaken(), None) is None:
+        return
     if not step.can_wait:
         if await run.calls.hold_until(is_clear, LINGER_SECONDS):
             return
