@@ -193,9 +193,9 @@ def test_a_broken_operation_fails_alone(item, said):
     [
         ("swagger: '2.0'", [], "Swagger 2"),
         ("<html>", [], "not an OpenAPI document"),
-        ('{"openapi": "3.0.0",\n}', [], "api.yaml:2: this is not valid JSON"),
+        ('{"openapi": "3.0.0",\n?}', [], "api.yaml:2: this is not valid JSON"),
         ("openapi: 3.0.0\npaths: [", [], "api.yaml:2: this is not valid YAML"),
-        ('{"a":' * 5000, [], "nested more than"),
+        ('{"a":' * 5000 + "1" + "}" * 5000, [], "nested more than"),
         ("openapi: 3.0.0\npaths: [a]", [], "paths: this should be a mapping"),
         ("openapi: 3.0.0\nservers: [{url: /v3}]\npaths: {/a: {get: {}}}", [], "--base-url"),
         (BILLING, ["--base-url", "api.example"], "--base-url takes"),

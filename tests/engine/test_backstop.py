@@ -180,7 +180,11 @@ async def test_writes_that_follow_whichever_read_comes_first_need_no_person():
         for done in asyncio.as_completed(reads):
             await s.tool("refund", usd=await done)
 
-    desk = desk_with(handler, tools=[FakeTool("look", lambda usd: usd)])
+    # Async, since plain functions run in threads and would end in any order.
+    async def look(usd):
+        return usd
+
+    desk = desk_with(handler, tools=[FakeTool("look", look)])
     assert ((await desk.answer(await desk.run())).status, desk.paid) == ("completed", [20, 250, 30])
 
 
