@@ -17,7 +17,6 @@ from harnessweaver.engine.lifecycle.threads import SEEN_AT_START
 from harnessweaver.engine.state import recorded_totals
 from harnessweaver.engine.state.placeholders import ROW_KIND, Placeholders, entries_in
 from harnessweaver.engine.state.recording import SEAL
-from harnessweaver.engine.waits.requirements import RULES_MET
 from harnessweaver.evals.comparison import decisions
 from harnessweaver.evals.replay import Recording
 from harnessweaver.spec import EffectiveSpec
@@ -50,7 +49,6 @@ _UNUSED_KINDS = (
     "afresh",
     "begun",
     "reopened",
-    RULES_MET,
     SEEN_AT_START,
 )
 # These hold fingerprints and figures, which redaction could only spoil.

@@ -19,7 +19,7 @@ from harnessweaver.engine.tools.restoring import take_in_edit
 from harnessweaver.engine.tools.schema_changes import why_not_covered
 from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.engine.waits.approval import Approval
-from harnessweaver.engine.waits.requirements import RULES_MET, Asking, approved_under
+from harnessweaver.engine.waits.requirements import Asking
 from harnessweaver.engine.waits.wait import decision_on
 from harnessweaver.support.jsonsafe import digest_of, to_json
 
@@ -96,7 +96,6 @@ class CallApproval:
                 await self._confirm_edit(call)
             if last is not None:
                 self._trace("continue", "approved", **_rules_if_changed(last, requirements))
-                self._remember_rules(requirements)
             return None
         if call_digest(call) in run.state.progress.rejected:
             return not_run(call, "ApprovalRejected", "This call was rejected earlier in this run.")
@@ -114,13 +113,6 @@ class CallApproval:
             totals=self._totals.readings,
         )
         raise await wait.begin(self._step)
-
-    def _remember_rules(self, met: list[Requirement]) -> None:
-        """So that running the call again takes the same people as it did."""
-        known = approved_under(self._run, self._step.place)
-        if [(each.key, each.quorum) for each in met] != [(each.key, each.quorum) for each in known]:
-            rules = [each.model_dump(mode="json", exclude={"reason"}) for each in met]
-            self._run.state.journal.add_numbered_part(self._step.record, RULES_MET, rules)
 
     @property
     def _is_an_edit(self) -> bool:
@@ -170,11 +162,13 @@ class CallApproval:
 
 
 def _rules_if_changed(asked: StoredRequest, met: list[Requirement]) -> JsonObject:
-    """After an edit or a new profile, the votes may have met other rules than the request names."""
-    if [each.key for each in met] == [each.key for each in asked.requirements]:
+    """After an edit or a new profile, the votes may have met other rules than the request names.
+
+    The auditors' export reads these, and running the call again takes them.
+    """
+    if [(r.key, r.quorum) for r in met] == [(r.key, r.quorum) for r in asked.requirements]:
         return {}
-    kept = {"source", "role", "quorum", "band", "distinct", "stage"}
-    return {"rules": [each.model_dump(mode="json", include=kept) for each in met]}
+    return {"rules": [each.model_dump(mode="json", exclude={"reason"}) for each in met]}
 
 
 def _agreed_call(stored: StoredRequest) -> ToolCall:

@@ -17,8 +17,6 @@ from harnessweaver.engine.run.run import Run
 from harnessweaver.support.expressions import POLICY_VARIABLES, Expression
 from harnessweaver.support.jsonsafe import clean_text
 
-# The part of a call's record with the requirements that were met, where its request names others.
-RULES_MET = "rules_met"
 _DISTINCT = "approvals.distinct_approvers"
 
 
@@ -143,8 +141,9 @@ def require_judge_of(run: Run, writes: list[tuple[str, Tool | None]], reason: st
 
 def approved_under(run: Run, place: str) -> Sequence[Requirement]:
     """What a call's approvers met. After an edit or a deploy, its request may name other rules."""
-    if met := run.state.journal.records[place].values_of_kind(RULES_MET):
-        return [Requirement(reason="", **each) for each in met[-1]]
+    noted = (event.details for event in reversed(run.timeline.trace) if event.code == "approved")
+    if rules := next((each.get("rules") for each in noted if each.get("place") == place), None):
+        return [Requirement(reason="", **each) for each in rules]
     asked = run.requests.of(place, "approval")
     return asked[-1].requirements if asked else ()
 
