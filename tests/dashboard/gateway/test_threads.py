@@ -8,6 +8,7 @@ from functools import partial
 import httpx2
 import pytest
 from django.utils import timezone
+from ruamel.yaml import YAML
 
 from dashboard.asgi import application
 from dashboard.core.database import in_database
@@ -211,3 +212,28 @@ async def test_the_dashboard_lists_calls_apart_and_tells_a_thread_as_one_story(a
             assert story not in make().client().get("/runs/gateway/").text
 
     await in_database(look)
+
+
+async def test_a_total_counts_each_end_users_calls_once_however_often_they_are_sent(
+    agent, serve_apps
+):
+    total = {"id": "t", "tools": ["pay"], "sum": "args.usd", "by": "end_user", "per": "1h"}
+    total |= {"max": 100, "over": "require_approval", "approver_role": "finance"}
+    spec = agent.runtime.spec.path
+    sections = YAML(typ="safe").load(spec)
+    sections["tools"]["totals"] = [total]
+    spec.write_text(json.dumps(sections))
+    agent.runtime = Runtime(load_spec(spec), store=agent.runtime.store, clock=agent.clock)
+    serve_apps([agent.runtime])
+
+    def pay(order, who="ann"):
+        names = {"X_HarnessWeaver_End_User": who, "Idempotency_Key": order}
+        return agent.call("pay", {"order": order, "usd": 60}, **names)
+
+    for order, who in (("A1", "ann"), ("A1", "ann"), ("B1", "bob")):
+        assert (await pay(order, who))["status"] == "completed"
+    over = await pay("A2")
+    assert "This makes $120 of $100" in over["approval"]["reason"]
+    await agent.approve(over)
+    assert (await pay("A2"))["status"] == "completed"
+    assert "This makes $180 of $100" in (await pay("A3"))["approval"]["reason"]
