@@ -249,3 +249,17 @@ def test_a_workers_probes_follow_the_database_and_the_loop(tmp_path):
         wait_until(lambda: get(worker, "/readyz").is_success, "readiness")
         assert worker.stop() == 0
         assert "Traceback" not in worker.output
+
+
+def test_otlp_gets_the_same_gauges_with_no_port_and_no_change_to_the_spec(tmp_path):
+    with http_receiver() as collector, Site(tmp_path / "site") as site:
+        otel = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": collector.origin,
+            "OTEL_METRIC_EXPORT_INTERVAL": "200",
+        }
+        server = site.serve(PayDesk(tmp_path).spec, **otel)
+        wait_until(
+            lambda: any(b"harnessweaver.requests.open" in each.body for each in collector.received)
+        )
+        assert server.stop() == 0
+        assert "Traceback" not in server.output
