@@ -174,7 +174,7 @@ class ExpressionCheck:
         elif path[0] in ("args", "tool"):
             found = [fields_at(path, t) for t in (tools if path[0] == "args" else [_describer()])]
             if fields := [field for field, rest in found if not rest]:
-                yield from _misfit(".".join(path), fields, literal, is_equality=is_equality)
+                yield from _mismatch(".".join(path), fields, literal, is_equality=is_equality)
 
     def _membership(self, node: Node) -> Iterator[Doubt]:
         if node.kind == "in" and node.parts[1].path == ("principal", "roles"):
@@ -183,7 +183,7 @@ class ExpressionCheck:
                 yield from unknown_role(role.value, self._around)
 
 
-def _misfit(
+def _mismatch(
     name: str, fields: Sequence[SchemaField], literal: Json, *, is_equality: bool
 ) -> Iterator[Doubt]:
     given, name = str(type_of(literal)), name.removeprefix("args.")
