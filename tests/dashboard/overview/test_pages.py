@@ -16,7 +16,11 @@ from tests.support.shopfloor import Api, order
 TENANT_PROFILE = """
 guardrails: {output: [{id: house-secrets, use: secrets.scan}]}
 policy:
-  rules: [{id: small, when: 'args.usd > 77', effect: require_approval, reason: <b>Look</b> twice}]
+  rules:
+    - id: small
+      when: tool.name == 'pay' && args.usd > 77
+      effect: require_approval
+      reason: <b>Look</b> twice
 """
 
 
