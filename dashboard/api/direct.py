@@ -7,6 +7,7 @@ straight to the same view, on the event loop, through only the middleware that c
 
 from collections.abc import Awaitable, Callable
 from io import BytesIO
+from typing import cast
 
 from django.conf import settings
 from django.core.handlers.asgi import ASGIRequest
@@ -56,7 +57,7 @@ class DirectRoutes:
             return None
         request = ASGIRequest(scope, BytesIO(body))
         request.resolver_match = route
-        response = await convert_exception_to_response(self._respond)(request)
+        response = await _answered(self._respond, request)
         headers = [(name.encode(), value.encode("latin-1")) for name, value in response.items()]
         status = response.status_code
         await send({"type": "http.response.start", "status": status, "headers": headers})
@@ -64,6 +65,7 @@ class DirectRoutes:
 
     async def _respond(self, request: HttpRequest) -> HttpResponse:
         entered = []
+        response: HttpResponse
         for middleware in self._middleware:
             entered.append(middleware)
             if hasattr(middleware, "process_request") and (
@@ -71,10 +73,17 @@ class DirectRoutes:
             ):
                 break
         else:
-            response = await convert_exception_to_response(_call_view)(request)
+            response = await _answered(_call_view, request)
         for middleware in reversed(entered):
             response = middleware.process_response(request, response)
         return response
+
+
+async def _answered(
+    respond: Callable[[HttpRequest], Awaitable[HttpResponse]], request: HttpRequest
+) -> HttpResponse:
+    """An exception is logged and answered as Django does it."""
+    return await cast(Awaitable[HttpResponse], convert_exception_to_response(respond)(request))
 
 
 async def _call_view(request: HttpRequest) -> HttpResponse:

@@ -38,7 +38,7 @@ class Run(models.Model):
     thread = models.TextField(blank=True, db_default="")
     # Stands for the thread's name together with all that the thread is private to.
     # It sorts as a thread's own id does, or PostgreSQL could not use its index to join the two.
-    thread_id = IdField(null=True, blank=True)
+    thread_id = IdField(null=True, blank=True)  # type: ignore[misc]
     parent_run_id = models.TextField(null=True, blank=True)  # noqa: DJ001
     # The gateway's door that the call came through. Empty for any other run.
     door = models.TextField(blank=True, db_default="")

@@ -90,17 +90,29 @@ async def sight_after(actor: Actor, run: Run, result: RunResult) -> Sight:
 async def read_run(
     actor: Actor, run_id: str, *, trace: bool = True, or_escalation: bool = False
 ) -> RunView:
-    def find() -> tuple[Run, set[str], list[Effect]]:
+    def find() -> tuple[Run, set[str], list[Effect], RunResult | None]:
         run = find_run(actor, run_id, or_escalation=or_escalation)
-        return run, unserved_apps([run]), read_effects(actor, [run])[run_id]
+        effects = read_effects(actor, [run])[run_id]
+        return run, unserved_apps([run]), effects, _final_result(run, trace=trace)
 
     for _ in range(_READ_ATTEMPTS):
-        run, unserved, effects = await in_database(find)
-        result = await read_result(shared_store(), run_id, trace=trace)
+        run, unserved, effects, final = await in_database(find)
+        result = final or await read_result(shared_store(), run_id, trace=trace)
         # If they differ, the run changed between the two reads, so both are read again.
         if result.status == run.status:
             break
     return _view(await sight_after(actor, run, result), run, result, unserved, effects)
+
+
+def _final_result(run: Run, *, trace: bool) -> RunResult | None:
+    """An ended run's row has its result, so the store need not read the row again."""
+    if not (RunStatus(run.status).is_terminal and run.result):
+        return None
+    result = payloads.read_model(RunResult, run.result)
+    if not trace:
+        return result
+    events, _ = payloads.read_trace(reads.ask_events(Sql(), run.pk, 0).column())
+    return result.model_copy(update={"trace": tuple(events)})
 
 
 async def export_run(actor: Actor, run_id: str) -> RunExport:

@@ -10,7 +10,7 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="run",
             name="thread_id",
-            field=dashboard.runs.fields.IdField(blank=True, null=True),
+            field=dashboard.runs.fields.IdField(blank=True, null=True),  # type: ignore[misc]
         ),
         migrations.AddIndex(
             model_name="run",
