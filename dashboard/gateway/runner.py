@@ -41,6 +41,10 @@ class GatewayRunner:
         self.passes_served_tools = config.served_tools == "pass"
         self._config = config
 
+    @staticmethod
+    def sample_input(call: ToolCall) -> JsonObject:
+        return {"tool": call.name, "arguments": call.arguments}
+
     def thread_mode(self, envelope: Envelope) -> ThreadMode:
         # A shared thread may mix the conversations of many people, whose values must not meet.
         is_shared = (envelope.thread or "").startswith(SHARED_THREAD)

@@ -58,7 +58,7 @@ async def observe(subject: Subject, *, hold_tools: bool = False) -> Witness:
         if subject.kind == "adapter":
             await _call_stand_in(subject, harness)
         else:
-            await _run_task(harness)
+            await _run_task(harness, _own_input(subject) or samples.TEXT)
     return witness
 
 
@@ -70,6 +70,8 @@ async def completes_a_run(subject: Subject) -> None:
 async def fires_its_hooks(subject: Subject) -> None:
     # An adapter's model is its sample's own, so nothing here can make it ask for a tool.
     provoked = _EVERY_RUN | _TOOL_HOOKS if subject.kind == "runner" else _EVERY_RUN
+    if _own_input(subject):
+        provoked -= {HookPoint.MODEL_BEFORE, HookPoint.MODEL_AFTER}
     witness = await observe(subject)
     silent = sorted(hook for hook in subject.definition.reaches & provoked if not witness.saw(hook))
     expect(
@@ -107,8 +109,14 @@ def _harness(subject: Subject, witness: Witness) -> hw.Harness:
     )
 
 
-async def _run_task(harness: hw.Harness) -> None:
-    result = await harness.run(_TASK, samples.TEXT)
+def _own_input(subject: Subject) -> object:
+    """A runner that takes no plain text makes an input from a call of the suite's tool."""
+    make = getattr(subject.definition.target, "sample_input", None)
+    return make and make(samples.CALL)
+
+
+async def _run_task(harness: hw.Harness, input: object) -> None:
+    result = await harness.run(_TASK, input)
     for _ in range(20):
         if result.approval is None:
             break
