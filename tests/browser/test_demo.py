@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import assert_usable, wait_until_live
-from tests.support.server import Server, Site
+from tests.support.server import Site
 
 pytestmark = pytest.mark.browser
 
@@ -20,15 +20,13 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def demo(site):
-    ready = r"(http://127\.0\.0\.1:(\d+))[\s\S]*Ctrl-C"
-    return Server(site, ["demo", "--port", "0"], ready, {}).start()
+    return site.demo()
 
 
 @pytest.fixture
 def visit(visitors, demo):
     def signed_in_as(name, path):
-        [password] = re.findall(rf"^  {name} +(\S+)", demo.output, re.MULTILINE)
-        return visitors.open(demo.url, name, password, path=path)
+        return visitors.open(demo.url, name, demo.password_of(name), path=path)
 
     return signed_in_as
 

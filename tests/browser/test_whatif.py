@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import assert_usable
-from tests.support.server import Server, Site
+from tests.support.server import Site
 
 pytestmark = pytest.mark.browser
 
@@ -34,14 +34,12 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def demo(site):
-    ready = r"(http://127\.0\.0\.1:(\d+))[\s\S]*Ctrl-C"
-    return Server(site, ["demo", "--port", "0"], ready, {}).start()
+    return site.demo()
 
 
 @pytest.fixture
 def page(visitors, demo):
-    [password] = re.findall(r"^  admin +(\S+)", demo.output, re.MULTILINE)
-    return visitors.open(demo.url, "admin", password, path="/evals/")
+    return visitors.open(demo.url, "admin", demo.password_of("admin"), path="/evals/")
 
 
 def test_from_a_shadow_guard_to_a_run_its_replay_and_a_test_case(page):

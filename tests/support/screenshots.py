@@ -1,12 +1,11 @@
-"""What scripts/screenshots runs: one refund through the demo, as its approver sees it."""
+"""What scripts/screenshots runs: a refund and a conversation in the demo."""
 
-import json
 import tempfile
 
 from playwright.sync_api import expect
 
 from tests.support.browser import Visitors, launch_chromium, wait_until_live
-from tests.support.server import REPO, Server, Site
+from tests.support.server import REPO, Site
 
 IMAGES = REPO / "docs/images"
 WIDTH = 1280
@@ -21,15 +20,18 @@ def photograph(page, name):
     page.screenshot(path=IMAGES / name, animations="disabled")
 
 
-def take_pictures(visitors, url, passwords):
-    support = visitors.open(url, "support", passwords["support"], path="/tasks/refund-desk/refund/")
+def take_pictures(visitors, demo):
+    def visit(name, path="/"):
+        return visitors.open(demo.url, name, demo.password_of(name), path=path)
+
+    support = visit("support", "/tasks/refund-desk/refund/")
     support.get_by_role("textbox").first.fill(
         "Refund $250 for order A1042, the desk arrived scratched."
     )
     support.get_by_role("button", name="Start").click()
     support.wait_for_url("**/runs/*/")
 
-    finance = visitors.open(url, "finance", passwords["finance"])
+    finance = visit("finance")
     finance.get_by_role("link", name="Refund $250.00 on order A1042").click()
     approve = finance.get_by_role("button", name="Approve", exact=True)
     expect(approve).to_be_visible()
@@ -49,6 +51,4 @@ if __name__ == "__main__":
         Site(folder) as site,
         launch_chromium() as browser,
     ):
-        demo = Server(site, ["demo", "--port", "0"], r"(http://127\.0\.0\.1:(\d+))", {}).start()
-        passwords = json.loads((site.home / "demo-passwords.json").read_text())
-        take_pictures(Visitors(browser), demo.url, passwords)
+        take_pictures(Visitors(browser), site.demo())

@@ -120,6 +120,13 @@ class Server(Process):
         return client
 
 
+class Demo(Server):
+    def password_of(self, name):
+        """As the demo printed it."""
+        [password] = re.findall(rf"^  {name} +(\S+)", self.output, re.MULTILINE)
+        return password
+
+
 class Site:
     """One installation. Keyword arguments are environment variables for all its processes."""
 
@@ -177,6 +184,10 @@ class Site:
     def serve(self, *arguments, wait=True, **env):
         command = ["serve", *arguments, "--port", "0"]
         return Server(self, command, r"(http://127\.0\.0\.1:(\d+))", env).start(wait=wait)
+
+    def demo(self):
+        ready = r"(http://127\.0\.0\.1:(\d+))[\s\S]*Ctrl-C"
+        return Demo(self, ["demo", "--port", "0"], ready, {}).start()
 
     def worker(self, *arguments, wait=True, **env):
         return Process(self, ["worker", *arguments], "is advancing", env).start(wait=wait)
