@@ -27,6 +27,7 @@ _SUBJECTS = [
     ("profile", "Profiles"),
     ("pause", "Pauses"),
     ("spend_limit", "Spend limits"),
+    ("trigger", "Triggers"),
     ("run", "Runs"),
     ("escalation", "Escalations"),
     ("tenant", "Tenants and visits"),

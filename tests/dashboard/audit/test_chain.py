@@ -199,6 +199,12 @@ def download(client, file_format, **query):
     return async_to_sync(read)(client.get(reverse("audit-export", args=[file_format]), query))
 
 
+def test_the_page_finds_changes_to_triggers():
+    client = owner().client()
+    record("acme", "olivia", "trigger.created", "nightly", {})
+    assert found(client, subject="trigger") == ["nightly"]
+
+
 def test_the_page_searches_and_pages(monkeypatch):
     monkeypatch.setattr(views, "PAGE_SIZE", 2)
     client = owner().client()
