@@ -4,7 +4,7 @@ import tempfile
 
 from playwright.sync_api import expect
 
-from tests.support.browser import Visitors, launch_chromium, wait_until_live
+from tests.support.browser import DESKTOP, Visitors, launch_chromium, wait_until_live
 from tests.support.server import REPO, Site
 
 IMAGES = REPO / "docs/images"
@@ -43,6 +43,14 @@ def take_pictures(visitors, demo):
     finance.goto(support.url)
     wait_until_live(finance)
     photograph(finance, "timeline.png")
+
+    finance.set_viewport_size(DESKTOP)
+    finance.goto("/chat/")
+    finance.get_by_role("link", name="Show my bookings").click()
+    expect(finance.get_by_text("Which booking?")).to_be_visible()
+    wait_until_live(finance)
+    finance.mouse.move(0, 0)
+    finance.screenshot(path=IMAGES / "chat.png", animations="disabled")
 
 
 if __name__ == "__main__":
