@@ -42,7 +42,8 @@ class NewTrigger(TriggerChange):
 
 class FiringView(BaseModel):
     at: AwareDatetime
-    outcome: Firing.Outcome
+    # Not Firing.Outcome, which would replace the approvals' Outcome in the OpenAPI document.
+    outcome: Literal["started", "skipped", "filtered", "failed"]
     reason: str
     run_id: str | None
     run_status: str | None

@@ -69,11 +69,15 @@ def test_generated_requests_get_only_documented_answers(api):
     request = wait_until(lambda: api.get(f"runs/{run_id}").json()["approval"])
     real = {"run_id": run_id, "approval_id": request["approval_id"]}
     real |= {"name": "tenant", "app": "shop", "principal": "olivia"}
+    api.post("runs", json={**CHAT, "thread": "spare", "end_user": "eve"}).raise_for_status()
+    [thread] = api.get("threads").json()["items"]
+    real |= {"thread_id": thread["id"], "end_user": "eve"}
     real["role"] = api.post("roles", json={"name": "spare"}).json()["name"]
     for kind, row in {
         "grant": {"action": "run", "principal": "olivia", "tasks": "spare"},
         "key": {"principal": "olivia"},
         "limit": {"period": "day", "max_tokens": 10**9},
+        "trigger": {"kind": "webhook", "name": "spare", "task": "chat", "principal": "olivia"},
     }.items():
         real[f"{kind}_id"] = api.post(f"{kind}s", json=row).json()["id"]
     schema = schemathesis.openapi.from_dict(api.get("openapi.json").json())
