@@ -114,7 +114,7 @@ def test_people_without_a_grant_see_only_their_own_requests(store):
 
 @pytest.mark.parametrize(
     ("path", "queries"),
-    [("", 10), ("?show=open", 10), ("?after=apr_0", 11), ("apr_0/", 17)],
+    [("", 10), ("?show=open", 10), ("?after=apr_0", 11), ("apr_0/", 14)],
 )
 def test_a_page_takes_as_many_queries_for_a_long_inbox_as_for_a_short_one(
     store, fiona, path, queries

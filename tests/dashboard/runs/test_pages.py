@@ -1,5 +1,6 @@
 import json
 import re
+from unittest import mock
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -7,6 +8,7 @@ from django.contrib.admin.utils import quote
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from dashboard.core.drivers import CursorDriver
 from dashboard.runs.listing import RunFilter
 from dashboard.runs.models import Run
 from dashboard.runs.previews import preview_of
@@ -183,9 +185,11 @@ def test_a_gist_is_taken_from_json_that_breaks_off_anywhere():
 
 
 def queries_in(call):
-    with CaptureQueriesContext(connection) as captured:
+    """Django doesn't see the hand-written ones."""
+    by_hand = mock.patch.object(CursorDriver, "send", autospec=True, side_effect=CursorDriver.send)
+    with CaptureQueriesContext(connection) as captured, by_hand as sent:
         call()
-    return len(captured)
+    return len(captured) + sent.call_count
 
 
 def test_lists_take_a_fixed_number_of_queries(shop, store):
@@ -202,7 +206,7 @@ def test_lists_take_a_fixed_number_of_queries(shop, store):
         "escalations, live": queries_in(lambda: browser.get("/escalations/", headers=live)),
         "api": queries_in(lambda: read_runs(actor, RunFilter(), None, 50)),
     }
-    assert counts == {"runs": 16, "runs, live": 9, "escalations, live": 7, "api": 5}
+    assert counts == {"runs": 20, "runs, live": 11, "escalations, live": 8, "api": 5}
 
 
 def test_the_admin_lists_runs_in_the_readers_zone_and_says_why_a_list_is_empty(shop):

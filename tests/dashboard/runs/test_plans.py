@@ -1,14 +1,16 @@
-"""SQLite's plans for the run list, which nothing but the timing of a large database would show."""
+"""The plans of queries on runs, which nothing but the timing of a large database would show."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.db import connection
+from django.db.models import OuterRef, Subquery
 from django.test.utils import CaptureQueriesContext
 
 from dashboard.runs import listing, statistics
 from dashboard.runs.listing import RunFilter, list_runs
-from dashboard.runs.models import Run
+from dashboard.runs.models import Run, Thread
 from tests.support.people import make_person, owner
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -65,3 +67,12 @@ def test_each_filter_is_served_by_its_index(on_sqlite):
     assert "run_by_time" not in plan_of(everything, held=True)
     assert "run_by_time" not in plan_of(make_person("few", allow=["view:task1"]).actor)
     assert "run_by_time" in plan_of(make_person("many", allow=["view:task*"]).actor)
+
+
+@pytest.mark.only_on("postgres")
+def test_a_thread_finds_its_runs_by_their_index(db):
+    """PostgreSQL can't use the index if the two columns differ in their collation."""
+    connection.cursor().execute("SET LOCAL enable_seqscan = off")
+    first = Run.objects.filter(thread_id=OuterRef("pk")).order_by("created_at").values("pk")[:1]
+    plan = Thread.objects.values_list(Subquery(first)).explain()
+    assert re.search(r"Index Cond: .*thread_id.* = .*runs_thread\.thread_id", plan), plan
