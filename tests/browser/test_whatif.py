@@ -43,10 +43,12 @@ def page(visitors, demo):
 
 
 def test_from_a_shadow_guard_to_a_run_its_replay_and_a_test_case(page):
-    expect(page.get_by_role("group", name="The grader schema_valid")).to_contain_text("% passed")
+    # The gateway's task is sampled too, and has panels of the same names.
+    refund = page.locator("section").filter(has=page.get_by_role("heading", name="Refund"))
+    expect(refund.get_by_role("group", name="The grader schema_valid")).to_contain_text("% passed")
     assert_usable(page)
 
-    page.get_by_role("link", name="that it would have fired on").click()
+    refund.get_by_role("link", name="that it would have fired on").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("“legal-threats” would have fired")
     assert_usable(page)
 
