@@ -1,6 +1,7 @@
 """The client's own tools pass the governor, through the vendors' unchanged SDKs."""
 
 import json
+import time
 
 import pytest
 
@@ -215,6 +216,8 @@ def test_a_paused_call_goes_on_once_the_pause_is_lifted(desk, upstream, order, m
 
     pause = {"key": "task:open"}
     assert desk.fay.post("pauses", json=pause | {"reason": "A drill"}).is_success
+    # The server may go on for a second with the controls that it read for the last test.
+    time.sleep(1)
     try:
         held = meanwhile(Agent(desk, "openai", task="open", stream=True).ask, order)
         wait_until(is_held, "the call to be set aside")
