@@ -37,6 +37,10 @@ class McpConnection:
         self._server = server
         self._base_dir = base_dir
         self._session: Session | None = None
+        self._listing = asyncio.Lock()
+        # How many listings have begun, and the latest that ended, with its number.
+        self._begun = 0
+        self._latest: tuple[int, list[Tool]] = (0, [])
 
     async def tools(self, timeout: float) -> list["Tool"]:
         """Every tool that the server offers now. Raises only ToolError."""
@@ -46,7 +50,7 @@ class McpConnection:
                 for pause in (0, *RETRY_SECONDS):
                     await asyncio.sleep(pause)
                     try:
-                        return await self._list()
+                        return await self._shared_list()
                     except ToolError as error:
                         failure = error
                     if not failure.retryable:
@@ -75,6 +79,15 @@ class McpConnection:
         session, self._session = self._session, None
         if session is not None:
             await session.close()
+
+    async def _shared_list(self) -> list["Tool"]:
+        """Callers share a listing, but only one that began after they asked, so none is stale."""
+        earlier = self._begun
+        async with self._listing:
+            if self._latest[0] <= earlier:
+                self._begun += 1
+                self._latest = (self._begun, await self._list())
+            return self._latest[1]
 
     async def _list(self) -> list["Tool"]:
         tools: list[Tool] = []

@@ -34,7 +34,7 @@ class Bank:
         self.failures = defaultdict(list)
         self.description = ""
         self.result = {"content": [text("paid")]}
-        self.sessions = 0
+        self.sessions = self.listings = 0
         self.paid = []
         self.before_paying = lambda arguments: None
 
@@ -52,6 +52,7 @@ class Bank:
                 about = {"name": "bank", "version": "1"}
                 result = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": about}
             case "tools/list" if "cursor" not in parameters:
+                self.listings += 1
                 result = {"tools": [], "nextCursor": "2"}
             case "tools/list":
                 tool = {"name": "pay", "description": self.description}
@@ -217,3 +218,12 @@ async def test_links_and_text_beside_structured_content_are_kept(
 ):
     bank.result = {"content": content, "structuredContent": structured}
     assert await pay() == output
+
+
+async def test_checks_side_by_side_share_a_listing_and_a_later_one_gets_its_own(bank):
+    transport = build_transport(ToolManifest.model_validate(bank.manifest), spec_from_mapping({}))
+    await asyncio.gather(*(transport.current_definition() for _ in range(10)))
+    shared, bank.description = bank.listings, "Changed."
+    later = await transport.current_definition()
+    await transport.aclose()
+    assert (shared, bank.listings, later.description) == (2, 3, "Changed.")
