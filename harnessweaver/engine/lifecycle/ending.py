@@ -104,7 +104,7 @@ def _stems_from_suspension(run: Run, error: BaseException) -> bool:
         return False
     # A write that steps aside leaves its task cancelled, and the handler's code may stumble over
     # that in any way. One that was cancelled while it was held gave its caller a timeout at most.
-    stepped_aside = any(held.has_stepped_aside for held in run.calls.held.values())
+    stepped_aside = any(run.calls.held.values())
     return stepped_aside or any(isinstance(e, asyncio.CancelledError) for e in causes)
 
 

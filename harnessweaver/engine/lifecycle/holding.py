@@ -40,4 +40,4 @@ async def _ask(run: Run, write: CallRecord) -> None:
     if asked := [request for request in run.requests.open() if request.kind == "diverged"]:
         run.requests.wait_for(asked)
     else:
-        await backstop.divergence_of(run, write, run.calls.held[write].call).open(run, write)
+        await backstop.divergence_of(run, write).open(run, write)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.contract.tools import ToolCall
@@ -20,14 +20,6 @@ QUIET_SECONDS = 0.25
 _LONGEST_HOLD_SECONDS = 30.0
 
 
-class HeldWrite(NamedTuple):
-    """A write that the backstop kept from starting."""
-
-    call: ToolCall
-    # False if its caller was cancelled while it was held.
-    has_stepped_aside: bool
-
-
 class Calls:
     def __init__(self, state: RunState) -> None:
         self._state = state
@@ -37,9 +29,11 @@ class Calls:
         self.is_closed = False
         # Its last commit is made, or under way.
         self.is_over = False
-        # Each write that has come to the backstop, and those that it kept from starting.
+        # Each write that has come to the backstop.
         self.proposed: dict[CallRecord, ToolCall] = {}
-        self.held: dict[CallRecord, HeldWrite] = {}
+        # Those that it kept from starting, and whether each has stepped aside. One hasn't if its
+        # caller was cancelled while it was held.
+        self.held: dict[CallRecord, bool] = {}
         # The id and name of each call in which a model named a tool that it wasn't offered.
         self.unoffered: set[tuple[str, str]] = set()
         # For the id and name of each call that a model asked for, the place of that model call.
@@ -61,7 +55,7 @@ class Calls:
     def take(self, call: Call, scope: str, branch: Branch) -> CallRecord:
         """The call's record from an earlier pass, or else a new one."""
         origin = _origin_of(call, branch)
-        record = self._find_own(call, scope, branch)
+        record = self._find_own(call, scope, origin, branch)
         if record is None and call.is_named:
             record = self.matching.find(call, scope, origin)
         if record is None:
@@ -79,14 +73,15 @@ class Calls:
         branch = self.branch()
 
         def is_clear() -> bool:
-            is_new = self.matching.find(call, scope, _origin_of(call, branch)) is None
-            return is_new or self._find_own(call, scope, branch) is not None
+            origin = _origin_of(call, branch)
+            is_new = self.matching.find(call, scope, origin) is None
+            return is_new or self._find_own(call, scope, origin, branch) is not None
 
         await self.wait_until(is_clear, QUIET_SECONDS)
 
-    def _find_own(self, call: Call, scope: str, branch: Branch) -> CallRecord | None:
-        origin = _origin_of(call, branch)
-
+    def _find_own(
+        self, call: Call, scope: str, origin: Origin, branch: Branch
+    ) -> CallRecord | None:
         def is_for_another(record: CallRecord) -> bool:
             # A drawn value that went to the wrong task would change that task's next write.
             made = record.origin

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from harnessweaver.contract.tools import ToolCall
-from harnessweaver.engine.run.calls import QUIET_SECONDS, HeldWrite
+from harnessweaver.engine.run.calls import QUIET_SECONDS
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import HOOK_OWNER, Step
 from harnessweaver.engine.state.halts import SteppedAside
@@ -39,17 +39,17 @@ async def hold_if_in_doubt(step: Step, call: ToolCall) -> None:
     if not step.can_wait:
         if await run.calls.hold_until(is_clear, LINGER_SECONDS):
             return
-        raise run.state.stop(await divergence_of(run, record, call).begin(step))
+        raise run.state.stop(await divergence_of(run, record).begin(step))
     try:
         if await run.calls.hold_until(is_clear, QUIET_SECONDS):
             return
     except asyncio.CancelledError:
         # The delay was ours, so the handler must not act on the timeout that it may have caused.
-        run.calls.held.setdefault(record, HeldWrite(call, has_stepped_aside=False))
+        run.calls.held.setdefault(record, False)
         step.suspend(SteppedAside())
         raise
     # It may hold a lock that the task with the earlier write needs, so it has to let go.
-    run.calls.held[record] = HeldWrite(call, has_stepped_aside=True)
+    run.calls.held[record] = True
     raise SteppedAside
 
 
@@ -158,13 +158,14 @@ def likeliest_repeat(run: Run, held: list[CallRecord]) -> CallRecord:
 
     def closest(write: CallRecord) -> int:
         earlier = (call_of(each, run.timeline) for each in in_the_way_of(run, write))
-        return max((resemblance(run.calls.held[write].call, each) for each in earlier), default=0)
+        return max((resemblance(run.calls.proposed[write], each) for each in earlier), default=0)
 
     return max(held, key=closest)
 
 
-def divergence_of(run: Run, write: CallRecord, call: ToolCall) -> Divergence:
+def divergence_of(run: Run, write: CallRecord) -> Divergence:
     """The question to put to a person about a held write."""
+    call = run.calls.proposed[write]
     blockers = in_the_way_of(run, write) or _all_other_writes(run, write)
     calls = {record: call_of(record, run.timeline) for record in blockers}
     blockers.sort(key=lambda record: record.index or 0)
