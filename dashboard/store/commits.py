@@ -2,9 +2,14 @@
 
 Every commit takes this path, on both databases. The UPDATE matches only while the writer holds the
 run's lease under the current fencing token, so a worker that was taken over writes nothing.
+
+Waiting for the UPDATE's answer costs a round trip, which all the commits in a transaction would
+make one after another. So the statements that most commits need check for themselves that the
+UPDATE matched, and a commit that has no others is sent whole.
 """
 
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from dashboard.core.drivers import Reply
@@ -27,18 +32,30 @@ from harnessweaver.contract.runs import RunEvent, RunRecord
 # How long an ended run's stream chunks are kept, so that a reader can finish the stream.
 CHUNK_SECONDS = 60
 
-_STATE = "tenant, app, status, hold, resumable, commits, wakeups, cancel_requested, thread_id"
+_STATE = "tenant, app, status, hold, resumable, wakeups, cancel_requested, thread_id"
 _FENCED = f"""
     UPDATE runs_run SET commits = commits + 1, CHANGES
     WHERE run_id = :run_id AND fence = :fence AND lease_until IS NOT NULL
         AND last_commit <> :last_commit
     RETURNING {_STATE}
 """
-_MOVE = """
+_IF_WRITTEN = "WHERE run_id = :run_id AND last_commit = :mark"
+_ADD_EVENTS = f"""
+    INSERT INTO runs_eventbatch (run_id, last_seq, chunks, payload)
+    SELECT run_id, :last_seq, :chunks, :payload FROM runs_run {_IF_WRITTEN}
+"""
+_ADD_ENTRIES = f"""
+    INSERT INTO runs_journalbatch (run_id, number, payload)
+    SELECT run_id, commits, :payload FROM runs_run {_IF_WRITTEN}
+"""
+_DROP_JOURNAL = f"""
+    DELETE FROM runs_journalbatch WHERE run_id = (SELECT run_id FROM runs_run {_IF_WRITTEN})
+"""
+_MOVE = f"""
     UPDATE runs_run SET
         status = :status, hold = :hold,
-        queued_at = CASE WHEN :ready THEN COALESCE(queued_at, {now}) END
-    WHERE run_id = :run_id
+        queued_at = CASE WHEN :ready THEN COALESCE(queued_at, {{now}}) END
+    {_IF_WRITTEN}
 """
 # Recognises a commit that is sent again because its acknowledgement was lost. Unless that commit
 # released the lease, the writer must still hold it, or it could start a tool beside its successor.
@@ -61,6 +78,8 @@ _CHUNKS_UNTIL = f"""
     ) THEN {{now}} + {CHUNK_SECONDS} END
 """
 _POSITION = "(SELECT count(*) FROM approvals_request WHERE run_id = :id)"
+# The parts of a commit that are written only once its fence is known to hold.
+_OTHER_WRITES = attrgetter("hold", "requests", "notices", "delivered", "shares", "sample", "wake")
 
 
 class _State(NamedTuple):
@@ -68,10 +87,9 @@ class _State(NamedTuple):
 
     tenant: str
     app: str
-    status: str
+    status: str | None
     hold: str | None
     resumable: bool
-    commits: int
     wakeups: int
     cancel_requested: bool
     thread_id: str | None
@@ -83,6 +101,8 @@ class Commit:
     def __init__(self, change: RunCommit, lease: float) -> None:
         self._change = change
         self._lease = lease
+        self._expected = _expected_state(change)
+        change.was_sent = True
         self._progress = payloads.dump(change.progress)
         self._children = rows.children_columns(change.progress)
         kept = change.keep_journal or not change.status.is_terminal
@@ -96,27 +116,24 @@ class Commit:
             if batch
         ]
 
-    def __call__(self, current: Transaction) -> CommitAck:
+    def __call__(self, current: Transaction) -> Reply:
+        """The reply is for `acknowledge`. If it has no row, nothing was written."""
         change = self._change
         ends = change.status.is_terminal
         written = self._create(current, change.create) if change.create else self._fence(current)
         closes = ends and not change.requests_are_closed
         known = reads.ask_requests(current, change.run_id) if closes else None
-        row = written.first()
-        if row is None:
-            return self._acknowledge_again(current)
+        if (row := self._expected or written.first()) is None:
+            return written
         if change.create is not None:
             self._claim_key(current, change.create.record)
         state = _State(*row)
-        woken = (
-            change.status == RunStatus.AWAITING_APPROVAL and change.seen_wakeups != state.wakeups
-        )
-        status = RunStatus.PENDING if woken else change.status
+        status = RunStatus.PENDING if self._was_woken(state) else change.status
         hold = None if state.cancel_requested else change.hold
-        self._append(current, state)
+        self._append(current)
         if moved := not ends and (status, hold) != (state.status, state.hold):
-            ready = _is_ready(status, hold)
-            current.send(_MOVE, run_id=change.run_id, status=status.value, hold=hold, ready=ready)
+            move = {"status": status.value, "hold": hold, "ready": _is_ready(status, hold)}
+            current.send(_MOVE, run_id=change.run_id, mark=change.mark, **move)
         requests_changed = self._write_requests(current, known)
         outbox.post(current, change.notices, change.at + NOTICE_GRACE)
         outbox.finish(current, change.delivered)
@@ -132,7 +149,18 @@ class Commit:
             defer_job(current, state.app, change.run_id)
         moved = moved or ends or change.create is not None
         current.announce(Change(state.tenant, change.run_id, requests_changed, moved, queued))
-        return CommitAck(cancel_requested=bool(state.cancel_requested), woken=woken)
+        return written
+
+    def acknowledge(self, written: Reply) -> CommitAck | None:
+        """Once the transaction is durable. None if the commit was refused, or is a repeat."""
+        if (row := written.first()) is None:
+            return None
+        state = _State(*row)
+        return CommitAck(bool(state.cancel_requested), self._was_woken(state))
+
+    def _was_woken(self, state: _State) -> bool:
+        change = self._change
+        return change.status == RunStatus.AWAITING_APPROVAL and change.seen_wakeups != state.wakeups
 
     def _fence(self, current: Transaction) -> Reply:
         values, computed = self._columns(current)
@@ -190,7 +218,8 @@ class Commit:
             current.send("DELETE FROM runs_run WHERE run_id = :run_id", run_id=record.run_id)
             raise DuplicateRun("This idempotency key belongs to another run.", run_id=owner)
 
-    def _acknowledge_again(self, current: Transaction) -> CommitAck:
+    def acknowledge_again(self, current: Transaction) -> CommitAck:
+        """For a commit that wrote nothing. Raises unless it had been written before."""
         change = self._change
         row = current.one(
             _REPEATED,
@@ -208,16 +237,15 @@ class Commit:
         woken = change.status == RunStatus.AWAITING_APPROVAL and status != change.status
         return CommitAck(cancel_requested=bool(cancel_requested), woken=woken)
 
-    def _append(self, current: Transaction, state: _State) -> None:
-        run_id = self._change.run_id
+    def _append(self, current: Transaction) -> None:
+        change = self._change
+        own = {"run_id": change.run_id, "mark": change.mark}
         for last_seq, chunks, payload in self._batches:
-            batch = {"run_id": run_id, "last_seq": last_seq, "chunks": chunks, "payload": payload}
-            current.insert("runs_eventbatch", batch)
+            current.send(_ADD_EVENTS, last_seq=last_seq, chunks=chunks, payload=payload, **own)
         if self._entries:
-            entries = {"run_id": run_id, "number": state.commits, "payload": self._entries}
-            current.insert("runs_journalbatch", entries)
-        if self._change.status.is_terminal and not self._change.keep_journal:
-            current.send("DELETE FROM runs_journalbatch WHERE run_id = :run_id", run_id=run_id)
+            current.send(_ADD_ENTRIES, payload=self._entries, **own)
+        if change.status.is_terminal and not change.keep_journal:
+            current.send(_DROP_JOURNAL, **own)
 
     def _write_requests(self, current: Transaction, to_close: Reply | None) -> bool:
         change = self._change
@@ -237,6 +265,26 @@ class Commit:
             )
             current.send(statement, **row, id=change.run_id)
         return changed
+
+
+def _expected_state(change: RunCommit) -> _State | None:
+    """What stands in for the run's row, if all that the commit writes is safe to send unasked."""
+    # A commit that is sent again would find its own mark on the row, and write all of it twice.
+    if (run := change.held) is None or change.was_sent:
+        return None
+    envelope, ends = run.record.envelope, change.status.is_terminal
+    is_plain = change.requests_are_closed if ends else change.status == RunStatus.RUNNING
+    writes_elsewhere = (
+        any(_OTHER_WRITES(change))
+        or (change.release and not ends)
+        or (change.create is not None and envelope.idempotency_key is not None)
+        or (envelope.thread is not None and threads.is_news(change))
+    )
+    if writes_elsewhere or not is_plain:
+        return None
+    moves = change.create is None and any(event.type == "status" for event in change.events)
+    status = None if moves else change.status
+    return _State(rows.text(run.record.tenant), run.app, status, None, False, 0, False, None)
 
 
 @cache

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dashboard.core.drivers import Reply
 from dashboard.core.sql import Operation, Transaction
 from dashboard.store.commits import Commit
 from dashboard.store.writer import write
-from harnessweaver.contract.durable import CommitAck
 
 _waiting: dict[str, tuple[Operation, asyncio.Event]] = {}
 
@@ -23,16 +23,18 @@ def with_creation(run_id: str, operation: Operation, settled: asyncio.Event) -> 
         settled.set()
 
 
-async def create(run_id: str, commit: Commit) -> CommitAck:
+async def create(run_id: str, commit: Commit) -> Reply:
     if run_id not in _waiting:
         return await write(commit, run_id)
     operation, settled = _waiting[run_id]
 
-    def both(current: Transaction) -> CommitAck:
-        ack = commit(current)
-        operation(current)
-        return ack
+    def both(current: Transaction) -> Reply:
+        written = commit(current)
+        if written.first() is not None:
+            operation(current)
+        return written
 
-    ack = await write(both, run_id)
-    settled.set()
-    return ack
+    written = await write(both, run_id)
+    if written.first() is not None:
+        settled.set()
+    return written

@@ -71,8 +71,10 @@ class DjangoStore(PortMethods):
     async def commit(self, change: RunCommit) -> CommitAck:
         commit = Commit(change, self._lease)
         if change.create is not None:
-            return await creation.create(change.run_id, commit)
-        return await write(commit, change.run_id)
+            written = await creation.create(change.run_id, commit)
+        else:
+            written = await write(commit, change.run_id)
+        return commit.acknowledge(written) or await write(commit.acknowledge_again, change.run_id)
 
     async def acquire(self, run_id: str) -> Claim | None:
         run_id = clean_text(run_id)

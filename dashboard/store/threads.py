@@ -76,9 +76,15 @@ def add_placeholders(
     return entries
 
 
+def is_news(change: RunCommit) -> bool:
+    """Whether a commit means anything for its run's thread, if the run has one."""
+    joins = change.hold == THREAD_HOLD
+    return bool(change.create or change.seen or joins or change.status.is_terminal)
+
+
 def follow_commit(current: Transaction, thread_id: str, change: RunCommit) -> None:
     """Write what a run's commit means for its thread, in the same transaction."""
-    if change.create or change.seen or change.hold == THREAD_HOLD or change.status.is_terminal:
+    if is_news(change):
         current.write_last(thread_id, partial(_follow, thread_id=thread_id, change=change))
 
 

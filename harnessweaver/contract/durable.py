@@ -162,8 +162,13 @@ class RunCommit:
     recorded: bool = False
     # A parent run to wake in the same transaction.
     wake: str | None = None
+    # The run as its holder claimed or created it, so that a store needn't read it before writing.
+    # A commit that has this must have a status event if it changes the status.
+    held: StoredRun | None = None
     # Tells a commit that is sent again, its answer having been lost, from the next one.
     mark: str = field(default_factory=lambda: os.urandom(8).hex(), init=False, compare=False)
+    # A store sets this once it has begun to write the commit.
+    was_sent: bool = field(default=False, init=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -140,6 +140,7 @@ class Writer:
             events=state.timeline.pending,
             seen_wakeups=self._seen_wakeups,
             seen=state.news_for_thread(),
+            held=state.stored,
             **self.unsaved,
             **fields,
         )

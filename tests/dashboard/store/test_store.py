@@ -15,14 +15,15 @@ from dashboard.core.sql import Transaction, read
 from dashboard.governance import source
 from dashboard.runs.models import Run
 from dashboard.store import queue
+from dashboard.store.pipeline import PipelineDriver
 from dashboard.store.store import DjangoStore
 from dashboard.store.writer import write
 from dashboard.tenancy.models import Pause, Tenant
-from harnessweaver.contract.durable import JournalEntry, LeaseLost
+from harnessweaver.contract.durable import DuplicateRun, JournalEntry, LeaseLost
 from harnessweaver.contract.errors import ErrorInfo, InternalError, StoreUnavailable
 from harnessweaver.contract.governance import GovernedStore
 from harnessweaver.contract.ports import StateStore
-from harnessweaver.contract.runs import Checkpoint, RecordedCall, RunResult
+from harnessweaver.contract.runs import Checkpoint, RecordedCall, RunEvent, RunResult
 from harnessweaver.engine import sweep_requests
 from tests.support.stored import (
     NOW,
@@ -70,11 +71,12 @@ async def test_a_holder_that_is_late_but_not_replaced_goes_on(store, keeps):
     assert await store.acquire("run_1") is None
 
 
-async def test_a_commit_that_is_sent_again_is_written_once(store):
+@pytest.mark.parametrize(("key", "held"), [("k", None), (None, a_run())])
+async def test_a_commit_that_is_sent_again_is_written_once(store, key, held):
     entry = JournalEntry("#0", "tool", "digest", 1)
     changes = [
-        a_commit(create=a_run(idempotency_key="k"), events=[an_event(1)]),
-        a_commit(events=[an_event(2)], entries=[entry]),
+        a_commit(create=a_run(idempotency_key=key), events=[an_event(1)], held=held),
+        a_commit(events=[an_event(2)], entries=[entry], held=held),
         a_commit(status="awaiting_approval", requests=[a_request()], release=True),
     ]
 
@@ -87,6 +89,40 @@ async def test_a_commit_that_is_sent_again_is_written_once(store):
     await store.save_request(voted(a_request()))
     assert (await store.commit(changes[-1])).woken
     assert not (await store.requests("run_1"))[0].is_open
+
+
+@pytest.mark.parametrize("status", ["running", "completed"])
+async def test_a_commit_that_is_sent_whole_writes_nothing_once_it_is_fenced_out(store, status):
+    entry, run = JournalEntry("#0", "tool", "digest", 1), a_run()
+    await create(store, run, "pending", held=run, entries=[entry])
+    await lapse_leases()
+    await store.acquire("run_1")
+    moved = RunEvent(run_id="run_1", seq=2, at=NOW, type="status", status=status)
+    fields = {"events": [an_event(1), moved], "entries": [entry], "requests_are_closed": True}
+
+    with pytest.raises(LeaseLost):
+        await store.commit(a_commit(status=status, held=run, **fields))
+    with pytest.raises(DuplicateRun):
+        await create(store, run, status, held=run, **fields)
+
+    assert (await store.load_run("run_1")).record.status == "pending"
+    assert (await store.events_after("run_1", 0), await store.journal("run_1")) == ([], [entry])
+    await store.commit(a_commit(status=status, fence=2, held=run, **fields))
+    assert (await store.load_run("run_1")).record.status == status
+    assert len(await store.journal("run_1")) == (2 if status == "running" else 0)
+
+
+@pytest.mark.only_on("postgres")
+async def test_a_plain_run_takes_one_round_trip_for_each_commit(store, monkeypatch):
+    run, trips, exchange = a_run(), [], PipelineDriver._exchange
+    monkeypatch.setattr(PipelineDriver, "_exchange", lambda self: trips.append(exchange(self)))
+
+    await create(store, run, held=run, events=[an_event(1)])
+    await store.commit(a_commit(held=run, events=[an_event(2)]))
+    await store.commit(a_commit(status="completed", held=run, requests_are_closed=True))
+
+    assert len(trips) == 3
+    assert len(await store.events_after("run_1", 0)) == 2
 
 
 async def test_runs_share_a_commit_and_one_failure_spares_the_others(store):
