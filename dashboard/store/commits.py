@@ -27,7 +27,7 @@ from harnessweaver.contract.durable import (
     StoredRun,
 )
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.runs import RunEvent, RunRecord
+from harnessweaver.contract.runs import RunRecord
 
 # How long an ended run's stream chunks are kept, so that a reader can finish the stream.
 CHUNK_SECONDS = 60
@@ -107,13 +107,10 @@ class Commit:
         self._children = rows.children_columns(change.progress)
         kept = change.keep_journal or not change.status.is_terminal
         self._entries = payloads.write_entries(change.entries) if change.entries and kept else ""
-        events: tuple[list[RunEvent], list[RunEvent]] = ([], [])
-        for event in change.events:
-            events[event.type == "chunk"].append(event)
         self._batches = [
-            (batch[-1].seq, bool(chunks), payloads.write_events(batch))
-            for chunks, batch in enumerate(events)
-            if batch
+            (batch[-1].seq, are_chunks, payloads.write_events(batch))
+            for are_chunks in (False, True)
+            if (batch := [each for each in change.events if (each.type == "chunk") == are_chunks])
         ]
 
     def __call__(self, current: Transaction) -> Reply:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from dashboard.store.shorthand import spell_out
 from harnessweaver.contract.base import Json
-from harnessweaver.contract.durable import FORMAT_VERSION, JournalEntry, StoredRun
+from harnessweaver.contract.durable import FORMAT_VERSION, JournalEntry, NewEvent, StoredRun
 from harnessweaver.contract.enums import TraceKind
 from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.runs import RunEvent, RunRecord, TraceEvent
@@ -108,7 +108,7 @@ def read_entries(batches: Iterable[str]) -> list[JournalEntry]:
     return [JournalEntry(*entry) for payload in batches for entry in unpack(payload)]
 
 
-def write_events(events: Sequence[RunEvent]) -> str:
+def write_events(events: Sequence[RunEvent | NewEvent]) -> str:
     """Times are microseconds after the first event's, which is given in full."""
     start = events[0].at
     rows = [(event.seq, (event.at - start) // _MICROSECOND, *_body(event)) for event in events]
@@ -149,7 +149,7 @@ def _event_rows(batches: Iterable[str]) -> list[tuple[int, tuple[int, list[Any]]
     return sorted(found.items())
 
 
-def _body(event: RunEvent) -> list[Any]:
+def _body(event: RunEvent | NewEvent) -> list[Any]:
     """The common trace event is a flat list that starts with a number; the rest are objects."""
     trace = event.trace
     if trace is None or trace.at != event.at or trace.modified or event.type != "trace":

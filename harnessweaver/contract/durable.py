@@ -9,13 +9,15 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal, Protocol, TypeAlias, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
+from harnessweaver.contract.approvals import ApprovalRequest
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.evals import OnlineSample
 from harnessweaver.contract.governance import SPEND_LIMITS
+from harnessweaver.contract.models import StreamChunk
 from harnessweaver.contract.requests import StoredRequest
 from harnessweaver.contract.runs import RunEvent, RunRecord, RunResult, TraceEvent
 from harnessweaver.contract.threads import Placeholder, Seen, StoredThread, thread_id
@@ -50,6 +52,23 @@ class JournalEntry:
     value: Json = None
     # Where in the run's code the call was made. Only a call's first row has it, from format 2 on.
     origin: str = ""
+
+
+class NewEvent(NamedTuple):
+    """A RunEvent on its way to a store. Most are never read, so no model is built until one is."""
+
+    run_id: str
+    seq: int
+    at: datetime
+    type: Literal["status", "trace", "chunk", "approval"]
+    status: RunStatus | None = None
+    trace: TraceEvent | None = None
+    chunk: StreamChunk | None = None
+    approval: ApprovalRequest | None = None
+
+
+def as_run_event(event: RunEvent | NewEvent) -> RunEvent:
+    return event if isinstance(event, RunEvent) else RunEvent(**event._asdict())
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +153,7 @@ class RunCommit:
     input: tuple[Json] | None = None
     profiles: tuple[str, ...] | None = None
     entries: Sequence[JournalEntry] = ()
-    events: Sequence[RunEvent] = ()
+    events: Sequence[RunEvent | NewEvent] = ()
     requests: Sequence[StoredRequest] = ()
     notices: Sequence[Notice] = ()
     delivered: Sequence[str] = ()

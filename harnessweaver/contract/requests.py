@@ -106,8 +106,8 @@ class Requirement(Frozen):
         return self.role is None or self.role in vote.counts_as or self.key in vote.stands_in_for
 
 
-def unmet(requirements: Iterable[Requirement], votes: Sequence[Vote]) -> list[Requirement]:
-    return Tally(requirements, votes).unmet
+def unmet(requirements: Sequence[Requirement], votes: Sequence[Vote]) -> list[Requirement]:
+    return Tally(requirements, votes).unmet if requirements else []
 
 
 class StoredRequest(Frozen):

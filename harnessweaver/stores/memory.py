@@ -18,12 +18,14 @@ from harnessweaver.contract.durable import (
     DuplicateRun,
     JournalEntry,
     LeaseLost,
+    NewEvent,
     Notice,
     RateLimit,
     Revision,
     RunCommit,
     SavedRequest,
     StoredRun,
+    as_run_event,
     may_go_on_later,
     notice_backoff,
 )
@@ -49,7 +51,7 @@ class Row:
     can_reopen: bool = False
     journal: list[JournalEntry] = field(default_factory=list)
     requests: dict[str, StoredRequest] = field(default_factory=dict)
-    events: list[RunEvent] = field(default_factory=list)
+    events: list[RunEvent | NewEvent] = field(default_factory=list)
 
     @property
     def status(self) -> RunStatus:
@@ -222,7 +224,7 @@ class InMemoryRuns:
 
     async def events_after(self, run_id: str, seq: int) -> Sequence[RunEvent]:
         row = self._rows.get(run_id)
-        return row.events[seq:] if row else ()
+        return [as_run_event(event) for event in row.events[seq:]] if row else ()
 
     async def journal(self, run_id: str) -> Sequence[JournalEntry]:
         row = self._rows.get(run_id)

@@ -21,6 +21,7 @@ from harnessweaver.contract.durable import (
     RunCommit,
     SavedRequest,
     StoredRun,
+    as_run_event,
 )
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Labels
@@ -81,7 +82,7 @@ class PortStore(InMemoryRuns):
         if change.create is not None:
             await self._put_run(row, status=RunStatus.RUNNING)
         for event in change.events:
-            await self.port.append_event(event)
+            await self.port.append_event(as_run_event(event))
         if row.status == _WAITING:
             await self.port.put_checkpoint(_checkpoint_of(row))
         if change.status.is_terminal:
@@ -162,7 +163,7 @@ class PortStore(InMemoryRuns):
         known = await self.port.events(change.run_id) if change.events else ()
         if known and known[-1].seq + 1 == change.events[0].seq and change.run_id not in self._rows:
             for event in change.events:
-                await self.port.append_event(event)
+                await self.port.append_event(as_run_event(event))
         return CommitAck(woken=change.run_id in self._rows)
 
     async def _keep_what_outlives(self, row: Row, change: RunCommit) -> None:

@@ -14,6 +14,7 @@ _IN_NAMES = re.compile(
 _AMOUNT_WORDS = frozenset({"amount", "total", "subtotal", "price", "cost", "fee", "balance"})
 # Such a number is not in whole units of its currency, and would be shown a hundred times too big.
 _OTHER_UNIT = re.compile(r"\b(cents?|pence|minor|smallest|micros|percent|pct|rate|count)\b", re.I)
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[_-]")
 _MOST_DIGITS = 40
 
 
@@ -42,12 +43,15 @@ def currency_of(name: str, arguments: Mapping[str, Json], schema: Json = None) -
     if isinstance(given := own.get("x-currency"), str):
         is_field = given in fields or given in arguments
         return _held_by(given, arguments, fields) if is_field else _code(given)
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", name).lower().split()
+    words = _BETWEEN_WORDS.sub(" ", name).lower().split()
+    named = list(filter(_IN_NAMES.fullmatch, words))
+    if not (named or (words and words[-1] in _AMOUNT_WORDS)):
+        return None
     if _OTHER_UNIT.search(" ".join([*words, str(own.get("description", ""))])):
         return None
-    if named := [word for word in words if _IN_NAMES.fullmatch(word)]:
+    if named:
         return named[0].upper() if len(named) == 1 else None
-    return _held_by("currency", arguments, fields) if words and words[-1] in _AMOUNT_WORDS else None
+    return _held_by("currency", arguments, fields)
 
 
 def shown_amount(name: str, arguments: Mapping[str, Json], schema: Json = None) -> str | None:

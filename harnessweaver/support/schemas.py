@@ -62,7 +62,7 @@ class Schema:
         In strict mode a model must send every property, so it sends null for one that it would
         leave out. Arguments that fit are returned as they are.
         """
-        if too_deep(arguments) or not self.errors(arguments):
+        if not self.errors(arguments) or too_deep(arguments):
             return arguments
         copy: JsonObject = to_json(arguments)
         errors = list(self._validator.iter_errors(copy))

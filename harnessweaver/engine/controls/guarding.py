@@ -21,7 +21,7 @@ from harnessweaver.contract.hooks import (
 from harnessweaver.contract.ports import Guardrail
 from harnessweaver.engine.controls.bus import DEFAULT_TIMEOUT_SECONDS, InvalidReturn, Link
 from harnessweaver.engine.controls.numbering import numbered
-from harnessweaver.engine.controls.pieces import Piece, pieces_of, replace_pieces, sharing_the_loop
+from harnessweaver.engine.controls.pieces import Piece, for_each_piece, replace_pieces, sharing_the_loop
 from harnessweaver.engine.state import recording
 from harnessweaver.engine.state.branches import current_place
 from harnessweaver.engine.state.placeholders import Placeholders
@@ -174,18 +174,18 @@ class Guard:
         results = {}
         # In a replay, context and a handler's own text are made afresh, and so are still raw.
         if recorded is None or self.stage == "context" or self.deterministic:
-            async for piece in pieces_of(value):
-                results[piece] = await self.check(piece, state.env)
-        has_fired = any(self.action_on(each) != GuardAction.ALLOW for each in results.values())
-        if recorded is not None and self.stage != "context" and not has_fired:
+            results = await for_each_piece(value, lambda piece: self.check(piece, state.env))
+        fired = {piece: result for piece, result in results.items() if self._objects(result)}
+        if recorded and self.stage != "context" and not fired and self._objects(recorded):
             # The text is already as the guard left it, so the proposal applies to no string.
-            results[Piece("")] = recorded
-        findings = (
-            f for result in (*results.values(), *filter(None, [recorded])) for f in result.findings
-        )
-        if self.item.mode == "enforce" and any(found.private for found in findings):
+            fired[Piece("")] = recorded
+        findings = [f for each in (*results.values(), recorded) if each for f in each.findings]
+        if findings and self.item.mode == "enforce" and any(found.private for found in findings):
             state.label(private=True)
-        return {piece: r for piece, r in results.items() if self.action_on(r) != GuardAction.ALLOW}
+        return fired
+
+    def _objects(self, result: GuardResult) -> bool:
+        return self.action_on(result) != GuardAction.ALLOW
 
     async def _on_content(self, stage: str, event: Any, state: RunState) -> Outcome | None:
         path = _CONTENT_PATHS[stage]

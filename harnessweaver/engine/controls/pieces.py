@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
@@ -35,12 +35,21 @@ class Piece(NamedTuple):
     is_number: bool = False
 
 
-async def pieces_of(value: Json) -> AsyncIterator[Piece]:
-    """Each piece once. Quick guards never wait, so this gives the event loop its turns."""
+async def for_each_piece(
+    value: Json, check: Callable[[Piece], Awaitable[_Item]]
+) -> dict[Piece, _Item]:
+    """Checks each piece once. Quick guards never wait, so this gives the event loop its turns."""
+    turn, results = _Turn(), {}
+    for piece in [Piece(value)] if isinstance(value, str) else await _pieces_of(value, turn):
+        results[piece] = await check(piece)
+        await turn.share()
+    return results
+
+
+async def _pieces_of(value: Json, turn: "_Turn") -> Iterable[Piece]:
     strings: dict[str, dict[str, None]] = {}
     numbers: dict[Piece, None] = {}
     unread: list[tuple[Json, str]] = [(value, "")]
-    turn = _Turn()
     while unread:
         item, under = unread.pop()
         if isinstance(item, str):
@@ -56,9 +65,7 @@ async def pieces_of(value: Json) -> AsyncIterator[Piece]:
             numbers[number] = None
         await turn.share()
     texts = (Piece(text, tuple(filter(None, keys))) for text, keys in strings.items())
-    for piece in chain(texts, numbers):
-        yield piece
-        await turn.share()
+    return chain(texts, numbers)
 
 
 async def sharing_the_loop(items: Iterable[_Item]) -> AsyncIterator[_Item]:

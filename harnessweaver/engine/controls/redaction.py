@@ -7,7 +7,7 @@ from harnessweaver.contract.enums import GuardAction
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.engine.controls.components import Components
 from harnessweaver.engine.controls.guarding import Guard
-from harnessweaver.engine.controls.pieces import Piece, pieces_of, replace_pieces
+from harnessweaver.engine.controls.pieces import Piece, for_each_piece, replace_pieces
 from harnessweaver.engine.state.halts import describe
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import GuardItem
@@ -36,11 +36,9 @@ def redactors(spec: EffectiveSpec, components: Components, guards: Sequence[Guar
 
 
 async def redact(value: Json, guards: Sequence[Guard], env: Envelope) -> Json:
-    replacements = {}
-    async for piece in pieces_of(value):
-        if (cleaned := await _redact_piece(piece, guards, env)) != piece.text:
-            replacements[piece] = cleaned
-    return replace_pieces(value, replacements)
+    cleaned = await for_each_piece(value, lambda piece: _redact_piece(piece, guards, env))
+    changed = {piece: text for piece, text in cleaned.items() if text != piece.text}
+    return replace_pieces(value, changed) if changed else value
 
 
 async def passed_by(text: str, guards: Sequence[Guard], env: Envelope) -> str:

@@ -33,7 +33,10 @@ class Run:
             claim, host.clock, records=plan.spec.state.record, rehearsal=rehearsal
         )
         self.controls = Controls(self.state, plan)
-        self.writer = Writer(self.state, claim, host.store, host.watchers, creates=is_new)
+        is_shared = host.governed is host.store
+        self.writer = Writer(
+            self.state, claim, host.store, host.watchers, creates=is_new, is_shared=is_shared
+        )
         self.calls = Calls(self.state)
         self.requests = Requests(claim.requests)
         is_in_order = self.state.progress.replay_order == "recorded"

@@ -6,9 +6,10 @@ from typing import Any
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.clock import Clock
+from harnessweaver.contract.durable import NewEvent
 from harnessweaver.contract.enums import Band, HookPoint, TraceKind
 from harnessweaver.contract.requests import StoredRequest
-from harnessweaver.contract.runs import RunEvent, TraceEvent
+from harnessweaver.contract.runs import TraceEvent
 from harnessweaver.support.jsonsafe import clean_text
 
 RUNTIME = "runtime"
@@ -23,15 +24,13 @@ class Timeline:
         self._clock = clock
         self._seq = last_seq
         self.trace = list(trace)
-        self.pending: list[RunEvent] = []
+        self.pending: list[NewEvent] = []
 
     def event(self, kind: str, value: Any, at: datetime | None = None) -> None:
         """`kind` is the event's type, and the field that holds the value."""
         self._seq += 1
         fields: JsonObject = {"type": kind, kind: value}
-        self.pending.append(
-            RunEvent(run_id=self.run_id, seq=self._seq, at=at or self._clock.now(), **fields)
-        )
+        self.pending.append(NewEvent(self.run_id, self._seq, at or self._clock.now(), **fields))
 
     def hook(self, hook: HookPoint, details: JsonObject | None = None, **fields: Any) -> TraceEvent:
         return self.add(TraceKind.HOOK, RUNTIME, details, hook=hook, **fields)

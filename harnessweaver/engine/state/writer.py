@@ -18,7 +18,6 @@ from harnessweaver.contract.durable import (
 )
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import HarnessError, StoreUnavailable
-from harnessweaver.contract.governance import GovernedStore
 from harnessweaver.engine.state.faults import fault_point
 from harnessweaver.engine.state.halts import Cancelled, as_harness_error
 from harnessweaver.engine.state.outages import Patience
@@ -38,9 +37,11 @@ class Writer:
         watchers: Watchers,
         *,
         creates: bool,
+        is_shared: bool,
     ) -> None:
         self._state = state
         self._store = store
+        self._is_shared = is_shared
         self._watchers = watchers
         self._seen_wakeups = claim.wakeups
         self._create = claim.run if creates else None
@@ -49,8 +50,7 @@ class Writer:
         self._autosave: asyncio.TimerHandle | asyncio.Task[None] | None = None
         self._autosaves = state.stored.resumable
         # An inline session has a caller waiting, and so has any run on a store that isn't shared.
-        is_endless = state.stored.resumable and isinstance(store, GovernedStore)
-        self.patience = Patience(store.lease_time, is_endless=is_endless)
+        self.patience = Patience(store.lease_time, is_endless=state.stored.resumable and is_shared)
         self.fence = claim.fence
         self.holds_lease = not creates
         # Fields of the next commit, beside the journal and the timeline.
@@ -90,7 +90,7 @@ class Writer:
         try:
             return await call()
         except StoreUnavailable as error:
-            if not (self.holds_lease and isinstance(self._store, GovernedStore)):
+            if not (self.holds_lease and self._is_shared):
                 raise
             return await self.patience.try_again(call, error)
 

@@ -20,7 +20,7 @@ from harnessweaver.engine.tools.approvals import CallApproval
 from harnessweaver.engine.tools.effects import Write
 from harnessweaver.engine.tools.handover import Handover, to_client
 from harnessweaver.engine.tools.invocation import Invocation
-from harnessweaver.engine.tools.rates import Reservation, reserve_rate
+from harnessweaver.engine.tools.rates import Reservation, limits_on, reserve_rate
 from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.engine.waits import backstop
 
@@ -72,7 +72,9 @@ async def assess(
         run, call, has_backend=has_backend, described_as=described_as, may_mend=may_mend
     )
     # 5. The rate limits have room. A running total may refuse, or ask for a person.
-    assessment.rate = await reserved.enter_async_context(reserve_rate(run, assessment.tool, place))
+    if limits := limits_on(run, assessment.tool):
+        reserving = reserve_rate(run, assessment.tool, limits, place)
+        assessment.rate = await reserved.enter_async_context(reserving)
     await reserved.enter_async_context(totals)
     await totals.read(assessment.tool, call)
     # 6. The judge may refuse, or ask for a person.

@@ -19,11 +19,10 @@ class Reservation:
 
 
 @asynccontextmanager
-async def reserve_rate(run: Run, tool: Tool, place: str) -> AsyncIterator[Reservation]:
-    reservation, limits = Reservation(), _limits_on(run, tool)
-    if not limits:
-        yield reservation
-        return
+async def reserve_rate(
+    run: Run, tool: Tool, limits: dict[RateLimit, str], place: str
+) -> AsyncIterator[Reservation]:
+    reservation = Reservation()
     # A token counts once, so a call that is reserved again after a crash takes no second share.
     store, token, now = run.host.store, f"{run.id}:{place}", run.host.clock.now()
     try:
@@ -38,7 +37,7 @@ async def reserve_rate(run: Run, tool: Tool, place: str) -> AsyncIterator[Reserv
             await run.writer.retrying(lambda: store.release_rate(token))
 
 
-def _limits_on(run: Run, tool: Tool) -> dict[RateLimit, str]:
+def limits_on(run: Run, tool: Tool) -> dict[RateLimit, str]:
     """Each with its name in the manifest."""
     env, app = run.env, run.state.stored.app
     scopes = {"per_tenant": [env.tenant], "per_principal": [env.tenant, env.principal.id]}
