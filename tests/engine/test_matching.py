@@ -117,6 +117,38 @@ async def test_a_write_whose_caller_timed_out_is_taken_by_the_retry(state):
     assert (result.output, desk.paid) == ("paid", [20])
 
 
+async def test_a_pass_outlasts_a_write_that_starts_and_loses_its_caller_while_the_pass_is_ending():
+    at_gate, is_ending, callers = asyncio.Event(), asyncio.Event(), []
+
+    async def many_turns():
+        for _ in range(50):
+            await asyncio.sleep(0)
+
+    @hw.middleware(hooks=["tool.before"], name="slow", fail_mode="closed")
+    async def slow(event, env):
+        if event.call.arguments["usd"] == 20:
+            at_gate.set()
+            await is_ending.wait()
+            await many_turns()
+
+    async def outlives_its_caller(usd):
+        callers[0].cancel()
+        await many_turns()
+
+    async def handler(s, input):
+        callers.append(fee := asyncio.create_task(pay(s, 20)))
+        await at_gate.wait()
+        is_ending.set()
+        await pay(s, 250)
+        await fee
+
+    controls = {"items": {"middleware": [slow]}, "middleware": ["desk.slow"]}
+    desk = desk_with(handler, refund=refund_tool(outlives_its_caller), **controls)
+    waiting = await desk.run()
+    assert [note.details["outcome"] for note in notes(waiting, "side_effect")] == ["done"]
+    assert ((await desk.answer(waiting)).status, desk.paid) == ("completed", [20, 250])
+
+
 async def test_equal_calls_that_are_both_awaited_are_two_calls_with_two_keys():
     keys = []
 

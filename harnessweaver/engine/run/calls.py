@@ -130,10 +130,15 @@ class Calls:
 
     async def finish(self, timeout_seconds: float | None) -> None:
         """Wait for the calls under way, so that their results are kept."""
-        while self._shielded:
-            await asyncio.wait(self._shielded.values())
+        await self._finish_shielded()
         if self._in_flight:
             await self._until(lambda: not self._in_flight, timeout_seconds)
+            # One of those calls may have started a write since, and then lost its caller.
+            await self._finish_shielded()
+
+    async def _finish_shielded(self) -> None:
+        while self._shielded:
+            await asyncio.wait(self._shielded.values())
 
     async def hold_until(self, condition: Callable[[], bool], quiet_seconds: float) -> bool:
         """Inside a call: wait while other tasks may yet make a condition true."""
