@@ -67,7 +67,14 @@ async def test_stop_ends_the_run_and_names_the_earlier_write_even_after_a_rollba
     assert len(notes(ended, "write_untaken")) == 1
 
 
-@pytest.mark.parametrize("unrelated", [("email", {}), ("refund", {"usd": 5, "note": "postage"})])
+@pytest.mark.parametrize(
+    "unrelated",
+    [
+        ("email", {}),
+        ("refund", {"usd": 5, "note": "postage"}),
+        ("refund", {"usd": 20, "note": "postage"}),
+    ],
+)
 async def test_continuing_with_an_unrelated_write_does_not_let_the_changed_one_through(unrelated):
     def handler_for(*writes):
         async def handler(s, input):

@@ -21,7 +21,12 @@ from harnessweaver.contract.hooks import (
 from harnessweaver.contract.ports import Guardrail
 from harnessweaver.engine.controls.bus import DEFAULT_TIMEOUT_SECONDS, InvalidReturn, Link
 from harnessweaver.engine.controls.numbering import numbered
-from harnessweaver.engine.controls.pieces import Piece, for_each_piece, replace_pieces, sharing_the_loop
+from harnessweaver.engine.controls.pieces import (
+    Piece,
+    for_each_piece,
+    replace_pieces,
+    sharing_the_loop,
+)
 from harnessweaver.engine.state import recording
 from harnessweaver.engine.state.branches import current_place
 from harnessweaver.engine.state.placeholders import Placeholders

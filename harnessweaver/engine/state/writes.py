@@ -1,6 +1,6 @@
 """A run's writes as people are told of them: on the timeline, and in requests."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from harnessweaver.contract.base import Json, JsonObject
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
@@ -43,15 +43,20 @@ def call_of(record: CallRecord, timeline: Timeline) -> ToolCall:
     return ToolCall(id=record.place, name=name, arguments=told.get("arguments", {}))
 
 
-def resemblance(one: ToolCall, other: ToolCall) -> int:
-    """0 for calls of different tools. Otherwise 1, and one more for each value that they share."""
-    return 1 + _shared_values(one.arguments, other.arguments) if one.name == other.name else 0
+def in_common(one: ToolCall, other: ToolCall) -> set[str]:
+    """Nothing for calls of different tools. Otherwise the tool, and each value that they share."""
+    if one.name != other.name:
+        return set()
+    return {"tool", *_equal_parts(one.arguments, other.arguments, [])}
 
 
-def _shared_values(one: Json, other: Json) -> int:
+def _equal_parts(one: Json, other: Json, path: list[str]) -> Iterator[str]:
+    """Each by a digest of its path, since a key may be long, or be personal data."""
     if isinstance(one, dict) and isinstance(other, dict):
-        return sum(_shared_values(one[key], other[key]) for key in one.keys() & other.keys())
-    return int(one == other)
+        for key in one.keys() & other.keys():
+            yield from _equal_parts(one[key], other[key], [*path, key])
+    elif one == other:
+        yield digest_of(path)
 
 
 def note_write(

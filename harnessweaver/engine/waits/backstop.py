@@ -17,7 +17,7 @@ from harnessweaver.engine.state.journal import CallSet
 from harnessweaver.engine.state.matching import likeness
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.records import CallRecord
-from harnessweaver.engine.state.writes import call_of, resemblance
+from harnessweaver.engine.state.writes import call_of, in_common
 from harnessweaver.engine.waits.divergence import Divergence
 from harnessweaver.engine.waits.requirements import require_judge_of
 
@@ -70,14 +70,14 @@ def in_the_way_of(run: Run, write: CallRecord) -> list[CallRecord]:
 
 
 def _is_retired_for(run: Run, earlier: CallRecord, write: CallRecord) -> bool:
-    """`continue` retires an earlier write, except for one more like it than the judged one.
+    """`continue` retires an earlier write, except for one that is like it in a way not yet judged.
 
     The person may rightly have called an unrelated write separate, with the new form yet to come.
     """
     if "retired" not in earlier.parts:
         return False
     call, judged = run.calls.proposed.get(write), earlier.value_of("retired")
-    return call is None or bool(resemblance(call, call_of(earlier, run.timeline)) <= judged)
+    return call is None or in_common(call, call_of(earlier, run.timeline)).issubset(judged)
 
 
 def untaken_writes(run: Run, *, beside: CallRecord | None = None) -> Iterator[CallRecord]:
@@ -158,7 +158,7 @@ def likeliest_repeat(run: Run, held: list[CallRecord]) -> CallRecord:
 
     def closest(write: CallRecord) -> int:
         earlier = (call_of(each, run.timeline) for each in in_the_way_of(run, write))
-        return max((resemblance(run.calls.proposed[write], each) for each in earlier), default=0)
+        return max((len(in_common(run.calls.proposed[write], each)) for each in earlier), default=0)
 
     return max(held, key=closest)
 
@@ -170,7 +170,7 @@ def divergence_of(run: Run, write: CallRecord) -> Divergence:
     calls = {record: call_of(record, run.timeline) for record in blockers}
     blockers.sort(key=lambda record: record.index or 0)
     blockers.sort(
-        key=lambda r: (resemblance(calls[r], call), likeness(r, write.scope, write.origin)),
+        key=lambda r: (len(in_common(calls[r], call)), likeness(r, write.scope, write.origin)),
         reverse=True,
     )
     tools, first = run.plan.tools, blockers[0]

@@ -8,7 +8,7 @@ from harnessweaver.contract.errors import HarnessError, RunBlocked
 from harnessweaver.contract.requests import RequestStatus, StoredRequest
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.records import CallRecord
-from harnessweaver.engine.state.writes import call_of, note_write, resemblance
+from harnessweaver.engine.state.writes import call_of, in_common, note_write
 from harnessweaver.engine.waits.wait import Wait
 
 
@@ -36,8 +36,8 @@ class Divergence(Wait):
             # forms would pass unseen.
             if not (record.digest == earlier[0].digest or "retired" in earlier[0].parts):
                 assert stored.request.call is not None
-                judged = resemblance(stored.request.call, call_of(earlier[0], run.timeline))
-                journal.add_part(earlier[0], "retired", "retired", judged)
+                judged = in_common(stored.request.call, call_of(earlier[0], run.timeline))
+                journal.add_part(earlier[0], "retired", "retired", sorted(judged))
         elif decision.decision == "stop":
             for each in earlier:
                 note_write(run.timeline, "write_untaken", each, "It stands, though the run stopped")
