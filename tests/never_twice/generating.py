@@ -126,7 +126,10 @@ class _Author:
         return self._dice.choice(wanted) if wanted else None
 
     def _insert(self, program: Node, new: Node | None = None) -> Node:
-        host = self._pick(program, lambda node: node.parts and not (new and node.timeout))
+        # A write stays out of reads that have a short limit, for the reason that `_read` gives.
+        shapes = (node for node in program.walk() if node.timeout and node.kind in SHAPES)
+        barred = {inner.id for shape in shapes for inner in shape.walk()} if new else set()
+        host = self._pick(program, lambda node: node.parts and node.id not in barred)
         new = new or self._read()
         if host.kind == "workflow":
             new = self._step(host.parts, (new,))

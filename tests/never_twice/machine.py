@@ -94,10 +94,10 @@ class Database(MemoryStore):
         """Oldest first, so the run that the case started comes before its children."""
         return [row.run.record for row in self._rows.values()]
 
-    def wrote_after_a_child_failed(self) -> bool:
+    def wrote_after_a_child_failed(self, run_id: str) -> bool:
         """Then a retry leaves the child failed, since that write may stand in its stead."""
         failed, is_final = set(), False
-        for entry in self.written[self.records()[0].run_id]:
+        for entry in self.written[run_id]:
             if entry.kind == "child" and entry.value["status"] == "failed":
                 failed.add(entry.place)
             elif entry.kind == "retry":

@@ -65,8 +65,10 @@ class Simulation:
         return self
 
     def has_failed_for_good(self) -> bool:
-        has_failed = self.database.records()[0].status == "failed"
-        return has_failed and self.database.wrote_after_a_child_failed()
+        records = self.database.records()
+        failed = (each.run_id for each in records if each.status == "failed")
+        is_final = any(map(self.database.wrote_after_a_child_failed, failed))
+        return records[0].status == "failed" and is_final
 
     @contextmanager
     def _instrumented(self):
