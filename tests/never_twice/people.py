@@ -76,6 +76,9 @@ class People:
         unnamed = {node.id: node.name for node in nodes if node.draws == "unnamed_uuid"}
         # Branches that draw without a name may get each other's values, which changes a write.
         has_changed = len(unnamed) > 1 and any(ref in unnamed.values() for ref, _ in drawn)
+        # One that a deploy has moved to where another branch was may get a new value.
+        is_redrawn = sum(ref == new["ref"] for ref, _ in drawn) > 1
+        has_changed |= is_redrawn and new["ref"] in unnamed.values()
         self.saw_a_value_change |= has_changed
         self._retries += 1
         if self._retries <= _MOST_RETRIES and (has_changed or dice.random() < 0.3):
