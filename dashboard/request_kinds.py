@@ -96,7 +96,8 @@ UNKNOWN_OUTCOME = Kind(
             "It went through",
             "check",
             "Confirmed as done",
-            "It is recorded as done. The run has ended, and does not go on.",
+            "It is recorded as done. The run has ended, and only a retry would use this result.",
+            fields="approvals/result.html",
         ),
         "stop": Choice(
             "It can't be found out",

@@ -157,6 +157,8 @@ class StoredRequest(Frozen):
     resolved_at: AwareDatetime | None = None
     # The request was still open when its run ended, and stays so until someone answers it.
     outlives_run: bool = False
+    # And that run has kept its content, as one does that can be retried.
+    run_keeps_content: bool = _stored_if_set(False)
 
     @property
     def is_open(self) -> bool:
@@ -272,7 +274,8 @@ class StoredRequest(Frozen):
         kept = self if keep_content or not self._holds_content() else self.redacted()
         if self.request.kind != "unknown_outcome":
             return kept.withdrawn(at) if self.is_open else kept
-        if self.outlives_run or not (self.is_open or self.status == RequestStatus.EXPIRED):
+        is_up_to_date = self.outlives_run and self.run_keeps_content == keep_content
+        if is_up_to_date or not (self.is_open or self.status == RequestStatus.EXPIRED):
             return kept
         # Money may have moved, and neither time nor the end of the run settles whether it did.
         changes: JsonObject = {
@@ -280,6 +283,7 @@ class StoredRequest(Frozen):
             "status": RequestStatus.PENDING,
             "resolved_at": None,
             "outlives_run": True,
+            "run_keeps_content": keep_content,
             "request": kept.request.model_copy(update={"expires_at": None}),
         }
         return kept.model_copy(update=changes)

@@ -9,7 +9,7 @@ import pytest
 import harnessweaver as hw
 from harnessweaver.errors import RunSuspended
 from harnessweaver.testing import FakeTool, text, tool_call
-from tests.support.desk import Desk, cause, handled_by, notes, refund_tool
+from tests.support.desk import FINANCE, Desk, cause, handled_by, notes, refund_tool
 from tests.support.shapes import approve_all, deploy, desk_with, paying
 
 
@@ -451,6 +451,24 @@ async def test_the_question_of_an_unknown_outcome_outlives_a_cancelled_run():
         await desk.answer(waiting, "retry")
     assert (await desk.answer(waiting, "happened")).status == "cancelled"
     assert desk.paid == [20]
+
+
+@pytest.mark.parametrize("ends", ["failed", "cancelled"])
+async def test_a_result_given_after_the_end_is_kept_only_for_a_run_that_can_be_retried(ends):
+    async def handler(s, input):
+        return await pay(s, 20)
+
+    desk = desk_with(handler, refund=refund_tool(SystemExit if ends == "failed" else OSError))
+    ended = await desk.run()
+    if ends == "cancelled":
+        await desk.harness.cancel(ended.run_id)
+    [asked] = await desk.store.requests(ended.run_id)
+    answer = {"approver": FINANCE, "result": {"receipt": 7}}
+    await desk.harness.approve(ended.run_id, asked.request.approval_id, "happened", **answer)
+    if ends == "failed":
+        assert (await desk.harness.retry(ended.run_id)).output == {"receipt": 7}
+    [kept] = await desk.store.requests(ended.run_id)
+    assert (kept.votes[-1].result, desk.paid) == (None, [20])
 
 
 async def test_a_model_that_asks_for_the_same_payment_twice_gets_two_requests():

@@ -179,8 +179,9 @@ def _vote(
     if separate_duties and not stored.allow_self and approver.id == stored.requested_by:
         # Their edit may carry over to a request for a role, where it must not count.
         fields = {"counts_as": (), "stands_in_for": (), "is_requester": True}
-    # A run that has ended can't use a result, and its content is no longer kept.
-    gives_result = decision.decision in ("happened", "answer") and not stored.outlives_run
+    # A run that has ended for good can't use a result, and its content is no longer kept.
+    is_wanted = stored.run_keeps_content or not stored.outlives_run
+    gives_result = decision.decision in ("happened", "answer") and is_wanted
     fields |= {
         "reason": clean_text(decision.reason) if decision.reason else None,
         **content,
