@@ -38,7 +38,7 @@ def faults_of(played: Simulation) -> Iterator[str]:
         return
     if record.status in ("pending", "running", "awaiting_approval", "failed"):
         yield "never ends"
-    elif record.status != ("blocked" if _was_refused(played) else "completed"):
+    elif record.status not in _right_ends(played, versions):
         yield "wrong end"
     elif record.status == "completed":
         if reduce(and_, (_due(case, version) for version in versions)) - paid:
@@ -65,9 +65,15 @@ def _due(case: Case, version: Node, *, every_round: bool = True) -> Counter[str]
     return Counter({name: count for name, count in asked.items() if name in amounts})
 
 
-def _was_refused(played: Simulation) -> bool:
+def _right_ends(played: Simulation, versions: list[Node]) -> set[str]:
     refusals = {"stop", "reject"} if played.case.on_reject == "block" else {"stop"}
-    return bool(refusals & played.database.decisions)
+    requests = played.database.all_requests()
+    refused = {each.task for each in requests if refusals & {v.decision for v in each.votes}}
+    if not refused:
+        return {"completed"}
+    # A refusal ends its own run. A parent that a deploy has rid of that child may still complete.
+    may_be_gone = all(any(task not in each.amounts() for each in versions) for task in refused)
+    return {"blocked", "completed"} if may_be_gone and "main" not in refused else {"blocked"}
 
 
 def has_a_changed_write(played: Simulation) -> bool:

@@ -107,7 +107,3 @@ class Database(MemoryStore):
 
     def all_requests(self):
         return [stored for row in self._rows.values() for stored in row.requests.values()]
-
-    @property
-    def decisions(self):
-        return {vote.decision for stored in self.all_requests() for vote in stored.votes}
