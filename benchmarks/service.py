@@ -1,9 +1,10 @@
 """The whole service on PostgreSQL: HTTP, the queue, one worker, and a model that takes 500 ms.
 
-    python -m benchmarks.service [--in-flight 1 50 500]
+    python -m benchmarks.service [--in-flight 1 50 500] [--against CHECKOUT]
 
 A run is 5 model calls and 4 tool calls, so the model accounts for 2.5 s of it. What we add is the
-rest of the time from sending the request to the run's end.
+rest of the time from sending the request to the run's end. With `--against`, another checkout is
+measured next, on the same libraries.
 """
 
 import argparse
@@ -21,7 +22,7 @@ import httpx2
 import psycopg
 
 from tests.support.postgres import Postgres
-from tests.support.server import Site
+from tests.support.server import REPO, Site
 
 MODEL_SECONDS = 0.5
 TOOL_TURNS = 4
@@ -192,11 +193,14 @@ async def measure(site: Site, database: str, loads: list[int]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--in-flight", nargs="+", type=int, default=[1, 50, 500])
-    loads = parser.parse_args().in_flight
-    with Postgres(fsync="on") as postgres, tempfile.TemporaryDirectory() as folder:
-        database = postgres.create_database()
-        with Site(folder, database) as site:
-            asyncio.run(measure(site, database, loads))
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
+    options = parser.parse_args()
+    for checkout in filter(None, [REPO, options.against]):
+        print(checkout)
+        with Postgres(fsync="on") as postgres, tempfile.TemporaryDirectory() as folder:
+            database, path = postgres.create_database(), checkout.resolve(strict=True)
+            with Site(folder, database, PYTHONPATH=str(path)) as site:
+                asyncio.run(measure(site, database, options.in_flight))
 
 
 if __name__ == "__main__":

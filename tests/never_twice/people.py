@@ -42,7 +42,7 @@ class People:
         if request.kind == "approval":
             answer = self._approve(request)
         elif request.kind == "unknown_outcome":
-            answer = {"decision": "retry"}
+            answer = {"decision": "not_happened" if stored.outlives_run else "retry"}
             if self._world.has_seen(stored.idempotency_key):
                 answer = {"decision": "happened", "result": request.call.arguments["ref"]}
         else:

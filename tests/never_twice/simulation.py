@@ -201,6 +201,9 @@ class Simulation:
         request = stored.request
         is_doubtful = request.approval_id in self._rolled_back_for
         answer = self.people.answer(stored, may_be_separate=not is_doubtful)
-        # The other answer may have ended the run, which withdraws this request.
-        with suppress(hw.errors.AlreadyAnswered):
+        try:
             await harness.approve(request.run_id, request.approval_id, **answer)
+        except (hw.errors.AlreadyAnswered, hw.errors.ValidationFailed):
+            # The other answer may have ended the run, which withdraws or changes this request.
+            if stored in self.database.all_requests():
+                raise
