@@ -1,5 +1,6 @@
 """How much of a limit has been taken."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -95,8 +96,12 @@ def read_usage(tenant: str, now: datetime, *, principal: str | None = None) -> l
     if not limits:
         return []
     holds = Charge.objects.filter(tenant=tenant, held_until__gt=now)
+    # A limit on each principal has as many subjects as there are rows.
+    totals_of = defaultdict[str | None, list[SpendTotal]](list)
+    for total in totals:
+        totals_of[total.principal].append(total)
     return [
-        _usage(limit, subject, totals, holds, utc_day(now))
+        _usage(limit, subject, totals_of[subject], holds, utc_day(now))
         for limit in limits
         for subject in _subjects(limit, principal, totals, holds, utc_day(now))
     ]
@@ -143,9 +148,7 @@ def _usage(
     day: date,
 ) -> Usage:
     period = Period(limit.period)
-    rows: list[SpendTotal | Charge] = [
-        total for total in totals if (total.principal, total.period) == (subject, period)
-    ]
+    rows: list[SpendTotal | Charge] = [total for total in totals if total.period == period]
     rows += [
         hold
         for hold in holds

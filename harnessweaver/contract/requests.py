@@ -1,6 +1,6 @@
 """A request as it is stored: whom it requires, the votes on it, and how it ended."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any, Literal, Self

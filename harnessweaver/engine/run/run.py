@@ -33,7 +33,7 @@ class Run:
             claim, host.clock, records=plan.spec.state.record, rehearsal=rehearsal
         )
         self.controls = Controls(self.state, plan)
-        is_shared = host.governed is host.store
+        is_shared = host.governed is not None and not host.has_port_only_store
         self.writer = Writer(
             self.state, claim, host.store, host.watchers, creates=is_new, is_shared=is_shared
         )
