@@ -78,7 +78,8 @@ _CHUNKS_UNTIL = f"""
     ) THEN {{now}} + {CHUNK_SECONDS} END
 """
 _POSITION = "(SELECT count(*) FROM approvals_request WHERE run_id = :id)"
-# The parts of a commit that are written only once its fence is known to hold.
+# The parts of a commit that are written only once its fence is known to hold. A new part belongs
+# here, unless its statements have `_IF_WRITTEN`.
 _OTHER_WRITES = attrgetter("hold", "requests", "notices", "delivered", "shares", "sample", "wake")
 
 
@@ -88,11 +89,12 @@ class _State(NamedTuple):
     tenant: str
     app: str
     status: str | None
-    hold: str | None
-    resumable: bool
-    wakeups: int
-    cancel_requested: bool
-    thread_id: str | None
+    # The rest make no difference to what a commit that is sent whole writes.
+    hold: str | None = None
+    resumable: bool = False
+    wakeups: int = 0
+    cancel_requested: bool = False
+    thread_id: str | None = None
 
 
 class Commit:
@@ -101,6 +103,7 @@ class Commit:
     def __init__(self, change: RunCommit, lease: float) -> None:
         self._change = change
         self._lease = lease
+        # In this order, since only a commit that is sent for the first time may be sent whole.
         self._expected = _expected_state(change)
         change.was_sent = True
         self._progress = payloads.dump(change.progress)
@@ -280,8 +283,9 @@ def _expected_state(change: RunCommit) -> _State | None:
     if writes_elsewhere or not is_plain:
         return None
     moves = change.create is None and any(event.type == "status" for event in change.events)
+    # The run may be stored as pending. With its status unknown, the new one is written.
     status = None if moves else change.status
-    return _State(rows.text(run.record.tenant), run.app, status, None, False, 0, False, None)
+    return _State(tenant=rows.text(run.record.tenant), app=run.app, status=status)
 
 
 @cache

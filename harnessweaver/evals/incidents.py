@@ -48,6 +48,7 @@ _UNUSED_KINDS = (
     "retired",
     "afresh",
     "begun",
+    "reopening",
     "reopened",
     SEEN_AT_START,
 )

@@ -99,6 +99,28 @@ async def test_retrying_a_parent_retries_its_failed_child_and_charges_for_it_onc
     )
 
 
+async def test_retrying_a_child_that_had_not_written_is_held_as_starting_one_is():
+    async def fails_at_first(s, usd):
+        if usd == 20 and not desk.paid:
+            raise RuntimeError
+        await pays(s, usd)
+
+    def needing(usd):
+        async def parent(s, input):
+            assert (await s.run("child", usd)).ok
+            await s.tool("refund", usd=250)
+
+        return family(parent, fails_at_first)
+
+    desk = Desk(tasks=needing(20))
+    failed = await desk.run()
+    waiting = await desk.restart(tasks=needing(21)).retry(failed.run_id)
+    assert (waiting.approval.kind, desk.paid) == ("approval", [21])
+    desk.restart(tasks=needing(20))
+    held = await desk.answer(waiting)
+    assert (arguments_shown(held.approval), desk.paid) == (({"input": 20}, [{"input": 21}]), [21])
+
+
 async def test_a_failed_child_stays_failed_once_its_parent_has_written_instead():
     failures = iter([True])
 

@@ -1,6 +1,7 @@
 """Runs that are started from inside another run. Starting one is held as a write is."""
 
 import asyncio
+import secrets
 from functools import partial
 
 from harnessweaver.contract.base import Json
@@ -14,6 +15,7 @@ from harnessweaver.engine.lifecycle.starting import Start, create, new_run
 from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Scope, Step, call_of, current_scope
+from harnessweaver.engine.state.branches import current_branch
 from harnessweaver.engine.state.halts import Released
 from harnessweaver.engine.state.matching import Call
 from harnessweaver.engine.state.progress import Progress
@@ -26,9 +28,36 @@ from harnessweaver.support.jsonsafe import digest_of, to_json
 
 
 def calling_scope() -> Scope | None:
-    """The scope of the run that the caller's code is part of, if that run is still held."""
-    scope = current_scope.get()
-    return None if scope is None or scope.run.calls.is_over else scope
+    """The scope of the run that the caller's code is part of, if it still is."""
+    scope, branch = current_scope.get(), current_branch.get()
+    if scope is None or not scope.run.calls.is_over:
+        return scope
+    # A task that the handler left behind is started again by the next pass. Were its runs runs of
+    # their own, each pass would make them anew.
+    is_handlers = branch is not None and not branch.owner
+    return scope if is_handlers and scope.run.calls.may_be_repeated else None
+
+
+def answer_for_session(scope: Scope, session: Run) -> None:
+    """Put the writes of an inline session, which a handler has opened, behind its backstop.
+
+    A session has no journal that a later pass could read, so that pass would make them again.
+    """
+
+    async def note(write: ToolCall) -> None:
+        # No later pass can take this entry, so it stands in the way of the write's next form.
+        step = Step(scope, Call("submitted", secrets.token_hex(12)), may_wait=False)
+        await backstop.hold_if_in_doubt(step, write)
+        with step.running():
+            call = write.model_dump(include={"name", "arguments"})
+            step.add_part("started", "child_started", {"run_id": session.id, "call": call})
+            step.finish(session.id)
+            await scope.run.writer.flush()
+
+    scope.run.state.check_not_halted()
+    # A session inside a tool or `s.step` is part of that call, which a later pass doesn't repeat.
+    if scope.run.state.stored.resumable and not scope.run.calls.branch().owner:
+        session.before_write = note
 
 
 def host_of_child(asked: Host, parent: Run) -> Host:
@@ -87,6 +116,8 @@ async def submit_child(host: Host, scope: Scope, start: Start) -> str:
 
     async def make(step: Step) -> None:
         await _clear_to_start(step, start)
+        if parent.before_write is not None:
+            await parent.before_write(_shown(step, start))
         await step.shielded(lambda: parent.writer.retrying(partial(queue, step)))
 
     return str(await Step(scope, _call_of("submitted", start)).complete(make))
@@ -118,10 +149,12 @@ def _id_for(step: Step) -> str:
 
 async def _clear_to_start(step: Step, start: Start) -> None:
     await step.run.admit()
-    if (run_id := child_id(step.record)) is None:
+    run_id = child_id(step.record)
+    # A child that failed without a write was in nobody's way, so its retry is like a new start.
+    if not step.record.may_have_written:
         await backstop.hold_if_in_doubt(step, _shown(step, start))
         await backstop.check_still_wanted(step)
-    elif run_id in step.run.state.progress.barred_children:
+    elif run_id is not None and run_id in step.run.state.progress.barred_children:
         await family.unbar(step.run, [run_id])
 
 
@@ -166,6 +199,8 @@ async def _start_or_resume(host: Host, step: Step, start: Start) -> RunResult:
     parent, progress, run_id = step.run, step.run.state.progress, _id_for(step)
     if child_id(step.record) and (stored := await host.store.load_run(run_id)):
         retries, reopenings = map(len, map(step.record.values_of_kind, ("retry", "reopened")))
+        if retries > reopenings:
+            parent.state.journal.add_numbered_part(step.record, "reopening")
         if retries > reopenings or _failed_with_parent(stored):
             await _commit_waiting_for(parent, run_id)
             await host.store.reopen(run_id)

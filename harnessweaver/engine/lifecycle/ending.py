@@ -40,6 +40,7 @@ async def conclude(run: Run, raised: BaseException | None) -> Ending:
             error or RunInterrupted("This run has ended or is waiting.", code="run_closed")
         )
     finally:
+        run.writer.stop_autosaving()
         run.calls.is_over = True
     result = ending.result.model_copy(update={"trace": tuple(run.timeline.trace)})
     return Ending(result, ending.goes_again)
@@ -47,7 +48,6 @@ async def conclude(run: Run, raised: BaseException | None) -> Ending:
 
 async def _let_calls_finish(run: Run, raised: BaseException | None) -> None:
     run.calls.is_closed = True
-    run.writer.stop_autosaving()
     if abandoned := list(filter(None, map(child_id, run.calls.abandoned()))):
         error = run.state.halt or _cause(run, raised)
         if not isinstance(error, Released) and (error or not run.is_suspended):
@@ -58,6 +58,7 @@ async def _let_calls_finish(run: Run, raised: BaseException | None) -> None:
         await run.calls.finish(0)
     else:
         await run.calls.finish(None if left is None else left.total_seconds())
+    run.writer.stop_autosaving()
     if run.writer.failure is not None:
         raise run.writer.failure
 

@@ -68,6 +68,7 @@ async def finish(run: Run, error: HarnessError | None) -> RunResult:
         sample=await online_sample(run, result),
         wake=state.parent_to_wake,
     )
+    run.calls.may_be_repeated = can_retry
     if ack.next_run_id is not None:
         host.spawn(host.advance(ack.next_run_id))
     if of_questions:

@@ -40,7 +40,7 @@ async def notify(run: Run, notices: Sequence[Notice]) -> list[str]:
             done, pending = await asyncio.wait(telling, timeout=_POLL_SECONDS)
             for task in done:
                 task.result()
-            if not pending or await _has_work(run):
+            if not pending or run.state.halt or await _has_work(run):
                 return list(delivered)
     finally:
         for task in telling:

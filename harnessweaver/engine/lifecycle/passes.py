@@ -78,16 +78,30 @@ class Pass:
                 # A CancelledError that nobody sent to this task came from the task's own code.
                 is_callers = is_inline or task.cancelling() > cancellations
                 if isinstance(error, KeyboardInterrupt) or (is_callers and _is_exit(error)):
-                    # Whoever awaited the run has gone. One that was acknowledged must go on later.
-                    run.interrupt(Released() if self._outlives_caller else Cancelled())
-                    run.writer.patience.is_endless = False
+                    self._lose_caller()
                     with suppress(HarnessError):
                         await conclude(run, None)
                     raise
                 self._raised = state.out_of_time() if alarm.expired() else error
-            self._ending = await conclude(run, self._raised)
+            self._ending = await self._conclude()
             span.finish(self._ending.result)
             run.host.telemetry.outcome(run.env, self._ending.result)
+
+    async def _conclude(self) -> Ending:
+        """The last commit is made even if the caller leaves meanwhile, or the lease would stay."""
+        concluding = asyncio.create_task(conclude(self._run, self._raised))
+        try:
+            return await asyncio.shield(concluding)
+        except asyncio.CancelledError:
+            self._lose_caller()
+            with suppress(HarnessError):
+                await concluding
+            raise
+
+    def _lose_caller(self) -> None:
+        """Whoever awaited the run has gone. One that was acknowledged must go on later."""
+        self._run.interrupt(Released() if self._outlives_caller else Cancelled())
+        self._run.writer.patience.is_endless = False
 
 
 def _is_exit(error: BaseException) -> bool:

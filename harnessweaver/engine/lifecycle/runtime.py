@@ -137,6 +137,8 @@ class Runtime(Host):
         parent = outer.run if outer else None
         host = children.host_of_child(self, parent) if parent else self
         run = await new_run(host, start, parent=parent, resumable=False, checks_input=False)
+        if outer is not None:
+            children.answer_for_session(outer, run)
         try:
             async with Pass(run).inline(has_input=has_input) as context:
                 yield context

@@ -29,6 +29,8 @@ class Calls:
         self.is_closed = False
         # Its last commit is made, or under way.
         self.is_over = False
+        # Whether the run may have another pass. That is settled once this one is over.
+        self.may_be_repeated = state.stored.resumable
         # Each write that has come to the backstop.
         self.proposed: dict[CallRecord, ToolCall] = {}
         # Those that it kept from starting, and whether each has stepped aside. One hasn't if its
@@ -42,7 +44,9 @@ class Calls:
         self.errors: list[tuple[HarnessError, CallRecord]] = []
         # Fires at the deadline, and cancels the pass's code.
         self.alarm: asyncio.Timeout | None = None
-        self._in_flight = 0
+        # The calls that are being made, those inside others included.
+        self._in_flight: list[CallRecord] = []
+        self._is_interrupted = False
         self._holding = 0
         self._shielded: dict[CallRecord, asyncio.Task[Any]] = {}
         self._change: asyncio.Future[None] | None = None
@@ -98,12 +102,15 @@ class Calls:
         progress.calls += 1
         return f"{scope}#{progress.calls - 1}"
 
-    def started(self) -> None:
-        self._in_flight += 1
+    def started(self, record: CallRecord) -> None:
+        self._in_flight.append(record)
 
-    def ended(self) -> None:
-        self._in_flight -= 1
+    def ended(self, record: CallRecord) -> None:
+        self._in_flight.remove(record)
         self.notify()
+
+    def is_at_work(self, record: CallRecord | None) -> bool:
+        return record in self._in_flight or record in self._shielded
 
     async def shield(self, record: CallRecord, work: Coroutine[Any, Any, _Result]) -> _Result:
         """Let a call's work finish even if its caller is cancelled. Only `cancel` cuts it short."""
@@ -122,6 +129,7 @@ class Calls:
         return [record for record in self._shielded if not self.matching.is_taken(record)]
 
     def cancel(self, *, spare_shielded: bool = False) -> None:
+        self._is_interrupted = True
         if self.alarm is not None and not self.alarm.expired():
             self.alarm.reschedule(0)
         for task in () if spare_shielded else self._shielded.values():
@@ -132,7 +140,7 @@ class Calls:
         """Wait for the calls under way, so that their results are kept."""
         await self._finish_shielded()
         if self._in_flight:
-            await self._until(lambda: not self._in_flight, timeout_seconds)
+            await self._until(lambda: self._is_interrupted or not self._in_flight, timeout_seconds)
             # One of those calls may have started a write since, and then lost its caller.
             await self._finish_shielded()
 
@@ -156,7 +164,8 @@ class Calls:
             if not tree.live_forks or self._state.halt or loop.time() >= give_up_at:
                 return False
             has_changed = await self.next_change(quiet_seconds)
-            if not has_changed and self._in_flight <= self._holding:
+            outermost = sum(not record.origin.owner for record in self._in_flight)
+            if not has_changed and outermost <= self._holding:
                 return condition()
         return True
 

@@ -1,11 +1,14 @@
 """A run while this process holds it."""
 
+from collections.abc import Awaitable, Callable
+
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.durable import Claim
 from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.contract.governance import TenantControls
 from harnessweaver.contract.masks import Masked
+from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.controls.enforcement import Controls
 from harnessweaver.engine.controls.masks import mask_arguments
 from harnessweaver.engine.controls.plan import Plan
@@ -39,6 +42,8 @@ class Run:
         )
         self.calls = Calls(self.state)
         self.requests = Requests(claim.requests)
+        # Set in an inline session that a handler has opened, and in the runs below it.
+        self.before_write: Callable[[ToolCall], Awaitable[None]] | None = None
         is_in_order = self.state.progress.replay_order == "recorded"
         self.order = RecordedOrder(self.state.journal, self.calls) if is_in_order else None
 

@@ -74,14 +74,19 @@ def in_hook(run: Run, name: str) -> AbstractContextManager[None]:
     return setting({current_branch: Branch(root.tree, root, owner=HOOK_OWNER + name)})
 
 
-class Step:
-    __slots__ = ("branch", "kind", "record", "run", "scope")
+def _closed() -> RunBlocked:
+    return RunBlocked("This run has ended or is waiting.", code="run_closed")
 
-    def __init__(self, scope: Scope, call: Call) -> None:
+
+class Step:
+    __slots__ = ("branch", "kind", "may_wait", "record", "run", "scope")
+
+    def __init__(self, scope: Scope, call: Call, *, may_wait: bool = True) -> None:
         self.run = run = scope.run
         run.state.check_not_halted()
         self.scope = scope
         self.kind = call.kind
+        self.may_wait = may_wait
         self.branch = run.calls.branch()
         self.record = run.calls.take(call, scope.name, self.branch)
 
@@ -97,7 +102,7 @@ class Step:
     @property
     def can_wait(self) -> bool:
         # A nested call would be reached again only by running the call around it again.
-        return self.run.state.stored.resumable and not self.is_nested
+        return self.may_wait and self.run.state.stored.resumable and not self.is_nested
 
     async def complete(self, make: Maker) -> Json:
         """The call's result. If the journal has none, the call is made first."""
@@ -170,8 +175,7 @@ class Step:
         calls, before = self.run.calls, current_branch.get()
         inside = Branch(self.branch.tree, self.branch, owner=self.place, inside=self.record)
         current_branch.set(inside)
-        if not self.is_nested:
-            calls.started()
+        calls.started(self.record)
         try:
             yield
         except RunSuspended as suspension:
@@ -185,13 +189,15 @@ class Step:
             raise
         finally:
             current_branch.set(before)
-            if not self.is_nested:
-                calls.ended()
+            calls.ended(self.record)
 
     def _check_may_start(self, *, asks_ahead: bool) -> None:
         calls = self.run.calls
         self.run.state.check_not_halted()
         if self.is_nested:
+            # A task may outlive the call that started it, and nothing would wait for its calls.
+            if calls.is_closed and not calls.is_at_work(self.branch.inside):
+                raise _closed()
             return
         suspension = self.branch.suspensions.get(self.scope.name)
         if suspension is not None and not asks_ahead:
@@ -201,7 +207,7 @@ class Step:
             self.suspend(aside := SteppedAside())
             raise aside
         if calls.is_closed:
-            raise RunBlocked("This run has ended or is waiting.", code="run_closed")
+            raise _closed()
 
     def _journal_error(self, error: HarnessError) -> None:
         """A handler may catch an error and act on it, so a later pass must get the same error."""

@@ -138,4 +138,5 @@ class CallRecord:
             self.attempts[-1].reason = row.value
         elif row.kind == "retry":
             self.result = None
+        elif row.kind == "reopening":
             self.parts.pop("ended", None)

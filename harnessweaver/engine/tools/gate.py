@@ -141,6 +141,8 @@ async def make_call(
             return
         if writes:
             await backstop.check_still_wanted(step)
+            if run.before_write is not None:
+                await run.before_write(call)
         # Middleware and the judge take time, in which a switch may have been thrown.
         await run.admit(tool.name)
         run.controls.check_budget("tool_calls")

@@ -19,7 +19,7 @@ from dashboard.store.pipeline import PipelineDriver
 from dashboard.store.store import DjangoStore
 from dashboard.store.writer import write
 from dashboard.tenancy.models import Pause, Tenant
-from harnessweaver.contract.durable import DuplicateRun, JournalEntry, LeaseLost
+from harnessweaver.contract.durable import DuplicateRun, JournalEntry, LeaseLost, Notice
 from harnessweaver.contract.errors import ErrorInfo, InternalError, StoreUnavailable
 from harnessweaver.contract.governance import GovernedStore
 from harnessweaver.contract.ports import StateStore
@@ -110,6 +110,25 @@ async def test_a_commit_that_is_sent_whole_writes_nothing_once_it_is_fenced_out(
     await store.commit(a_commit(status=status, fence=2, held=run, **fields))
     assert (await store.load_run("run_1")).record.status == status
     assert len(await store.journal("run_1")) == (2 if status == "running" else 0)
+
+
+async def test_a_commit_that_is_fenced_out_writes_none_of_its_other_parts(store):
+    run, waiting = a_run(), await create_waiting(store, a_run("run_parent"))
+    await create(store, run, notices=[Notice("ntc_old", "run_1", "desk", "approvals")])
+    parts = {
+        "requests": [a_request()],
+        "notices": [Notice("ntc_new", "run_1", "desk", "approvals")],
+        "delivered": ["ntc_old"],
+        "wake": waiting.request.run_id,
+    }
+
+    for name, value in parts.items():
+        with pytest.raises(LeaseLost):
+            await store.commit(a_commit(fence=9, held=run, **{name: value}))
+
+    due = await store.claim_notices("desk", NOW + HOUR)
+    assert ([each.notice_id for each in due], await store.requests("run_1")) == (["ntc_old"], [])
+    assert (await store.load_run("run_parent")).record.status == "awaiting_approval"
 
 
 @pytest.mark.only_on("postgres")
