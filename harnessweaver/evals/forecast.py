@@ -182,6 +182,10 @@ async def _rehearse(copies: _Copies, run_id: str, stand_ins: StandIns) -> Foreca
         for request in result.approvals:
             if request.kind == "diverged":
                 return Forecast("diverges", f"{request.reason}.")
+        # Where the write can't wait for a person, the run escalates instead.
+        error = result.error if result.status == RunStatus.ESCALATED else None
+        if error is not None and error.details.get("code") == "diverged":
+            return Forecast("diverges", f"It would escalate: {error.message}")
         if result.status.is_terminal or not copies.has_untaken_writes(run_id):
             break
     if (why := _why_it_ended(result)) is not None and not stand_ins.were_used:

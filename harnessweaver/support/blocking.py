@@ -3,10 +3,12 @@
 import asyncio
 import os
 import threading
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
 # Each call of a sync client holds a thread until the model answers, so asyncio's small default pool
@@ -14,6 +16,7 @@ _Result = TypeVar("_Result")
 _MOST_BLOCKING_CALLS = 512
 _starting = threading.Lock()
 _this_thread = threading.local()
+_blocked: ContextVar[tuple[asyncio.AbstractEventLoop, ...]] = ContextVar("blocked", default=())
 
 
 def run_blocking(work: Awaitable[_Result]) -> _Result:
@@ -25,11 +28,26 @@ def run_blocking(work: Awaitable[_Result]) -> _Result:
     depth = getattr(_this_thread, "depth", 0)
     with _starting:
         loop = _background_loop(os.getpid(), depth)
-    future = asyncio.run_coroutine_threadsafe(awaited(), loop)
+    context = copy_context()
+    with suppress(RuntimeError):  # This thread runs no loop.
+        context.run(_blocked.set, (*_blocked.get(), asyncio.get_running_loop()))
+    future = context.run(asyncio.run_coroutine_threadsafe, awaited(), loop)
     try:
         return future.result()
     finally:
         future.cancel()
+
+
+def is_blocked(loop: asyncio.AbstractEventLoop) -> bool:
+    """Whether that loop stands still in `run_blocking` until the caller's work is done."""
+    return loop in _blocked.get()
+
+
+async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, _Result]) -> _Result:
+    """Await work that uses a loop's objects. While that loop is blocked, nothing else uses them."""
+    if loop is asyncio.get_running_loop() or is_blocked(loop):
+        return await work
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
 @cache

@@ -1,13 +1,19 @@
 """What a handler leaves behind when its pass ends neither pays twice nor pays unrecorded."""
 
 import asyncio
+import itertools
 
 import pytest
 
 import harnessweaver as hw
+from harnessweaver.engine.lifecycle import standstill
 from harnessweaver.engine.state import writer
+from harnessweaver.evals.forecast import Forecaster
+from harnessweaver.providers.builtin.stores.memory import MemoryStore
+from harnessweaver.support.blocking import run_blocking
+from harnessweaver.testing import FakeTool
 from tests.support.desk import Desk, cause, notes, refund_tool
-from tests.support.shapes import arguments_shown, desk_with, paying
+from tests.support.shapes import approve_all, arguments_shown, desk_with, paying
 
 
 def pay(s, usd):
@@ -179,3 +185,183 @@ async def test_a_result_is_saved_while_the_pass_waits_for_a_slower_call(monkeypa
     may_read.set()
     await caller
     assert "tool" in saved
+
+
+async def test_a_queue_whose_workers_all_wait_does_not_keep_the_run_from_waiting(monkeypatch):
+    monkeypatch.setattr(standstill, "_LOOK_SECONDS", 0.01)
+
+    async def handler(s, input):
+        queue = asyncio.Queue()
+
+        async def worker():
+            while not queue.empty():
+                await pay(s, queue.get_nowait())
+                queue.task_done()
+
+        for usd in (250, 300, 20):
+            queue.put_nowait(usd)
+        workers = asyncio.gather(worker(), worker(), return_exceptions=True)
+        await queue.join()
+        await workers
+
+    desk = desk_with(handler)
+    async with asyncio.timeout(30):
+        waiting = await desk.run()
+        assert len(waiting.approvals) == 2
+        assert ((await approve_all(desk, waiting)).ok, sorted(desk.paid)) == (True, [20, 250, 300])
+
+
+@pytest.mark.parametrize("protected", [lambda call: call, asyncio.shield])
+async def test_a_task_that_a_wait_cancels_does_not_compensate(protected):
+    has_paid, is_approved = asyncio.Event(), asyncio.Event()
+
+    async def leg(s):
+        await pay(s, 20)
+        try:
+            has_paid.set()
+            await is_approved.wait()
+        except BaseException:
+            await protected(pay(s, -20))
+            raise
+
+    async def gated(s):
+        await has_paid.wait()
+        await pay(s, 250)
+
+    async def handler(s, input):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(leg(s))
+            group.create_task(gated(s))
+
+    desk = desk_with(handler)
+    waiting = await desk.run()
+    is_approved.set()
+    assert ((await desk.answer(waiting)).ok, desk.paid) == (True, [20, 250])
+
+
+@pytest.mark.parametrize("retried_by", ["the runtime", "the handler"])
+async def test_a_call_that_is_tried_again_in_one_pass_finds_the_writes_inside_it(retried_by):
+    tries = itertools.count()
+
+    async def delegate():
+        await desk.harness.run("fee")
+        if next(tries) == 0:
+            if retried_by == "the runtime":
+                raise ConnectionError
+            limit.reschedule(0)
+            await asyncio.Event().wait()
+
+    async def handler(s, input):
+        nonlocal limit
+        try:
+            async with asyncio.timeout(None) as limit:
+                await s.tool("delegate")
+        except TimeoutError:
+            await s.tool("delegate")
+
+    effect = "write_external" if retried_by == "the runtime" else "read"
+    limit, tool = None, FakeTool("delegate", delegate, side_effect=effect, idempotent=True)
+    desk = with_a_fee(handler, tools=[tool])
+    assert ((await desk.run()).ok, len(tool.calls), desk.paid) == (True, 2, [20])
+
+
+class SlowStore(MemoryStore):
+    async def commit(self, change):
+        await many_turns()
+        return await super().commit(change)
+
+
+async def test_a_caller_that_cancels_again_and_again_still_ends_the_run():
+    async def hangs(usd):
+        started.set()
+        await asyncio.Event().wait()
+
+    started = asyncio.Event()
+    desk = desk_with(paying(20), refund=refund_tool(hangs), store=SlowStore())
+    caller = asyncio.create_task(desk.run())
+    await started.wait()
+    while caller.cancel():
+        await asyncio.sleep(0)
+    [row] = desk.store._rows.values()
+    assert (row.status, row.leased, len(row.requests)) == ("cancelled", False, 1)
+
+
+async def test_a_session_inside_middleware_does_not_pay_again_after_the_approval():
+    @hw.middleware(hooks=["tool.before"], name="fee", fail_mode="closed")
+    async def charges(event, env):
+        if event.call.arguments["usd"] == 250:
+            await in_a_session(desk.harness)
+
+    desk = with_a_fee(paying(250), items={"middleware": [charges]}, middleware=["desk.fee"])
+    ended = await desk.answer(await desk.run())
+    assert (ended.status, cause(ended), desk.paid) == ("escalated", "diverged", [20])
+
+
+async def test_a_write_of_a_session_that_did_nothing_is_tried_again():
+    def declines_once(usd):
+        if len(desk.paid) == 1:
+            raise hw.errors.ToolError("Declined.")
+
+    async def handler(s, input):
+        await in_a_session(desk.harness)
+
+    desk = with_a_fee(handler, refund=refund_tool(declines_once))
+    failed = await desk.run()
+    assert (await desk.harness.retry(failed.run_id)).ok
+
+
+async def test_a_task_that_outlives_a_session_belongs_to_the_handler_that_opened_it():
+    async def handler(s, input):
+        has_ended = asyncio.Event()
+
+        async def later():
+            await has_ended.wait()
+            await desk.harness.run("fee")
+
+        async with desk.harness.session("fee"):
+            task = asyncio.create_task(later())
+        has_ended.set()
+        await task
+        await pay(s, 250)
+
+    desk = with_a_fee(handler)
+    assert ((await desk.answer(await desk.run())).ok, desk.paid) == (True, [20, 250])
+
+
+async def on_another_loop(work):
+    await asyncio.to_thread(asyncio.run, work)
+
+
+async def blocking_the_loop(work):
+    await asyncio.sleep(0)
+    run_blocking(work)
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "start", "ends"),
+    [
+        (on_another_loop, lambda harness: harness.run("fee"), "completed"),
+        (on_another_loop, in_a_session, "escalated"),
+        (blocking_the_loop, in_a_session, "escalated"),
+    ],
+)
+async def test_sync_code_in_a_handler_pays_once_beside_other_calls(elsewhere, start, ends):
+    async def handler(s, input):
+        fees = (elsewhere(start(desk.harness)) for _ in range(3))
+        await asyncio.gather(pay(s, 1), *fees)
+        await pay(s, 250)
+
+    desk = with_a_fee(handler, store=SlowStore())
+    async with asyncio.timeout(30):
+        ended = await desk.answer(await desk.run())
+    assert (ended.status, desk.paid.count(20)) == (ends, 3)
+
+
+async def test_a_check_of_waiting_runs_sees_that_a_session_would_pay_again():
+    async def handler(s, input):
+        await in_a_session(desk.harness)
+        await pay(s, 250)
+
+    desk = with_a_fee(handler)
+    forecast = await Forecaster(desk.runtime).forecast((await desk.run()).run_id)
+    assert (forecast.outcome, desk.paid) == ("diverges", [20])

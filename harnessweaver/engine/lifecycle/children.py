@@ -1,7 +1,7 @@
 """Runs that are started from inside another run. Starting one is held as a write is."""
 
 import asyncio
-import secrets
+from contextlib import AsyncExitStack
 from functools import partial
 
 from harnessweaver.contract.base import Json
@@ -24,40 +24,21 @@ from harnessweaver.engine.state.results import read_result, require_run
 from harnessweaver.engine.state.writes import child_id
 from harnessweaver.engine.waits import backstop
 from harnessweaver.engine.waits.kinds import KINDS
+from harnessweaver.engine.waits.sessions import noting_write
 from harnessweaver.support.jsonsafe import digest_of, to_json
 
 
 def calling_scope() -> Scope | None:
     """The scope of the run that the caller's code is part of, if it still is."""
     scope, branch = current_scope.get(), current_branch.get()
+    while scope is not None and scope.run.calls.is_over and scope.run.opener is not None:
+        scope = scope.run.opener.scope
     if scope is None or not scope.run.calls.is_over:
         return scope
     # A task that the handler left behind is started again by the next pass. Were its runs runs of
     # their own, each pass would make them anew.
     is_handlers = branch is not None and not branch.owner
     return scope if is_handlers and scope.run.calls.may_be_repeated else None
-
-
-def answer_for_session(scope: Scope, session: Run) -> None:
-    """Put the writes of an inline session, which a handler has opened, behind its backstop.
-
-    A session has no journal that a later pass could read, so that pass would make them again.
-    """
-
-    async def note(write: ToolCall) -> None:
-        # No later pass can take this entry, so it stands in the way of the write's next form.
-        step = Step(scope, Call("submitted", secrets.token_hex(12)), may_wait=False)
-        await backstop.hold_if_in_doubt(step, write)
-        with step.running():
-            call = write.model_dump(include={"name", "arguments"})
-            step.add_part("started", "child_started", {"run_id": session.id, "call": call})
-            step.finish(session.id)
-            await scope.run.writer.flush()
-
-    scope.run.state.check_not_halted()
-    # A session inside a tool or `s.step` is part of that call, which a later pass doesn't repeat.
-    if scope.run.state.stored.resumable and not scope.run.calls.branch().owner:
-        session.before_write = note
 
 
 def host_of_child(asked: Host, parent: Run) -> Host:
@@ -116,9 +97,10 @@ async def submit_child(host: Host, scope: Scope, start: Start) -> str:
 
     async def make(step: Step) -> None:
         await _clear_to_start(step, start)
-        if parent.before_write is not None:
-            await parent.before_write(_shown(step, start))
-        await step.shielded(lambda: parent.writer.retrying(partial(queue, step)))
+        async with AsyncExitStack() as noted:
+            if parent.opener is not None:
+                await noted.enter_async_context(noting_write(step, _shown(step, start)))
+            await step.shielded(lambda: parent.writer.retrying(partial(queue, step)))
 
     return str(await Step(scope, _call_of("submitted", start)).complete(make))
 

@@ -14,6 +14,7 @@ from harnessweaver.engine.lifecycle.context import Context
 from harnessweaver.engine.lifecycle.ending import Ending, conclude
 from harnessweaver.engine.lifecycle.retrying import take_up_retry
 from harnessweaver.engine.lifecycle.services import serving
+from harnessweaver.engine.lifecycle.standstill import StandstillWatch
 from harnessweaver.engine.lifecycle.unsettled import withdraw_questions
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Scope
@@ -34,7 +35,8 @@ class Pass:
     async def drive(self) -> Ending:
         """Execute the task's runner from its top, or its resume point, against the journal."""
         async with self._holding(is_inline=False) as scope:
-            await start_root(self._run.calls.root, _execute(scope))
+            code = start_root(self._run.calls.root, _execute(scope))
+            await StandstillWatch(self._run, code).await_code()
         assert self._ending is not None
         return self._ending
 
@@ -78,9 +80,7 @@ class Pass:
                 # A CancelledError that nobody sent to this task came from the task's own code.
                 is_callers = is_inline or task.cancelling() > cancellations
                 if isinstance(error, KeyboardInterrupt) or (is_callers and _is_exit(error)):
-                    self._lose_caller()
-                    with suppress(HarnessError):
-                        await conclude(run, None)
+                    await self._conclude_without_caller(None)
                     raise
                 self._raised = state.out_of_time() if alarm.expired() else error
             self._ending = await self._conclude()
@@ -88,20 +88,26 @@ class Pass:
             run.host.telemetry.outcome(run.env, self._ending.result)
 
     async def _conclude(self) -> Ending:
-        """The last commit is made even if the caller leaves meanwhile, or the lease would stay."""
         concluding = asyncio.create_task(conclude(self._run, self._raised))
         try:
             return await asyncio.shield(concluding)
         except asyncio.CancelledError:
-            self._lose_caller()
-            with suppress(HarnessError):
-                await concluding
+            await self._conclude_without_caller(concluding)
             raise
 
-    def _lose_caller(self) -> None:
-        """Whoever awaited the run has gone. One that was acknowledged must go on later."""
+    async def _conclude_without_caller(self, concluding: asyncio.Task[Ending] | None) -> None:
+        """Whoever awaited the run has gone. One that was acknowledged must go on later.
+
+        The last commit is made however often the caller is cancelled, or the lease would stay.
+        """
         self._run.interrupt(Released() if self._outlives_caller else Cancelled())
         self._run.writer.patience.is_endless = False
+        concluding = concluding or asyncio.create_task(conclude(self._run, None))
+        while not concluding.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([concluding])
+        with suppress(HarnessError):
+            concluding.result()
 
 
 def _is_exit(error: BaseException) -> bool:

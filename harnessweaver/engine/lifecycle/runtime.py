@@ -26,13 +26,14 @@ from harnessweaver.engine.lifecycle.culprits import crash_loop
 from harnessweaver.engine.lifecycle.passes import Pass
 from harnessweaver.engine.lifecycle.starting import Start, create, new_run
 from harnessweaver.engine.run.host import Host
-from harnessweaver.engine.run.run import Run
+from harnessweaver.engine.run.run import Opener, Run
 from harnessweaver.engine.run.step import current_scope
 from harnessweaver.engine.state.halts import Released, describe, session_died
 from harnessweaver.engine.state.results import read_result, require_run, run_ahead_of
 from harnessweaver.engine.waits import answers
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import Selection
+from harnessweaver.support.blocking import on_loop
 
 _DRAIN_POLL_SECONDS = 0.02
 # After the grace of a drain, how long interrupted runs get to store that they were.
@@ -73,7 +74,7 @@ class Runtime(Host):
 
     async def run(self, start: Start) -> RunResult:
         if (scope := children.calling_scope()) is not None:
-            return await children.run_child(self, scope, start)
+            return await on_loop(scope.run.calls.loop, children.run_child(self, scope, start))
         return await self.run_new(await new_run(self, start))
 
     async def run_new(self, run: Run, *, outlives_caller: bool = False) -> RunResult:
@@ -128,7 +129,7 @@ class Runtime(Host):
             labels,
         )
         if (scope := children.calling_scope()) is not None:
-            return await children.submit_child(self, scope, start)
+            return await on_loop(scope.run.calls.loop, children.submit_child(self, scope, start))
         return await create(await new_run(self, start), RunStatus.PENDING)
 
     @asynccontextmanager
@@ -137,8 +138,9 @@ class Runtime(Host):
         parent = outer.run if outer else None
         host = children.host_of_child(self, parent) if parent else self
         run = await new_run(host, start, parent=parent, resumable=False, checks_input=False)
-        if outer is not None:
-            children.answer_for_session(outer, run)
+        if outer is not None and outer.run.state.stored.resumable:
+            outer.run.state.check_not_halted()
+            run.opener = Opener(outer, outer.run.calls.branch())
         try:
             async with Pass(run).inline(has_input=has_input) as context:
                 yield context

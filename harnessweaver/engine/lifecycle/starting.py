@@ -127,7 +127,7 @@ async def new_run(
     run = Run(host, plan, Claim(stored, FIRST_FENCE), is_new=True)
     if parent is not None:
         run.state.is_driven_by_parent, run.state.meter.parent = True, parent.state.meter
-        run.before_write = parent.before_write
+        run.opener = parent.opener
     return run
 
 

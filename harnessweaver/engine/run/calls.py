@@ -1,8 +1,9 @@
 """The calls of one pass: which records they took, and which of them are in flight."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from harnessweaver.contract.errors import HarnessError
@@ -23,6 +24,7 @@ _LONGEST_HOLD_SECONDS = 30.0
 class Calls:
     def __init__(self, state: RunState) -> None:
         self._state = state
+        self.loop = asyncio.get_running_loop()
         self.matching = Matching(state.journal.records.values())
         self.root = Branch(Tree(state.stop, is_tracked=state.stored.resumable))
         # Once the handler has returned, its other tasks may still take results, but start nothing.
@@ -47,6 +49,10 @@ class Calls:
         # The calls that are being made, those inside others included.
         self._in_flight: list[CallRecord] = []
         self._is_interrupted = False
+        # By the place of a call, the records that calls inside it have taken.
+        self._inner: defaultdict[str, list[CallRecord]] = defaultdict(list)
+        # Goes up whenever a call is taken or ends.
+        self.changes = 0
         self._holding = 0
         self._shielded: dict[CallRecord, asyncio.Task[Any]] = {}
         self._change: asyncio.Future[None] | None = None
@@ -65,8 +71,33 @@ class Calls:
         if record is None:
             record = CallRecord(self._new_place(call, scope, origin), call.digest, origin)
         self.matching.mark_taken(record)
+        if origin.owner:
+            self._inner[origin.owner].append(record)
         self.notify()
         return record
+
+    def give_back(self, record: CallRecord) -> None:
+        self.matching.give_back(record)
+        # Shielded work goes on, and with it the calls inside.
+        if record not in self._shielded:
+            self._give_back_inner(record, 0)
+
+    @contextmanager
+    def attempt_at(self, record: CallRecord) -> Iterator[None]:
+        """If the block fails, the next attempt finds the calls that were made inside this one."""
+        before = len(self._inner[record.place])
+        try:
+            yield
+        except BaseException:
+            self._give_back_inner(record, before)
+            raise
+
+    def _give_back_inner(self, record: CallRecord, keep: int) -> None:
+        """They are then as a new pass would find them: neither taken nor asked for."""
+        inner = self._inner[record.place]
+        while len(inner) > keep:
+            self.matching.give_back(each := inner.pop())
+            self.matching.asked.discard(each)
 
     async def let_others_take_theirs(self, call: Call, scope: str) -> None:
         """Before a draw, wait while its only records seem to be those of other tasks.
@@ -108,6 +139,10 @@ class Calls:
     def ended(self, record: CallRecord) -> None:
         self._in_flight.remove(record)
         self.notify()
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._in_flight or self._shielded)
 
     def is_at_work(self, record: CallRecord | None) -> bool:
         return record in self._in_flight or record in self._shielded
@@ -178,6 +213,7 @@ class Calls:
         return bool(done)
 
     def notify(self) -> None:
+        self.changes += 1
         if self._change is not None:
             self._change.set_result(None)
             self._change = self.root.tree.on_fork_end = None

@@ -1,6 +1,6 @@
 """A run while this process holds it."""
 
-from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from harnessweaver.contract.base import JsonObject
 from harnessweaver.contract.durable import Claim
@@ -8,7 +8,6 @@ from harnessweaver.contract.envelope import Envelope
 from harnessweaver.contract.errors import HarnessError
 from harnessweaver.contract.governance import TenantControls
 from harnessweaver.contract.masks import Masked
-from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.controls.enforcement import Controls
 from harnessweaver.engine.controls.masks import mask_arguments
 from harnessweaver.engine.controls.plan import Plan
@@ -16,11 +15,22 @@ from harnessweaver.engine.run.calls import Calls
 from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.order import RecordedOrder
 from harnessweaver.engine.run.requests import Requests
+from harnessweaver.engine.state.branches import Branch
 from harnessweaver.engine.state.halts import Released
 from harnessweaver.engine.state.rehearsal import current_rehearsal
 from harnessweaver.engine.state.runstate import RunState
 from harnessweaver.engine.state.timeline import Timeline
 from harnessweaver.engine.state.writer import Writer
+
+if TYPE_CHECKING:
+    from harnessweaver.engine.run.step import Scope
+
+
+class Opener(NamedTuple):
+    """Where in a run's code an inline session was opened."""
+
+    scope: "Scope"
+    branch: Branch
 
 
 class Run:
@@ -42,8 +52,8 @@ class Run:
         )
         self.calls = Calls(self.state)
         self.requests = Requests(claim.requests)
-        # Set in an inline session that a handler has opened, and in the runs below it.
-        self.before_write: Callable[[ToolCall], Awaitable[None]] | None = None
+        # Set in an inline session that a resumable run has opened, and in the runs below it.
+        self.opener: Opener | None = None
         is_in_order = self.state.progress.replay_order == "recorded"
         self.order = RecordedOrder(self.state.journal, self.calls) if is_in_order else None
 

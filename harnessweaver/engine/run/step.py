@@ -146,7 +146,7 @@ class Step:
         self.run.state.journal.start_attempt(self.record, intent)
 
     def give_back(self) -> None:
-        self.run.calls.matching.give_back(self.record)
+        self.run.calls.give_back(self.record)
 
     def rehearsed(self) -> Json:
         """What a replay has for this call. LIVE means that the call is to be made."""
@@ -199,6 +199,7 @@ class Step:
             if calls.is_closed and not calls.is_at_work(self.branch.inside):
                 raise _closed()
             return
+        self.branch.share_suspensions_if_cancelled()
         suspension = self.branch.suspensions.get(self.scope.name)
         if suspension is not None and not asks_ahead:
             raise suspension

@@ -79,7 +79,19 @@ class Branch:
             branch.suspensions.setdefault(scope, suspension)
             branch = branch.parent
 
+    def share_suspensions_if_cancelled(self) -> None:
+        """A TaskGroup cancels its other tasks when one waits. Their clean-up must not act on that.
+
+        Nothing has failed, and the next pass takes them up again.
+        """
+        if (task := asyncio.current_task()) is not None and task.cancelling():
+            above = self.parent
+            while above is not None:
+                self.suspensions = above.suspensions | self.suspensions
+                above = above.parent
+
     def start_fork(self) -> "Branch":
+        self.share_suspensions_if_cancelled()
         if not self._forks.live:
             self._forks = _Siblings()
         self._forks.count += 1

@@ -66,7 +66,8 @@ class Write:
         await self._commit_intent()
         fault_point("effect.before")
         try:
-            output = await invocation.attempt(delivery)
+            with self._run.calls.attempt_at(self._record):
+                output = await invocation.attempt(delivery)
         except asyncio.CancelledError:
             outcome = Outcome.UNKNOWN if delivery.started else Outcome.NOT_STARTED
             await self._settle(outcome, "was cancelled while it ran" if delivery.started else None)

@@ -23,6 +23,7 @@ from harnessweaver.engine.tools.invocation import Invocation
 from harnessweaver.engine.tools.rates import Reservation, limits_on, reserve_rate
 from harnessweaver.engine.tools.totals import CallTotals
 from harnessweaver.engine.waits import backstop
+from harnessweaver.engine.waits.sessions import noting_write
 
 
 @dataclass(slots=True)
@@ -141,8 +142,8 @@ async def make_call(
             return
         if writes:
             await backstop.check_still_wanted(step)
-            if run.before_write is not None:
-                await run.before_write(call)
+            if run.opener is not None:
+                await reserved.enter_async_context(noting_write(step, call))
         # Middleware and the judge take time, in which a switch may have been thrown.
         await run.admit(tool.name)
         run.controls.check_budget("tool_calls")
