@@ -5,8 +5,9 @@ import asyncio
 import pytest
 
 import harnessweaver as hw
+from harnessweaver.engine.waits import backstop
 from harnessweaver.testing import scripted
-from tests.support.desk import Desk, cause
+from tests.support.desk import FINANCE, Desk, cause
 from tests.support.shapes import arguments_shown
 
 
@@ -80,6 +81,43 @@ def failing_once():
         return "done"
 
     return child
+
+
+async def test_a_barred_child_is_woken_though_a_pass_asked_for_it_too_late_to_start_it(monkeypatch):
+    monkeypatch.setattr(backstop, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(backstop, "LINGER_SECONDS", 0.05)
+
+    def paying_first(usd):
+        async def parent(s, input):
+            await pays(s, usd)
+            await s.run("child", 250)
+
+        return parent
+
+    async def asks_late(s, input):
+        async def late():
+            await asyncio.wait([fee])
+            for _ in range(20):
+                await asyncio.sleep(0)
+            await s.run("child", 250)
+
+        fee = asyncio.create_task(pays(s, 21))
+        await asyncio.gather(fee, late())
+
+    async def answer(parent, request, decision):
+        harness = desk.restart(tasks=family(parent))
+        await harness.approve(request.run_id, request.approval_id, decision, approver=FINANCE)
+        return await harness.resume(waiting.run_id)
+
+    desk = Desk(tasks=family(paying_first(20)))
+    waiting = await desk.run()
+    desk.restart(tasks=family(paying_first(21)))
+    desk.store._rows[waiting.run_id].wake()
+    held = await desk.harness.resume(waiting.run_id)
+    await answer(paying_first(21), waiting.approval, "approve")
+    held = await answer(asks_late, held.approval, "retry")
+    ended = await answer(paying_first(20), held.approval, "retry")
+    assert (ended.status, desk.paid) == ("completed", [20, 250])
 
 
 async def test_retrying_a_parent_retries_its_failed_child_and_charges_for_it_once():

@@ -60,7 +60,9 @@ def bar_untaken_children(run: Run) -> None:
     progress, asked = run.state.progress, run.calls.matching.asked
     records = run.state.journal.records.values()
     untaken = {child_id(r) for r in records if r not in asked and "retired" not in r.parts}
-    progress.barred_children = tuple(each for each in progress.waiting_children if each in untaken)
+    # One that was barred may have gone to sleep, so only `unbar`, which wakes it, lifts the bar.
+    barred = untaken.union(progress.barred_children)
+    progress.barred_children = tuple(each for each in progress.waiting_children if each in barred)
 
 
 async def unbar(run: Run, run_ids: Collection[str]) -> tuple[str, ...]:
