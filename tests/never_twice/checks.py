@@ -68,12 +68,14 @@ def _due(case: Case, version: Node, *, every_round: bool = True) -> Counter[str]
 def _right_ends(played: Simulation, versions: list[Node]) -> set[str]:
     refusals = {"stop", "reject"} if played.case.on_reject == "block" else {"stop"}
     requests = played.database.all_requests()
-    refused = {each.task for each in requests if refusals & {v.decision for v in each.votes}}
+    refused = [each for each in requests if refusals & {vote.decision for vote in each.votes}]
     if not refused:
         return {"completed"}
-    # A refusal ends its own run. A parent that a deploy has rid of that child may still complete.
-    may_be_gone = all(any(task not in each.amounts() for each in versions) for task in refused)
-    return {"blocked", "completed"} if may_be_gone and "main" not in refused else {"blocked"}
+    # A refusal ends its own run when that is next claimed, so a pass under way may yet complete.
+    ended = {each.task for each in refused if played.database.was_claimed_since(each)}
+    # So may a parent that a deploy has rid of that child.
+    may_be_gone = all(any(task not in each.amounts() for each in versions) for task in ended)
+    return {"blocked", "completed"} if may_be_gone and "main" not in ended else {"blocked"}
 
 
 def has_a_changed_write(played: Simulation) -> bool:

@@ -80,11 +80,24 @@ class Database(MemoryStore):
         super().__init__()
         # Every entry that was ever committed, by run. The store drops a journal when its run ends.
         self.written = {}
+        # By request, the fence that its run had when the answer came.
+        self._answered_under = {}
 
     async def commit(self, change):
         ack = await super().commit(change)
         self.written.setdefault(change.run_id, []).extend(change.entries)
         return ack
+
+    async def revise_request(self, run_id, approval_id, revise, **options):
+        fence = self._rows[run_id].fence
+        outcome = await super().revise_request(run_id, approval_id, revise, **options)
+        if outcome.saved:
+            self._answered_under[approval_id] = fence
+        return outcome
+
+    def was_claimed_since(self, answered) -> bool:
+        request = answered.request
+        return self._rows[request.run_id].fence > self._answered_under[request.approval_id]
 
     def lapse_leases(self) -> None:
         for row in self._rows.values():
