@@ -3,8 +3,9 @@
     python -m benchmarks.never_twice [--cases 100000] [--first 0] [--jobs 1]
     python -m benchmarks.never_twice --explain SEED
 
-A case's seed decides all of it. It exits with 1 if it finds a fault, or if 1 in 100 of the runs
-without a changed write asks a needless question.
+A case's seed decides its code, its faults and its timing, though a rare case plays out differently
+from one run to the next. It exits with 1 if it finds a fault, or if 1 in 100 of the runs without a
+changed write asks a needless question.
 """
 
 import argparse
