@@ -8,7 +8,7 @@ import harnessweaver as hw
 from harnessweaver.engine.waits import backstop
 from harnessweaver.testing import scripted
 from tests.support.desk import FINANCE, Desk, cause
-from tests.support.shapes import arguments_shown
+from tests.support.shapes import arguments_shown, many_turns
 
 
 async def pays(s, usd):
@@ -97,8 +97,7 @@ async def test_a_barred_child_is_woken_though_a_pass_asked_for_it_too_late_to_st
     async def asks_late(s, input):
         async def late():
             await asyncio.wait([fee])
-            for _ in range(20):
-                await asyncio.sleep(0)
+            await many_turns()
             await s.run("child", 250)
 
         fee = asyncio.create_task(pays(s, 21))

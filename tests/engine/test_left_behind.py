@@ -13,22 +13,13 @@ from harnessweaver.providers.builtin.stores.memory import MemoryStore
 from harnessweaver.support.blocking import run_blocking
 from harnessweaver.testing import FakeTool
 from tests.support.desk import Desk, cause, notes, refund_tool
-from tests.support.shapes import approve_all, arguments_shown, desk_with, paying
-
-
-def pay(s, usd):
-    return s.tool("refund", usd=usd)
+from tests.support.shapes import approve_all, arguments_shown, desk_with, many_turns, pay, paying
 
 
 def with_a_fee(handler, **options):
     handlers = {"refund": handler, "fee": paying(20)}
     tasks = {name: {"runner": {"use": "session", "handler": h}} for name, h in handlers.items()}
     return Desk(tasks=tasks, **options)
-
-
-async def many_turns():
-    for _ in range(100):
-        await asyncio.sleep(0)
 
 
 async def in_a_session(harness):

@@ -10,11 +10,7 @@ import harnessweaver as hw
 from harnessweaver.errors import RunSuspended
 from harnessweaver.testing import FakeTool, text, tool_call
 from tests.support.desk import FINANCE, Desk, cause, handled_by, notes, refund_tool
-from tests.support.shapes import approve_all, deploy, desk_with, paying
-
-
-def pay(s, usd):
-    return s.tool("refund", usd=usd)
+from tests.support.shapes import approve_all, deploy, desk_with, many_turns, pay, paying
 
 
 def workflow(*steps):
@@ -119,10 +115,6 @@ async def test_a_write_whose_caller_timed_out_is_taken_by_the_retry(state):
 
 async def test_a_pass_outlasts_a_write_that_starts_and_loses_its_caller_while_the_pass_is_ending():
     at_gate, is_ending, callers = asyncio.Event(), asyncio.Event(), []
-
-    async def many_turns():
-        for _ in range(50):
-            await asyncio.sleep(0)
 
     @hw.middleware(hooks=["tool.before"], name="slow", fail_mode="closed")
     async def slow(event, env):

@@ -1,5 +1,7 @@
 """Deploying another handler to a Desk, and asking what became of a run."""
 
+import asyncio
+
 from tests.support.desk import Desk, handled_by
 
 
@@ -11,6 +13,10 @@ def deploy(desk, handler):
     desk.restart(tasks={**desk.sections["tasks"], **handled_by(handler)})
 
 
+def pay(s, usd):
+    return s.tool("refund", usd=usd)
+
+
 def paying(*amounts):
     """A handler that pays these amounts, one after the other."""
 
@@ -19,6 +25,11 @@ def paying(*amounts):
             await s.tool("refund", usd=usd)
 
     return handler
+
+
+async def many_turns():
+    for _ in range(100):
+        await asyncio.sleep(0)
 
 
 async def approve_all(desk, result):

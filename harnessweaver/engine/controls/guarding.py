@@ -185,7 +185,7 @@ class Guard:
             # The text is already as the guard left it, so the proposal applies to no string.
             fired[Piece("")] = recorded
         findings = [f for each in (*results.values(), recorded) if each for f in each.findings]
-        if findings and self.item.mode == "enforce" and any(found.private for found in findings):
+        if self.item.mode == "enforce" and any(found.private for found in findings):
             state.label(private=True)
         return fired
 

@@ -38,7 +38,7 @@ def redactors(spec: EffectiveSpec, components: Components, guards: Sequence[Guar
 async def redact(value: Json, guards: Sequence[Guard], env: Envelope) -> Json:
     cleaned = await for_each_piece(value, lambda piece: _redact_piece(piece, guards, env))
     changed = {piece: text for piece, text in cleaned.items() if text != piece.text}
-    return replace_pieces(value, changed) if changed else value
+    return replace_pieces(value, changed)
 
 
 async def passed_by(text: str, guards: Sequence[Guard], env: Envelope) -> str:

@@ -1,7 +1,6 @@
 """Runs that are started from inside another run. Starting one is held as a write is."""
 
 import asyncio
-from contextlib import AsyncExitStack
 from functools import partial
 
 from harnessweaver.contract.base import Json
@@ -97,9 +96,7 @@ async def submit_child(host: Host, scope: Scope, start: Start) -> str:
 
     async def make(step: Step) -> None:
         await _clear_to_start(step, start)
-        async with AsyncExitStack() as noted:
-            if parent.opener is not None:
-                await noted.enter_async_context(noting_write(step, _shown(step, start)))
+        async with noting_write(step, _shown(step, start)):
             await step.shielded(lambda: parent.writer.retrying(partial(queue, step)))
 
     return str(await Step(scope, _call_of("submitted", start)).complete(make))
@@ -131,20 +128,18 @@ def _id_for(step: Step) -> str:
 
 async def _clear_to_start(step: Step, start: Start) -> None:
     await step.run.admit()
-    run_id = child_id(step.record)
     # A child that failed without a write was in nobody's way, so its retry is like a new start.
     if not step.record.may_have_written:
         await backstop.hold_if_in_doubt(step, _shown(step, start))
         await backstop.check_still_wanted(step)
-    elif run_id is not None and run_id in step.run.state.progress.barred_children:
+    elif (run_id := child_id(step.record)) in step.run.state.progress.barred_children:
         await family.unbar(step.run, [run_id])
 
 
 async def _commit_start(step: Step, run_id: str, start: Start) -> None:
     """Before the child exists, so that a parent which crashes now finds the same child again."""
     if child_id(step.record) is None:
-        call = _shown(step, start).model_dump(include={"name", "arguments"})
-        step.add_part("started", "child_started", {"run_id": run_id, "call": call})
+        step.note_child_started(run_id, _shown(step, start))
         step.run.state.progress.repeats = 0
         _note(step, run_id, start)
     await step.run.writer.flush()
@@ -172,7 +167,7 @@ async def _advance(host: Host, step: Step, start: Start) -> tuple[RunResult, str
     others = tuple(each for each in progress.waiting_children if each != result.run_id)
     progress.waiting_children = others if has_ended else (*others, result.run_id)
     if has_ended and not (parent.calls.is_closed and _failed_with_parent(child)):
-        step.add_part("ended", "child_ended", {"wrote": used.wrote is not False})
+        step.note_child_ended(wrote=used.wrote is not False)
         step.finish(result.model_dump(mode="json", exclude={"trace"}))
     return result, child.hold
 
@@ -181,12 +176,12 @@ async def _start_or_resume(host: Host, step: Step, start: Start) -> RunResult:
     parent, progress, run_id = step.run, step.run.state.progress, _id_for(step)
     if child_id(step.record) and (stored := await host.store.load_run(run_id)):
         retries, reopenings = map(len, map(step.record.values_of_kind, ("retry", "reopened")))
-        if retries > reopenings:
+        if is_retried := retries > reopenings:
             parent.state.journal.add_numbered_part(step.record, "reopening")
-        if retries > reopenings or _failed_with_parent(stored):
+        if is_retried or _failed_with_parent(stored):
             await _commit_waiting_for(parent, run_id)
             await host.store.reopen(run_id)
-        if retries > reopenings:
+        if is_retried:
             parent.state.journal.add_numbered_part(step.record, "reopened")
         return await host.settle(run_id)
     # Only a parent that can wait, in the same store, can wait with its child.

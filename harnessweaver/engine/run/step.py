@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.errors import ErrorInfo, HarnessError, RunBlocked, RunSuspended
+from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.run.conversation import Conversations
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.branches import Branch, current_branch
@@ -144,6 +145,14 @@ class Step:
     def start_attempt(self, intent: Json) -> None:
         self._store_owner()
         self.run.state.journal.start_attempt(self.record, intent)
+
+    def note_child_started(self, run_id: str, shown: ToolCall) -> None:
+        """From here on the call counts as a write, until its child is known to have made none."""
+        call = shown.model_dump(include={"name", "arguments"})
+        self.add_part("started", "child_started", {"run_id": run_id, "call": call})
+
+    def note_child_ended(self, *, wrote: bool) -> None:
+        self.add_part("ended", "child_ended", {"wrote": wrote})
 
     def give_back(self) -> None:
         self.run.calls.give_back(self.record)

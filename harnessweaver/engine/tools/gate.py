@@ -142,8 +142,7 @@ async def make_call(
             return
         if writes:
             await backstop.check_still_wanted(step)
-            if run.opener is not None:
-                await reserved.enter_async_context(noting_write(step, call))
+            await reserved.enter_async_context(noting_write(step, call))
         # Middleware and the judge take time, in which a switch may have been thrown.
         await run.admit(tool.name)
         run.controls.check_budget("tool_calls")

@@ -5,7 +5,7 @@ The run's own journal therefore notes each of them, as it notes a child that it 
 """
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from harnessweaver.contract.errors import RunEscalated
 from harnessweaver.contract.tools import ToolCall
@@ -18,11 +18,14 @@ from harnessweaver.engine.waits.divergence import Divergence
 from harnessweaver.support.blocking import is_blocked, on_loop
 
 
-@asynccontextmanager
-async def noting_write(write: Step, call: ToolCall) -> AsyncIterator[None]:
-    """The block in which a run that has an opener makes a write."""
+def noting_write(write: Step, call: ToolCall) -> AbstractAsyncContextManager[None]:
+    """The block in which a run makes a write. Only one that has an opener has anything to note."""
     opener = write.run.opener
-    assert opener is not None
+    return nullcontext() if opener is None else _noting(opener, write, call)
+
+
+@asynccontextmanager
+async def _noting(opener: Opener, write: Step, call: ToolCall) -> AsyncIterator[None]:
     # A sync client's session runs on a loop of its own.
     loop = opener.scope.run.calls.loop
     note = await on_loop(loop, _note(opener, write.run.id, call))
@@ -48,7 +51,7 @@ async def _note(opener: Opener, run_id: str, call: ToolCall) -> Step:
                 break
         await backstop.hold_if_in_doubt(note, call)
         with note.running():
-            note.add_part("started", "child_started", {"run_id": run_id, "call": shown})
+            note.note_child_started(run_id, call)
             note.finish(run_id)
             # Code that blocks the run's loop leaves the note to the run's next commit.
             if not is_blocked(run.calls.loop):
@@ -57,4 +60,4 @@ async def _note(opener: Opener, run_id: str, call: ToolCall) -> Step:
 
 
 async def _take_back(note: Step) -> None:
-    note.add_part("ended", "child_ended", {"wrote": False})
+    note.note_child_ended(wrote=False)
