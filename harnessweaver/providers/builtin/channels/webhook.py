@@ -39,6 +39,7 @@ class WebhookConfig(LinkingConfig):
 class WebhookChannel:
     def __init__(self, config: WebhookConfig) -> None:
         self._config = config
+        self._has_warned = False
 
     async def notify(self, request: ApprovalRequest, env: Envelope) -> None:
         await self._deliver("approval.requested", request.requested_at, request, env)
@@ -80,7 +81,8 @@ class WebhookChannel:
                 signers = map(Webhook, secret_from_env(variable).split())
                 signatures = (signer.sign(message, now, body) for signer in signers)
                 headers["webhook-signature"] = " ".join(signatures)
-            else:
+            elif not self._has_warned:
+                self._has_warned = True
                 logger.warning(UNSIGNED)
         except LookupError as error:
             raise ProviderError(f"The webhook was not sent. {error}") from None

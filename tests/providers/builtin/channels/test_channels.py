@@ -218,9 +218,11 @@ async def test_a_spec_announces_a_wait_and_after_a_restart_the_runs_end(tmp_path
     assert (tmp_path / "ledger").read_text() == "250\n"
 
 
-async def test_a_webhook_without_any_secret_says_that_it_is_unsigned(monkeypatch, caplog):
+async def test_a_webhook_without_any_secret_says_once_that_it_is_unsigned(monkeypatch, caplog):
     monkeypatch.delenv("HARNESSWEAVER_WEBHOOK_SECRET")
     with http_receiver() as receiver:
-        await webhook(receiver).notify(REQUEST, ENV)
+        channel = webhook(receiver)
+        await channel.notify(REQUEST, ENV)
+        await channel.notify(REQUEST, ENV)
     assert "webhook-signature" not in receiver.received[0].headers
-    assert "unsigned" in caplog.text
+    assert caplog.text.count("unsigned") == 1
