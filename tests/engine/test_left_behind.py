@@ -1,6 +1,7 @@
 """What a handler leaves behind when its pass ends neither pays twice nor pays unrecorded."""
 
 import asyncio
+import gc
 import itertools
 
 import pytest
@@ -356,3 +357,25 @@ async def test_a_check_of_waiting_runs_sees_that_a_session_would_pay_again():
     desk = with_a_fee(handler)
     forecast = await Forecaster(desk.runtime).forecast((await desk.run()).run_id)
     assert (forecast.outcome, desk.paid) == ("diverges", [20])
+
+
+async def test_a_write_that_breaks_after_its_caller_has_left_logs_no_crash(caplog):
+    started, left = asyncio.Event(), asyncio.Event()
+
+    async def breaks(usd):
+        started.set()
+        await left.wait()
+        raise ConnectionError
+
+    async def handler(s, input):
+        payment = asyncio.create_task(pay(s, 20))
+        await started.wait()
+        payment.cancel()
+        await many_turns()
+        left.set()
+
+    waiting = await desk_with(handler, refund=refund_tool(breaks)).run()
+    assert waiting.approval.kind == "unknown_outcome"
+    # A task whose error nobody has read is logged when it is collected.
+    gc.collect()
+    assert [record for record in caplog.records if record.name == "asyncio"] == []

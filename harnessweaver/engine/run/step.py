@@ -168,14 +168,18 @@ class Step:
     async def shielded(self, work: Callable[[], Awaitable[_Result]]) -> _Result:
         """Do work that must not be cut in half. It outlives a caller that is cancelled."""
 
-        async def journaled() -> _Result:
+        async def journaled() -> _Result | HarnessError:
             try:
                 return await work()
             except HarnessError as error:
                 self._journal_error(error)
-                raise
+                # Raised here, asyncio would log it as a crash whenever the caller has left.
+                return error
 
-        return await self.run.calls.shield(self.record, journaled())
+        outcome = await self.run.calls.shield(self.record, journaled())
+        if isinstance(outcome, HarnessError):
+            raise outcome
+        return outcome
 
     @contextmanager
     def running(self, *, asks_ahead: bool = False) -> Iterator[None]:
