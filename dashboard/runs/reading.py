@@ -20,7 +20,7 @@ from dashboard.tenancy.access import Actor
 from harnessweaver import ApprovalRequest, RunEvent, RunResult, RunStatus
 from harnessweaver.contract.base import Frozen, Json
 from harnessweaver.contract.requests import RequestStatus
-from harnessweaver.engine import Progress, read_result, result_so_far
+from harnessweaver.engine import read_result, unfinished_result
 
 _READ_ATTEMPTS = 3
 
@@ -125,8 +125,7 @@ def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -
     page = list_runs(actor, wanted, cursor, limit, with_results=True)
     waiting = [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
     prefetch_related_objects(waiting, "requests")
-    requests = {run.pk: open_requests_of(run) for run in waiting}
-    results = [result_of(run, requests.get(run.pk, ())) for run in page.runs]
+    results = [result_of(run) for run in page.runs]
     unserved = unserved_apps(page.runs)
     sight = sight_of(actor, page.runs, results)
     effects = read_effects(actor, page.runs)
@@ -137,13 +136,6 @@ def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -
     return RunList(items=items, next=page.next)
 
 
-def open_requests_of(run: Run) -> list[ApprovalRequest]:
-    """Its own, and those of the children that it waits for."""
-    rows = sorted(run.requests.all(), key=lambda row: row.position)
-    own = [row.stored().request for row in rows if row.status == RequestStatus.PENDING]
-    return [*own, *requests_of_children(run)]
-
-
 def requests_of_children(run: Run) -> list[ApprovalRequest]:
     if run.status != RunStatus.AWAITING_APPROVAL or not run.result:
         return []
@@ -151,14 +143,16 @@ def requests_of_children(run: Run) -> list[ApprovalRequest]:
     return [ApprovalRequest.model_validate(each) for each in listed if each["run_id"] != run.pk]
 
 
-def result_of(run: Run, open_requests: Sequence[ApprovalRequest] = ()) -> RunResult:
-    """From the row alone, for lists."""
+def result_of(run: Run) -> RunResult:
+    """For lists, which prefetch the requests of the runs that wait."""
     stored = run.stored()
     if stored.record.result is not None and stored.record.status.is_terminal:
         return stored.record.result
-    result = result_so_far(stored, Progress.load(stored.progress), stored.record.status)
-    first = next(iter(open_requests), None)
-    return result.model_copy(update={"approval": first, "approvals": tuple(open_requests)})
+    rows = run.requests.all() if run.status == RunStatus.AWAITING_APPROVAL else ()
+    still_open = sorted(
+        (row for row in rows if row.status == RequestStatus.PENDING), key=lambda row: row.position
+    )
+    return unfinished_result(stored, (row.stored().request for row in still_open))
 
 
 def _view(

@@ -11,7 +11,7 @@ from harnessweaver.engine.state.effects import NotedWrite, noted_writes, started
 from harnessweaver.engine.state.halts import describe, session_died
 from harnessweaver.engine.state.meter import Use
 from harnessweaver.engine.state.progress import Progress
-from harnessweaver.engine.state.results import read_result, result_so_far
+from harnessweaver.engine.state.results import read_result, unfinished_result
 from harnessweaver.engine.waits.answers import sweep_requests, why_not
 from harnessweaver.engine.waits.kinds import answers_to
 
@@ -32,9 +32,9 @@ __all__ = [
     "obstacle_to",
     "read_result",
     "report_blocking",
-    "result_so_far",
     "session_died",
     "started_writes",
     "sweep_requests",
+    "unfinished_result",
     "why_not",
 ]

@@ -47,27 +47,53 @@ async def test_a_child_that_ended_without_a_write_holds_nothing():
     assert ((await desk.answer(waiting)).status, desk.paid) == ("completed", [250])
 
 
-@pytest.mark.parametrize(("answer", "paid"), [("retry", [250, 300]), ("continue", [250, 300, 1])])
-async def test_the_untaken_child_of_a_diverged_parent_starts_no_write(answer, paid):
-    def beside(usd):
-        async def parent(s, input):
-            await asyncio.gather(s.tool("refund", usd=250), s.run("child", usd))
+def beside(usd):
+    async def parent(s, input):
+        await asyncio.gather(s.tool("refund", usd=250), s.run("child", usd))
 
-        return parent
+    return parent
 
+
+async def with_a_barred_child():
+    """The desk, the parent's result, and the id of its child, whose 300 have been approved."""
     desk = Desk(tasks=family(beside(300)))
     waiting = await desk.run()
     desk.restart(tasks=family(beside(1)))
     held = await desk.answer(waiting)
     of_child = waiting.approvals[1]
-    await desk.harness.approve(
-        of_child.run_id, of_child.approval_id, approver=hw.Principal(id="f", roles=["finance"])
-    )
+    await desk.harness.approve(of_child.run_id, of_child.approval_id, approver=FINANCE)
+    return desk, held, of_child.run_id
+
+
+@pytest.mark.parametrize(("answer", "paid"), [("retry", [250, 300]), ("continue", [250, 300, 1])])
+async def test_the_untaken_child_of_a_diverged_parent_starts_no_write(answer, paid):
+    desk, held, _ = await with_a_barred_child()
     assert (held.approval.kind, desk.paid) == ("diverged", [250])
 
     if answer == "retry":
         desk.restart(tasks=family(beside(300)))
     assert ((await desk.answer(held, answer)).status, desk.paid) == ("completed", paid)
+
+
+async def test_the_barred_child_of_a_failed_parent_goes_on_only_with_its_parent():
+    async def broken(s, input):
+        raise ConnectionError
+
+    desk, held, child_id = await with_a_barred_child()
+    desk.restart(tasks=family(broken))
+    await desk.answer(held, "retry")
+    assert (cause(await desk.harness.retry(child_id)), desk.paid) == ("parent_failed", [250])
+
+    desk.restart(tasks=family(beside(300)))
+    assert ((await desk.harness.retry(held.run_id)).status, desk.paid) == ("completed", [250, 300])
+
+
+async def test_a_barred_child_ends_with_its_stopped_parent_though_another_process_holds_it():
+    desk, held, child_id = await with_a_barred_child()
+    desk.store._rows[child_id].wake()
+    claim = await desk.store.acquire(child_id)
+    await desk.answer(held, "stop")
+    assert ((await desk.runtime.go_on(claim)).status, desk.paid) == ("cancelled", [250])
 
 
 def failing_once():

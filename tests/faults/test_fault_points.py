@@ -58,8 +58,9 @@ def test_every_runner_recovers_from_a_kill_at_every_point(tmp_path, database_url
         wait_until(lambda: answer_all(api, world, decisions), "every run to end", 300)
         runs = {run["run_id"]: run for run in everything(api, "runs")}
         wait_until(lambda: runs.keys() <= ended(webhook), "every webhook")
+        stopped = [run_id for run_id, run in runs.items() if run["status"] != "completed"]
+        assert not stopped, [api.get(f"runs/{run_id}").text for run_id in stopped]
 
-    assert {run["status"] for run in runs.values()} == {"completed"}
     assert decisions.keys() == {"approve", "happened", "retry"}
     orders = world.read()
     for order, before in killed.items():

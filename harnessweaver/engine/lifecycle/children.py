@@ -15,7 +15,7 @@ from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Scope, Step, call_of, current_scope
 from harnessweaver.engine.state.branches import current_branch
-from harnessweaver.engine.state.halts import Released
+from harnessweaver.engine.state.halts import PARENT_FAILED, Released
 from harnessweaver.engine.state.matching import Call
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.rehearsal import LIVE
@@ -205,7 +205,7 @@ async def _commit_waiting_for(parent: Run, run_id: str) -> None:
 
 def _failed_with_parent(child: StoredRun) -> bool:
     result = child.record.result if child.record.status == RunStatus.FAILED else None
-    return _cause_of(result) == family.PARENT_FAILED
+    return _cause_of(result) == PARENT_FAILED
 
 
 def _needed_a_person(result: RunResult) -> bool:

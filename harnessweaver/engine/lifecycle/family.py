@@ -5,14 +5,12 @@ from functools import partial
 
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Labels
-from harnessweaver.contract.errors import HarnessError, InternalError
+from harnessweaver.contract.errors import HarnessError
 from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.state.halts import Cancelled
+from harnessweaver.engine.state.halts import Cancelled, parent_failed
 from harnessweaver.engine.state.meter import Meter
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.writes import child_id
-
-PARENT_FAILED = "parent_failed"
 
 
 def absorb(parent: Run, run_id: str, child: Progress, *, is_final: bool) -> None:
@@ -96,8 +94,7 @@ async def real_cause(run: Run, error: HarnessError | None) -> HarnessError | Non
     if isinstance(error, Cancelled) and parent_id is not None and run.state.stored.resumable:
         parent = await run.writer.retrying(partial(run.host.store.load_run, parent_id))
         if parent is not None and run.id in Progress.load(parent.progress).failing_children:
-            message = "The run that started this one failed. Retry that run to go on with both."
-            return InternalError(message, code=PARENT_FAILED)
+            return parent_failed()
     return error
 
 

@@ -29,7 +29,12 @@ from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Opener, Run
 from harnessweaver.engine.run.step import current_scope
 from harnessweaver.engine.state.halts import Released, describe, session_died
-from harnessweaver.engine.state.results import read_result, require_run, run_ahead_of
+from harnessweaver.engine.state.results import (
+    read_result,
+    require_run,
+    result_as_read,
+    run_ahead_of,
+)
 from harnessweaver.engine.waits import answers
 from harnessweaver.spec import EffectiveSpec
 from harnessweaver.spec.model.sections import Selection
@@ -199,9 +204,9 @@ class Runtime(Host):
                     stored = await require_run(self.store, run_id)
                     if stored.record.status == RunStatus.AWAITING_APPROVAL:
                         if not await self._expire_due(run_id):
-                            return await read_result(self.store, run_id)
+                            return await result_as_read(self.store, stored)
                     elif self.draining or await self.is_at_rest(stored):
-                        return await read_result(self.store, run_id)
+                        return await result_as_read(self.store, stored)
                     result = await self.advance(run_id) if stored.app == self.app else None
                     # A turn that was retried has only taken its new place in the thread.
                     if result and not (stored.thread_id and result.status == RunStatus.PENDING):

@@ -10,6 +10,8 @@ from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import ErrorInfo, HarnessError, InternalError
 from harnessweaver.support.jsonsafe import to_json
 
+PARENT_FAILED = "parent_failed"
+
 logger = logging.getLogger("harnessweaver")
 
 
@@ -52,6 +54,11 @@ def is_leaked_cancellation(error: BaseException) -> bool:
 
 def session_died() -> InternalError:
     return InternalError("The process that ran this session stopped before it ended.")
+
+
+def parent_failed() -> InternalError:
+    message = "The run that started this one failed. Retry that run to go on with both."
+    return InternalError(message, code=PARENT_FAILED)
 
 
 def status_after(error: HarnessError) -> RunStatus:

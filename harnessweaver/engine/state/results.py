@@ -1,5 +1,8 @@
 """A run's result, as the store has it now."""
 
+from collections.abc import Iterable
+
+from harnessweaver.contract.approvals import ApprovalRequest
 from harnessweaver.contract.durable import DurableStore, StoredRun
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import NotFound
@@ -43,25 +46,37 @@ def result_so_far(stored: StoredRun, progress: Progress, status: RunStatus) -> R
     )
 
 
+def unfinished_result(stored: StoredRun, still_open: Iterable[ApprovalRequest]) -> RunResult:
+    """A result that says that the run waits always names a request."""
+    record, own = stored.record, {request.approval_id: request for request in still_open}
+    waits = record.status == RunStatus.AWAITING_APPROVAL
+    waited_for = record.result.approvals if record.result and waits else ()
+    # In the order in which the run listed them, with its children's, as they stand now.
+    listed = [
+        own.pop(request.approval_id, request)
+        for request in waited_for
+        if request.run_id != record.run_id or request.approval_id in own
+    ]
+    # All of them may have been answered since the run was read. The result is then as of that read.
+    approvals = (*listed, *own.values()) or waited_for
+    return result_so_far(stored, Progress.load(stored.progress), record.status).model_copy(
+        update={"approvals": approvals, "approval": next(iter(approvals), None)}
+    )
+
+
 async def read_result(store: DurableStore, run_id: str, *, trace: bool = True) -> RunResult:
-    stored = await require_run(store, run_id)
-    status, result = stored.record.status, stored.record.result
-    if result is None or not status.is_terminal:
-        waits = result is not None and status == RunStatus.AWAITING_APPROVAL
-        own = {r.request.approval_id: r.request for r in await store.requests(run_id) if r.is_open}
-        # In the order in which the run listed them, with its children's, as they stand now.
-        listed = [
-            own.pop(request.approval_id, request)
-            for request in (result.approvals if result and waits else ())
-            if request.run_id != run_id or request.approval_id in own
-        ]
-        approvals = (*listed, *own.values())
-        result = result_so_far(stored, Progress.load(stored.progress), status).model_copy(
-            update={
-                "approvals": approvals,
-                "approval": next(iter(approvals), None),
-                "behind_run_id": await run_ahead_of(store, stored),
-            }
+    return await result_as_read(store, await require_run(store, run_id), trace=trace)
+
+
+async def result_as_read(
+    store: DurableStore, stored: StoredRun, *, trace: bool = True
+) -> RunResult:
+    """With the status that the caller has seen, though the run may have moved on since."""
+    run_id, result = stored.record.run_id, stored.record.result
+    if result is None or not stored.record.status.is_terminal:
+        still_open = [each.request for each in await store.requests(run_id) if each.is_open]
+        result = unfinished_result(stored, still_open).model_copy(
+            update={"behind_run_id": await run_ahead_of(store, stored)}
         )
     if not trace:
         return result

@@ -8,11 +8,12 @@ import asyncio
 from collections.abc import Iterator
 from functools import partial
 
+from harnessweaver.contract.durable import may_go_on_later
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.run.calls import QUIET_SECONDS
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import HOOK_OWNER, Step
-from harnessweaver.engine.state.halts import SteppedAside
+from harnessweaver.engine.state.halts import Cancelled, SteppedAside, parent_failed
 from harnessweaver.engine.state.journal import CallSet
 from harnessweaver.engine.state.matching import likeness
 from harnessweaver.engine.state.progress import Progress
@@ -207,5 +208,10 @@ async def check_still_wanted(step: Step) -> None:
             return
         result = parent.record.result
         if child_id in Progress.load(parent.progress).barred_children and result:
-            raise run.requests.wait_for(result.approvals)
+            if result.approvals:
+                raise run.requests.wait_for(result.approvals)
+            # That run has ended, so only its retry could still lift the bar.
+            source = result.error and result.error.details.get("source")
+            may_go_on = may_go_on_later(result.status, source)
+            raise run.state.stop(parent_failed() if may_go_on else Cancelled())
         child_id, parent_id = parent_id, parent.record.envelope.parent_run_id

@@ -6,7 +6,7 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from dashboard.audit.models import Entry
-from dashboard.runs import export
+from dashboard.runs import export, reading
 from dashboard.runs.models import Run
 from dashboard.store.queue import RESTORED
 from harnessweaver import RunResult
@@ -110,6 +110,20 @@ def test_cancelling_withdraws_requests_and_is_for_the_starter_or_a_manager(shop)
     assert Api(owner()).post(cancel).status_code == 200
     assert audited("run.cancelled") == [("theo", cancelled["run_id"])]
     assert Api(theo).post(f"runs/{shop.run(theo, 'chat', 'Hi').run_id}/cancel").status_code == 409
+
+
+def test_a_listed_run_that_waits_names_its_request_though_that_was_just_closed(shop, monkeypatch):
+    theo = teammate()
+    waiting, prefetch = shop.run(theo, "refund", order(500)), reading.prefetch_related_objects
+
+    def cancel_first(*arguments):
+        Api(theo).post(f"runs/{waiting.run_id}/cancel")
+        prefetch(*arguments)
+
+    monkeypatch.setattr(reading, "prefetch_related_objects", cancel_first)
+    [listed] = Api(theo).get("runs").json()["items"]
+    assert listed["status"] == "awaiting_approval"
+    assert listed["approval"]["approval_id"] == waiting.approval.approval_id
 
 
 def test_a_cancel_and_its_audit_row_are_saved_together_or_not_at_all(shop, monkeypatch):
