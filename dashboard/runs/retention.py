@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.dispatch import Signal
 
@@ -31,25 +31,32 @@ _PARTS = (
 
 
 def expired_runs(tenant: str, before: datetime) -> QuerySet[Run]:
-    """Not those that someone still needs: an open escalation or request, a live run's child, or
-    the history of a turn that hasn't ended.
+    """Not those that someone still needs: an open escalation or request, the child of a run that
+    may go on, or the history of a turn that hasn't ended.
     """
     live_turn = models.Turn.objects.filter(thread_id=OuterRef("thread_id"), has_ended=False)
-    live_parent = Run.objects.filter(run_id=OuterRef("parent_run_id"), ended_at=None)
     return (
         Run.objects.filter(tenant=tenant, created_at__lt=before, ended_at__lt=before)
         .exclude(status=RunStatus.ESCALATED, closed_at=None)
         .exclude(requests__status=RequestStatus.PENDING)
-        .exclude(Exists(live_parent))
+        .exclude(Exists(_parent_that_may_go_on().exclude(ended_at__lt=before)))
         .exclude(Exists(live_turn))
     )
+
+
+def _parent_that_may_go_on() -> QuerySet[Run]:
+    """It needs its child, to know what that has written."""
+    may_be_retried = Q(journal_kept=True, status__in=(RunStatus.FAILED, RunStatus.BLOCKED))
+    return Run.objects.filter(Q(ended_at=None) | may_be_retried, run_id=OuterRef("parent_run_id"))
 
 
 def prune_runs(tenant: str, before: datetime) -> int:
     deleted = 0
     delete_empty(models.Thread.objects.filter(tenant=tenant, updated_at__lt=before))
+    # Such a parent goes before its children, and they stay if something keeps it past its time.
+    due = expired_runs(tenant, before).exclude(Exists(_parent_that_may_go_on()))
     try:
-        while count := delete_some(expired_runs(tenant, before)):
+        while count := delete_some(due):
             deleted += count
         # A share that still counts stays, however short the tenant's retention.
         lapsed = models.TotalShare.objects.filter(counts_until__lte=Now())

@@ -12,7 +12,7 @@ from dashboard.core.database import in_database
 from dashboard.governance.models import SpendLimit
 from dashboard.runs import services
 from dashboard.runs.models import Run
-from dashboard.runs.retention import prune_runs
+from dashboard.runs.retention import expired_runs, prune_runs
 from dashboard.tenancy.erasure import erase
 from harnessweaver.errors import ProviderError, ToolError
 from tests.support.desk import refund_tool
@@ -111,6 +111,19 @@ def test_retrying_a_parent_retries_the_child_that_a_spend_limit_blocked(till):
     assert till.run().status == "blocked"
     limit_spend(till, 10**6)
     assert (retry(till).output, till.desk.paid) == ("completed", [7])
+
+
+def test_a_child_is_kept_for_as_long_as_its_parent_can_be_retried(till):
+    async def parent(s):
+        await s.run("child", "A1")
+        till.desk.clock.advance(60)
+        raise ConnectionError
+
+    till.open(parent, child=paying(7))
+    ended_at = till.run().ended_at
+    assert (expired_runs(TENANT, ended_at).count(), prune_runs(TENANT, ended_at)) == (0, 0)
+    later = ended_at + timedelta(seconds=1)
+    assert (expired_runs(TENANT, later).count(), prune_runs(TENANT, later)) == (2, 2)
 
 
 def test_a_run_that_a_rule_blocked_stays_blocked_even_with_its_journal(till):
