@@ -8,11 +8,10 @@ a run whose process dies in the middle of its work is not recovered.
 import asyncio
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Literal, cast
 
 from harnessweaver.contract.durable import (
-    FORMAT_VERSION,
     Claim,
     CommitAck,
     DuplicateRun,
@@ -24,11 +23,9 @@ from harnessweaver.contract.durable import (
     as_run_event,
 )
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.envelope import Labels
-from harnessweaver.contract.errors import InternalError
 from harnessweaver.contract.ports import StateStore
 from harnessweaver.contract.requests import StoredRequest
-from harnessweaver.contract.runs import Checkpoint, RunEvent
+from harnessweaver.contract.runs import RunEvent
 from harnessweaver.contract.threads import THREAD_HOLD, Placeholder, StoredThread
 from harnessweaver.contract.totals import (
     KeepsTotals,
@@ -38,6 +35,7 @@ from harnessweaver.contract.totals import (
     TotalWindow,
 )
 from harnessweaver.stores.memory import InMemoryRuns, Row
+from harnessweaver.stores.port_checkpoints import claim_token, next_checkpoint, row_from
 from harnessweaver.stores.port_threads import PortThreads, SharedThread
 from harnessweaver.stores.recordings import as_journal, as_recording
 
@@ -54,6 +52,8 @@ class PortStore(InMemoryRuns):
         self._fences = itertools.count(start=2**20, step=2**20)
         # Leases on runs that are in their checkpoints already, while their channels are told.
         self._parked: set[tuple[str, int]] = set()
+        # The runs that are on their way from this process's memory into their checkpoints.
+        self._parking: set[str] = set()
         self._writing: dict[int, asyncio.Task[CommitAck]] = {}
 
     async def commit(self, change: RunCommit) -> CommitAck:
@@ -72,6 +72,21 @@ class PortStore(InMemoryRuns):
             if change.create.thread_id is not None:
                 self._shared.require_support()
             await self._claim_key(change.create)
+        await self._wait_until_parked(change.wake)
+        if change.status == _WAITING:
+            self._parking.add(change.run_id)
+        try:
+            ack, row = await self._write(change)
+        finally:
+            self._parking.discard(change.run_id)
+        if change.wake is not None and change.wake not in self._rows:
+            await self._take(change.wake)
+        if row.status == _WAITING:
+            await self._wake_for_news_of_children(row)
+            return replace(ack, woken=change.run_id in self._rows)
+        return ack
+
+    async def _write(self, change: RunCommit) -> tuple[CommitAck, Row]:
         before = self._rows[change.run_id].status if change.run_id in self._rows else None
         ack = await super().commit(change)
         if change.shares and isinstance(self.port, SettlesShares):
@@ -83,20 +98,40 @@ class PortStore(InMemoryRuns):
             await self._put_run(row, status=RunStatus.RUNNING)
         for event in change.events:
             await self.port.append_event(as_run_event(event))
-        if row.status == _WAITING:
-            await self.port.put_checkpoint(_checkpoint_of(row))
         if change.status.is_terminal:
             await self._keep_what_outlives(row, change)
         if row.status != (before or RunStatus.RUNNING) or change.input is not None:
             await self._put_run(row)
+        if row.status == _WAITING:
+            # Last, since any process may claim the run from here on, and write a later record.
+            await self.port.put_checkpoint(next_checkpoint(row))
         if row.status == _WAITING or row.status.is_terminal or change.hold == THREAD_HOLD:
             del self._rows[change.run_id]
         if change.hold == THREAD_HOLD and row.run.thread_id is not None:
             # Only now that it is stored whole, since any process may start it from here on.
             await self._shared.revise(row.run.thread_id, lambda thread: thread.apply(change))
-        if change.wake is not None and change.wake not in self._rows:
-            await self._take(change.wake)
-        return ack
+        return ack, row
+
+    async def _wait_until_parked(self, run_id: str | None) -> None:
+        """A change to its row now would be missing from its checkpoint."""
+        while run_id in self._parking:  # noqa: ASYNC110 (another event loop may be writing it)
+            await asyncio.sleep(0.001)
+
+    async def _wake_for_news_of_children(self, row: Row) -> None:
+        """A child in another process can't wake a parent that is still at work.
+
+        So the parent looks for itself, once it is in its checkpoint: for children that have ended,
+        and for requests of theirs that it doesn't list. Each piece of news wakes it only once,
+        since its code may no longer ask for that child.
+        """
+        news: set[str] = set()
+        for child_id in row.run.progress.get("waiting_children", ()):
+            if (child := await self._read(child_id)) is not None:
+                news |= {child_id} if child.status.is_terminal else _listed(child) - _listed(row)
+        if news - row.heard:
+            await self._take(run_id := row.run.record.run_id)
+            if run_id in self._rows:
+                self._rows[run_id].heard = frozenset(news)
 
     async def _commit_to_thread(self, thread_id: str, change: RunCommit) -> str | None:
         def apply(thread: SharedThread) -> str | None:
@@ -193,31 +228,27 @@ class PortStore(InMemoryRuns):
         if checkpoint is None and record.status == RunStatus.PENDING and run.thread_id is not None:
             is_behind = run_id in (await self._shared.read(run.thread_id)).queue[1:]
             return Row(replace(run, hold=THREAD_HOLD if is_behind else None))
-        if checkpoint is None or record.status.is_terminal:
+        if record.status.is_terminal:
             return Row(run)
-        state = checkpoint.resume
-        if state.get("format") not in range(1, FORMAT_VERSION + 1):
-            message = f"Run {run_id} was stored in a format that this release doesn't know."
-            raise InternalError(f"{message} Upgrade HarnessWeaver to resume it.")
-        requests = map(StoredRequest.model_validate, state["requests"])
-        row = Row(
-            replace(run, progress=checkpoint.meter),
-            journal=[JournalEntry(*entry) for entry in state["journal"]],
-            requests={stored.request.approval_id: stored for stored in requests},
-        )
-        # The checkpoint is written, and claimed, before the record says so.
-        if checkpoint.approval is not None:
+        row = Row(run) if checkpoint is None else row_from(run, checkpoint)
+        # The checkpoint decides: it is written after the record, and claimed before it.
+        if checkpoint is not None and checkpoint.approval is not None:
             row.update_record(status=_WAITING)
         elif record.status == _WAITING:
-            row.update_record(status=RunStatus.PENDING)
+            row.update_record(status=RunStatus.PENDING if checkpoint else RunStatus.RUNNING)
         return row
 
-    async def _claim(self, row: Row, approval_id: str) -> bool:
+    async def _claim(self, row: Row, *, wakes: bool) -> bool:
         """Write a changed waiting run back. If that woke it, it is this process's to advance."""
-        await self._keep_turn_alive(row)
-        if not await self.port.claim_approval(_checkpoint_of(row), approval_id):
-            return False
         if row.status != _WAITING:
+            return False
+        token = claim_token(row)
+        if wakes:
+            row.wake()
+        await self._keep_turn_alive(row)
+        if not await self.port.claim_approval(next_checkpoint(row), token):
+            return False
+        if wakes:
             row.events = list(await self.port.events(row.run.record.run_id))
             # Apart from the fence of a holder here that is still telling channels.
             row.fence = next(self._fences)
@@ -226,16 +257,17 @@ class PortStore(InMemoryRuns):
         return True
 
     async def _take(self, run_id: str) -> None:
-        checkpoint = await self.port.get_checkpoint(run_id)
-        row = await self._read(run_id)
-        if row is not None and checkpoint is not None and checkpoint.approval is not None:
-            row.wake()
-            await self._claim(row, checkpoint.approval.approval_id)
+        while run_id not in self._rows:
+            row = await self._read(run_id)
+            if row is None or row.status != _WAITING:
+                return
+            await self._claim(row, wakes=True)
 
     async def save_request(
         self, updated: StoredRequest, *, notices: Sequence[Notice] = (), acquire: bool = False
     ) -> SavedRequest:
         run_id, approval_id = updated.request.run_id, updated.request.approval_id
+        await self._wait_until_parked(run_id)
         if run_id in self._rows:
             return await super().save_request(updated, notices=notices, acquire=acquire)
         self._open_requests.pop(approval_id, None)
@@ -244,9 +276,7 @@ class PortStore(InMemoryRuns):
         if not (row and current and current.is_open and current.revision == updated.revision - 1):
             return SavedRequest(saved=False)
         row.requests[approval_id] = updated
-        if not updated.is_open:
-            row.wake()
-        if not await self._claim(row, approval_id):
+        if not await self._claim(row, wakes=not updated.is_open):
             return SavedRequest(saved=False)
         if updated.settled_shares and isinstance(self.port, SettlesShares):
             await self.port.settle_shares(updated.settled_shares)
@@ -274,8 +304,8 @@ class PortStore(InMemoryRuns):
         return await cast("KeepsTotals", self.port).reserve_totals(reservation)
 
     async def request_cancel(self, run_id: str) -> bool:
-        if run_id not in self._rows:
-            await self._take(run_id)
+        await self._wait_until_parked(run_id)
+        await self._take(run_id)
         await self._take_queued_turn(run_id, lambda thread: thread.withdraw(run_id))
         return await super().request_cancel(run_id)
 
@@ -296,23 +326,7 @@ class PortStore(InMemoryRuns):
         return as_journal(await self.port.recording(run_id))
 
 
-def _checkpoint_of(row: Row) -> Checkpoint:
-    record = row.run.record
-    waits_for = None
-    if row.status == _WAITING:
-        own = (stored.request for stored in row.requests.values() if stored.is_open)
-        waits_for = next(own, record.result.approval if record.result else None)
-    return Checkpoint(
-        run_id=record.run_id,
-        task=record.task,
-        input=record.input,
-        resume={
-            "format": FORMAT_VERSION,
-            "journal": [list(astuple(entry)) for entry in row.journal],
-            "requests": [stored.model_dump(mode="json") for stored in row.requests.values()],
-        },
-        meter=row.run.progress,
-        labels=Labels.model_validate(row.run.progress.get("labels") or {}),
-        approval=waits_for,
-        approval_args=waits_for.call.arguments if waits_for and waits_for.call else None,
-    )
+def _listed(row: Row) -> set[str]:
+    """The ids of the requests that a run waits for, its children's included."""
+    result = row.run.record.result if row.status == _WAITING else None
+    return {request.approval_id for request in result.approvals} if result else set()
