@@ -66,7 +66,7 @@ def delete_all(started: QuerySet[Run], tenant: str, name: str) -> set[str]:
 
 def require_deletable(runs: QuerySet[Run], name: str) -> None:
     require_ended(runs, name)
-    # A parent that found its child gone would start it again, and repeat its writes.
+    # A parent that finds its child gone can't go on, since it can't tell what that has written.
     require_ended(Run.objects.filter(pk__in=runs.values("parent_run_id")), name)
     unsettled = runs.filter(requests__status=RequestStatus.PENDING)
     if example := unsettled.values_list("pk", flat=True).first():

@@ -5,7 +5,9 @@ import asyncio
 import pytest
 
 import harnessweaver as hw
+from harnessweaver.engine import answer_request
 from harnessweaver.engine.waits import backstop
+from harnessweaver.providers.builtin.stores.memory import MemoryStore, MemoryStoreConfig
 from harnessweaver.testing import scripted
 from tests.support.desk import FINANCE, Desk, cause
 from tests.support.shapes import arguments_shown, many_turns
@@ -75,17 +77,20 @@ async def test_the_untaken_child_of_a_diverged_parent_starts_no_write(answer, pa
     assert ((await desk.answer(held, answer)).status, desk.paid) == ("completed", paid)
 
 
-async def test_the_barred_child_of_a_failed_parent_goes_on_only_with_its_parent():
-    async def broken(s, input):
-        raise ConnectionError
+async def broken(s, input):
+    raise ConnectionError
 
+
+async def test_the_barred_child_of_a_failed_parent_goes_on_only_with_its_parent():
     desk, held, child_id = await with_a_barred_child()
     desk.restart(tasks=family(broken))
     await desk.answer(held, "retry")
     assert (cause(await desk.harness.retry(child_id)), desk.paid) == ("parent_failed", [250])
 
     desk.restart(tasks=family(beside(300)))
-    assert ((await desk.harness.retry(held.run_id)).status, desk.paid) == ("completed", [250, 300])
+    await desk.store.reopen(held.run_id)
+    assert (cause(await desk.harness.retry(child_id)), desk.paid) == ("parent_failed", [250])
+    assert ((await desk.harness.resume(held.run_id)).status, desk.paid) == ("completed", [250, 300])
 
 
 async def test_a_barred_child_ends_with_its_stopped_parent_though_another_process_holds_it():
@@ -94,6 +99,74 @@ async def test_a_barred_child_ends_with_its_stopped_parent_though_another_proces
     claim = await desk.store.acquire(child_id)
     await desk.answer(held, "stop")
     assert ((await desk.runtime.go_on(claim)).status, desk.paid) == ("cancelled", [250])
+
+
+async def reports(s, input):
+    return (await s.run("child", 300)).status
+
+
+@pytest.mark.parametrize("commits_first", [False, True])
+async def test_a_parent_may_be_retried_before_its_child_has_heard_that_it_failed(commits_first):
+    async def parent(s, input):
+        if commits_first:
+            await thinks(s, 1)
+            await thinks(s, 2)
+        return await reports(s, input)
+
+    desk = Desk("one", "two", tasks=family(reports))
+    waiting = await desk.run()
+    request, elsewhere = waiting.approval, desk.runtime
+    approved = hw.ApprovalDecision(
+        approval_id=request.approval_id, decision="approve", approver=FINANCE
+    )
+    await answer_request(desk.store, request.run_id, approved, now=desk.clock.now())
+    claim = await desk.store.acquire(request.run_id)
+    desk.store._rows[waiting.run_id].wake()
+    await desk.restart(tasks=family(broken)).result(waiting.run_id)
+
+    retry = asyncio.create_task(desk.restart(tasks=family(parent)).retry(waiting.run_id))
+    await many_turns()
+    assert cause(await elsewhere.go_on(claim)) == "parent_failed"
+    assert ((await retry).output, desk.paid) == ("completed", [300])
+
+
+async def test_a_child_that_the_store_has_forgotten_is_not_started_anew():
+    async def parent(s, input):
+        assert (await s.run("child", 20)).ok
+
+    store = MemoryStore(MemoryStoreConfig(max_finished_runs=1))
+    desk = Desk(store=store, tasks=family(parent, failing_once()))
+    retried = await desk.harness.retry((await desk.run()).run_id)
+    assert (cause(retried), desk.paid) == ("child_missing", [20])
+
+
+async def test_a_parent_fails_rather_than_wait_for_a_run_that_would_never_wake_it():
+    async def parent(s, input):
+        return (await desk.harness.run("child", 300, idempotency_key="k")).status
+
+    desk = Desk(tasks=family(parent))
+    first, second = await desk.run(), await desk.run()
+    assert second.error.type == "IdempotencyConflict"
+    assert (await desk.answer(first)).ok
+    assert ((await desk.harness.retry(second.run_id)).output, desk.paid) == ("completed", [300])
+
+
+async def test_a_child_that_starts_to_wait_just_as_it_is_cancelled_ends(monkeypatch):
+    async def slow(s, usd):
+        await go_on.wait()
+        await pays(s, usd)
+
+    async def let_it_wait_first(run_id):
+        go_on.set()
+        await desk.harness.result(run_id)
+        return await request_cancel(run_id)
+
+    desk, go_on = Desk(tasks=family(slow)), asyncio.Event()
+    run_id, request_cancel = await desk.harness.submit("refund", 300), desk.store.request_cancel
+    await many_turns()
+    monkeypatch.setattr(desk.store, "request_cancel", let_it_wait_first)
+    await desk.runtime.cancel_child(run_id)
+    assert (await desk.store.load_run(run_id)).record.status == "cancelled"
 
 
 def failing_once():

@@ -27,6 +27,7 @@ _KNOWN_CAUSES = (
     "budget_exceeded",
     "cancelled",
     "cannot_sleep",
+    "child_missing",
     "crash_loop",
     "deadline_exceeded",
     "digest_mismatch",

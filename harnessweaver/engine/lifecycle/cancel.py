@@ -32,17 +32,18 @@ async def cancel_run(
     spare_writes: bool = False,
 ) -> bool:
     """False if it had ended already. A run that another process holds ends at its next beat."""
-    is_local = runtime is not None and runtime.leases.task_of(run_id) is not None
     was_unfinished = await store.request_cancel(run_id)
+    # A run that this process has only just started may not be stored yet.
+    is_local = runtime is not None and runtime.leases.task_of(run_id) is not None
     if runtime is not None and is_local:
         runtime.leases.interrupt(run_id, Cancelled(), spare_writes=spare_writes)
-        return True
+    # A local pass may have made its last commit already, and would then take no notice.
     if was_unfinished and (claim := await store.acquire(run_id)) is not None:
         if runtime is not None and claim.run.app == runtime.app:
             await runtime.go_on(claim)
         else:
             await end_without_app(store, claim, Cancelled(), now)
-    return was_unfinished
+    return was_unfinished or is_local
 
 
 async def end_without_app(

@@ -6,7 +6,12 @@ from functools import partial
 from harnessweaver.contract.base import Json
 from harnessweaver.contract.durable import DuplicateRun, StoredRun, may_go_on_later
 from harnessweaver.contract.enums import RunStatus
-from harnessweaver.contract.errors import RunBlocked, ValidationFailed
+from harnessweaver.contract.errors import (
+    IdempotencyConflict,
+    InternalError,
+    RunBlocked,
+    ValidationFailed,
+)
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.lifecycle import family
@@ -156,6 +161,13 @@ async def _advance(host: Host, step: Step, start: Start) -> tuple[RunResult, str
     parent.host.parent_meters[parent.id] = parent.state.meter
     result = await parent.writer.retrying(partial(_start_or_resume, host, step, start))
     child = await parent.writer.retrying(partial(require_run, host.store, result.run_id))
+    is_ours = child.record.envelope.parent_run_id == parent.id
+    if result.status == RunStatus.AWAITING_APPROVAL and not is_ours:
+        # A run wakes only its own parent.
+        raise IdempotencyConflict(
+            f"This idempotency key belongs to run {result.run_id}, which was started elsewhere and "
+            "is waiting. Retry this run once that one has ended."
+        )
     own = to_json(start.input) if host is parent.host else None
     output = await parent.controls.from_outside(result.output, own=own)
     result = result.model_copy(update={"output": output})
@@ -174,6 +186,7 @@ async def _advance(host: Host, step: Step, start: Start) -> tuple[RunResult, str
 
 async def _start_or_resume(host: Host, step: Step, start: Start) -> RunResult:
     parent, progress, run_id = step.run, step.run.state.progress, _id_for(step)
+    await family.let_child_fail(parent, host, run_id)
     if child_id(step.record) and (stored := await host.store.load_run(run_id)):
         retries, reopenings = map(len, map(step.record.values_of_kind, ("retry", "reopened")))
         if is_retried := retries > reopenings:
@@ -184,6 +197,9 @@ async def _start_or_resume(host: Host, step: Step, start: Start) -> RunResult:
         if is_retried:
             parent.state.journal.add_numbered_part(step.record, "reopened")
         return await host.settle(run_id)
+    # A child that was charged for has existed, so this isn't a start that a crash cut short.
+    if run_id in (progress.charged_for or ()) and step.record.may_have_written:
+        raise parent.state.stop(_child_missing(run_id))
     # Only a parent that can wait, in the same store, can wait with its child.
     can_wait = step.can_wait and host is parent.host
     child = await new_run(host, start, parent=parent, run_id=run_id, resumable=can_wait)
@@ -195,6 +211,14 @@ async def _start_or_resume(host: Host, step: Step, start: Start) -> RunResult:
     except DuplicateRun:
         # The parent's previous holder woke from a freeze, and started the child first.
         return await host.settle(run_id)
+
+
+def _child_missing(run_id: str) -> InternalError:
+    return InternalError(
+        f"The child run {run_id} is no longer stored, and starting it anew might repeat its "
+        "writes. Check what it did, and start a new run for what is left.",
+        code="child_missing",
+    )
 
 
 async def _commit_waiting_for(parent: Run, run_id: str) -> None:

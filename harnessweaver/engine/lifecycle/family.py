@@ -6,6 +6,7 @@ from functools import partial
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Labels
 from harnessweaver.contract.errors import HarnessError
+from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.halts import Cancelled, parent_failed
 from harnessweaver.engine.state.meter import Meter
@@ -86,6 +87,16 @@ async def end_children(run: Run, run_ids: Collection[str], *, may_be_retried: bo
         await run.writer.commit(RunStatus.RUNNING)
     for run_id in run_ids:
         await run.host.cancel_child(run_id)
+
+
+async def let_child_fail(run: Run, host: Host, run_id: str) -> None:
+    """A child in another process may not yet have heard of the failure that is being retried."""
+    progress = run.state.progress
+    if run_id not in progress.failing_children:
+        return
+    result = await host.store.load_run(run_id) and await host.settle(run_id)
+    if not result or result.status not in (RunStatus.PENDING, RunStatus.RUNNING):
+        progress.failing_children = _without(progress.failing_children, [run_id])
 
 
 async def real_cause(run: Run, error: HarnessError | None) -> HarnessError | None:

@@ -24,7 +24,7 @@ def take_up_retry(state: RunState) -> None:
     for record in filter(_has_failed, records):
         if record.finished_at > last_write or record.place in progress.fatal_calls:
             state.journal.add_numbered_part(record, "retry")
-    progress.retries, progress.fatal_calls, progress.failing_children = ends, (), ()
+    progress.retries, progress.fatal_calls = ends, ()
 
 
 def _is_an_end(event: TraceEvent) -> bool:

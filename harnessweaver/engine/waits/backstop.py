@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from harnessweaver.contract.durable import may_go_on_later
+from harnessweaver.contract.errors import HarnessError
+from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.run.calls import QUIET_SECONDS
 from harnessweaver.engine.run.run import Run
@@ -206,12 +208,17 @@ async def check_still_wanted(step: Step) -> None:
         parent = await run.writer.retrying(partial(store.load_run, parent_id))
         if parent is None:
             return
-        result = parent.record.result
-        if child_id in Progress.load(parent.progress).barred_children and result:
-            if result.approvals:
-                raise run.requests.wait_for(result.approvals)
-            # That run has ended, so only its retry could still lift the bar.
-            source = result.error and result.error.details.get("source")
-            may_go_on = may_go_on_later(result.status, source)
-            raise run.state.stop(parent_failed() if may_go_on else Cancelled())
+        if child_id in Progress.load(parent.progress).barred_children:
+            raise _stop_barred(run, parent.record.result)
         child_id, parent_id = parent_id, parent.record.envelope.parent_run_id
+
+
+def _stop_barred(run: Run, of_parent: RunResult | None) -> HarnessError:
+    """Returns the exception to raise. A parent that is being retried has no result."""
+    if of_parent is not None and of_parent.approvals:
+        return run.requests.wait_for(of_parent.approvals)
+    # With no question open there, only the parent's retry can lift the bar, and revive this run.
+    may_go_on = of_parent is None or may_go_on_later(
+        of_parent.status, of_parent.error and of_parent.error.details.get("source")
+    )
+    return run.state.stop(parent_failed() if may_go_on else Cancelled())
