@@ -14,7 +14,6 @@ from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Labels, Principal, as_principal
 from harnessweaver.contract.errors import (
-    AlreadyAnswered,
     NotFound,
     StoreUnavailable,
     ValidationFailed,
@@ -151,7 +150,7 @@ class Harness:
 
     async def result(self, run_id: str) -> RunResult:
         """The result, once the run ends or waits."""
-        return await self._runtime.settle(run_id)
+        return await self._runtime.result(run_id)
 
     async def resume(self, run_id: str) -> RunResult:
         """Go on with a run that was answered elsewhere, expired, or lost its process."""
@@ -166,7 +165,7 @@ class Harness:
         for child in run.progress.get("waiting_children", ()):
             if await runtime.store.load_run(child):
                 await self.resume(child)
-        return await runtime.settle(run_id)
+        return await runtime.result(run_id)
 
     async def retry(self, run_id: str) -> RunResult:
         """Go on with a failed run from its journal. No finished call is made again."""
@@ -216,10 +215,6 @@ class Harness:
         runtime = self._runtime
         try:
             return await runtime.answer(run_id, answer)
-        except AlreadyAnswered as refusal:
-            if refusal.details["status"] == "expired":
-                await runtime.advance(run_id)
-            raise
         except NotFound:
             # A run that waits with its child lists the child's requests as its own.
             listed = (await read_result(runtime.store, run_id, trace=False)).approvals

@@ -53,7 +53,7 @@ class Row:
     requests: dict[str, StoredRequest] = field(default_factory=dict)
     events: list[RunEvent | NewEvent] = field(default_factory=list)
     # On a store that has only the port: the request that each of the run's checkpoints named, and
-    # the news of its children for which it last woke itself.
+    # the news for which it last woke itself.
     checkpointed_on: list[str] = field(default_factory=list)
     heard: frozenset[str] = frozenset()
 

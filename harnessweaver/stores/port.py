@@ -7,7 +7,8 @@ a run whose process dies in the middle of its work is not recovered.
 
 import asyncio
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Literal, cast
 
@@ -36,6 +37,7 @@ from harnessweaver.contract.totals import (
 )
 from harnessweaver.stores.memory import InMemoryRuns, Row
 from harnessweaver.stores.port_checkpoints import claim_token, next_checkpoint, row_from
+from harnessweaver.stores.port_news import missed_news
 from harnessweaver.stores.port_threads import PortThreads, SharedThread
 from harnessweaver.stores.recordings import as_journal, as_recording
 
@@ -52,8 +54,8 @@ class PortStore(InMemoryRuns):
         self._fences = itertools.count(start=2**20, step=2**20)
         # Leases on runs that are in their checkpoints already, while their channels are told.
         self._parked: set[tuple[str, int]] = set()
-        # The runs that are on their way from this process's memory into their checkpoints.
-        self._parking: set[str] = set()
+        # The runs that are on their way between this process's memory and their checkpoints.
+        self._in_transit: list[str] = []
         self._writing: dict[int, asyncio.Task[CommitAck]] = {}
 
     async def commit(self, change: RunCommit) -> CommitAck:
@@ -72,17 +74,13 @@ class PortStore(InMemoryRuns):
             if change.create.thread_id is not None:
                 self._shared.require_support()
             await self._claim_key(change.create)
-        await self._wait_until_parked(change.wake)
-        if change.status == _WAITING:
-            self._parking.add(change.run_id)
-        try:
+        await self._wait_for_arrival(change.wake)
+        with self._transit(change.run_id) if change.status == _WAITING else nullcontext():
             ack, row = await self._write(change)
-        finally:
-            self._parking.discard(change.run_id)
         if change.wake is not None and change.wake not in self._rows:
             await self._take(change.wake)
         if row.status == _WAITING:
-            await self._wake_for_news_of_children(row)
+            await self._wake_for_news(row)
             return replace(ack, woken=change.run_id in self._rows)
         return ack
 
@@ -100,7 +98,9 @@ class PortStore(InMemoryRuns):
             await self.port.append_event(as_run_event(event))
         if change.status.is_terminal:
             await self._keep_what_outlives(row, change)
-        if row.status != (before or RunStatus.RUNNING) or change.input is not None:
+        # A run that wakes another has news for it, such as a bar that was lifted.
+        has_news = change.wake is not None or change.input is not None
+        if row.status != (before or RunStatus.RUNNING) or has_news:
             await self._put_run(row)
         if row.status == _WAITING:
             # Last, since any process may claim the run from here on, and write a later record.
@@ -112,26 +112,30 @@ class PortStore(InMemoryRuns):
             await self._shared.revise(row.run.thread_id, lambda thread: thread.apply(change))
         return ack, row
 
-    async def _wait_until_parked(self, run_id: str | None) -> None:
-        """A change to its row now would be missing from its checkpoint."""
-        while run_id in self._parking:  # noqa: ASYNC110 (another event loop may be writing it)
+    @contextmanager
+    def _transit(self, run_id: str) -> Iterator[None]:
+        self._in_transit.append(run_id)
+        try:
+            yield
+        finally:
+            self._in_transit.remove(run_id)
+
+    async def _wait_for_arrival(self, run_id: str | None) -> None:
+        """A change made on the way would be lost, or reach only one of the two places."""
+        while run_id in self._in_transit:  # noqa: ASYNC110 (another event loop may be writing it)
             await asyncio.sleep(0.001)
 
-    async def _wake_for_news_of_children(self, row: Row) -> None:
-        """A child in another process can't wake a parent that is still at work.
+    async def _wake_for_news(self, row: Row) -> None:
+        """Another process can't wake a run that is still at work here.
 
-        So the parent looks for itself, once it is in its checkpoint: for children that have ended,
-        and for requests of theirs that it doesn't list. Each piece of news wakes it only once,
-        since its code may no longer ask for that child.
+        So the run looks for itself, once it is in its checkpoint. Each piece of news wakes it only
+        once, since its code may no longer ask for the child that the news is of.
         """
-        news: set[str] = set()
-        for child_id in row.run.progress.get("waiting_children", ()):
-            if (child := await self._read(child_id)) is not None:
-                news |= {child_id} if child.status.is_terminal else _listed(child) - _listed(row)
+        news = await missed_news(row, self._read)
         if news - row.heard:
             await self._take(run_id := row.run.record.run_id)
             if run_id in self._rows:
-                self._rows[run_id].heard = frozenset(news)
+                self._rows[run_id].heard = news
 
     async def _commit_to_thread(self, thread_id: str, change: RunCommit) -> str | None:
         def apply(thread: SharedThread) -> str | None:
@@ -246,14 +250,16 @@ class PortStore(InMemoryRuns):
         if wakes:
             row.wake()
         await self._keep_turn_alive(row)
-        if not await self.port.claim_approval(next_checkpoint(row), token):
-            return False
-        if wakes:
-            row.events = list(await self.port.events(row.run.record.run_id))
-            # Apart from the fence of a holder here that is still telling channels.
-            row.fence = next(self._fences)
-            await self._put_run(row)
-            self._rows[row.run.record.run_id] = row
+        with self._transit(row.run.record.run_id):
+            if not await self.port.claim_approval(next_checkpoint(row), token):
+                return False
+            if wakes:
+                row.events = list(await self.port.events(row.run.record.run_id))
+                # Apart from the fence of a holder here that is still telling channels.
+                row.fence = next(self._fences)
+                await self._put_run(row)
+                self._rows[row.run.record.run_id] = row
+                self._index_requests(row)
         return True
 
     async def _take(self, run_id: str) -> None:
@@ -267,7 +273,7 @@ class PortStore(InMemoryRuns):
         self, updated: StoredRequest, *, notices: Sequence[Notice] = (), acquire: bool = False
     ) -> SavedRequest:
         run_id, approval_id = updated.request.run_id, updated.request.approval_id
-        await self._wait_until_parked(run_id)
+        await self._wait_for_arrival(run_id)
         if run_id in self._rows:
             return await super().save_request(updated, notices=notices, acquire=acquire)
         self._open_requests.pop(approval_id, None)
@@ -304,9 +310,11 @@ class PortStore(InMemoryRuns):
         return await cast("KeepsTotals", self.port).reserve_totals(reservation)
 
     async def request_cancel(self, run_id: str) -> bool:
-        await self._wait_until_parked(run_id)
-        await self._take(run_id)
         await self._take_queued_turn(run_id, lambda thread: thread.withdraw(run_id))
+        await self._take(run_id)
+        while run_id in self._in_transit:
+            await self._wait_for_arrival(run_id)
+            await self._take(run_id)
         return await super().request_cancel(run_id)
 
     async def load_run(self, run_id: str) -> StoredRun | None:
@@ -324,9 +332,3 @@ class PortStore(InMemoryRuns):
 
     async def journal(self, run_id: str) -> Sequence[JournalEntry]:
         return as_journal(await self.port.recording(run_id))
-
-
-def _listed(row: Row) -> set[str]:
-    """The ids of the requests that a run waits for, its children's included."""
-    result = row.run.record.result if row.status == _WAITING else None
-    return {request.approval_id for request in result.approvals} if result else set()

@@ -57,7 +57,8 @@ def row_from(run: StoredRun, checkpoint: Checkpoint) -> Row:
     # Format 1 has no such list.
     only_this = [checkpoint.approval.approval_id] if checkpoint.approval else []
     return Row(
-        replace(run, progress=checkpoint.meter),
+        # Once the checkpoint has been claimed, the record is the newer of the two.
+        replace(run, progress=checkpoint.meter) if checkpoint.approval else run,
         journal=[JournalEntry(*entry) for entry in state["journal"]],
         requests={stored.request.approval_id: stored for stored in requests},
         checkpointed_on=list(state.get("checkpointed_on", only_this)),

@@ -10,11 +10,8 @@ from harnessweaver.engine.waits import backstop
 from harnessweaver.providers.builtin.stores.memory import MemoryStore, MemoryStoreConfig
 from harnessweaver.testing import scripted
 from tests.support.desk import FINANCE, Desk, cause
+from tests.support.families import TASKS, pays
 from tests.support.shapes import arguments_shown, many_turns
-
-
-async def pays(s, usd):
-    await s.tool("refund", usd=usd)
 
 
 async def thinks(s, input):
@@ -99,6 +96,62 @@ async def test_a_barred_child_ends_with_its_stopped_parent_though_another_proces
     claim = await desk.store.acquire(child_id)
     await desk.answer(held, "stop")
     assert ((await desk.runtime.go_on(claim)).status, desk.paid) == ("cancelled", [250])
+
+
+async def test_continue_revives_a_barred_child_that_had_failed_with_its_parent():
+    desk, held, _ = await with_a_barred_child()
+    desk.restart(tasks=family(broken))
+    await desk.answer(held, "retry")
+    held = await desk.restart(tasks=family(beside(1))).retry(held.run_id)
+    assert ((await desk.answer(held, "continue")).status, desk.paid) == ("completed", [250, 300, 1])
+
+
+async def test_a_barred_run_that_is_retried_alone_fails_with_its_child():
+    async def child(s, usd):
+        await s.run("pays", usd)
+
+    def deploy(parent):
+        return desk.restart(tasks=TASKS | family(parent, child))
+
+    desk = Desk()
+    deploy(beside(300))
+    waiting = await desk.run()
+    deploy(beside(1))
+    held, request = await desk.answer(waiting), waiting.approvals[1]
+    await desk.harness.approve(request.run_id, request.approval_id, approver=FINANCE)
+    deploy(broken)
+    await desk.answer(held, "retry")
+    child_id = (await desk.store.load_run(request.run_id)).record.envelope.parent_run_id
+    assert cause(await desk.harness.retry(child_id)) == "parent_failed"
+    assert ((await deploy(beside(300)).retry(held.run_id)).ok, desk.paid) == (True, [250, 300])
+
+
+async def test_a_bar_does_not_reach_a_run_that_the_barred_child_only_submitted():
+    async def child(s, usd):
+        submitted.append(await desk.harness.submit("pays", 400))
+        await pays(s, usd)
+
+    desk, submitted = Desk(), []
+    desk.restart(tasks=TASKS | family(beside(300), child))
+    waiting = await desk.run()
+    apart = await desk.harness.result(submitted[0])
+    desk.restart(tasks=TASKS | family(beside(1), child))
+    assert (await desk.answer(waiting)).approval.kind == "diverged"
+    assert ((await desk.answer(apart)).status, desk.paid) == ("completed", [250, 400])
+
+
+async def test_a_child_that_a_person_cancels_after_its_parents_retry_stays_cancelled():
+    async def sleeps_first(s, input):
+        await s.sleep("1h")
+        return await reports(s, input)
+
+    desk = Desk(tasks=family(reports))
+    waiting = await desk.run()
+    desk.store._rows[waiting.run_id].wake()
+    await desk.restart(tasks=family(broken)).result(waiting.run_id)
+    await desk.restart(tasks=family(sleeps_first)).retry(waiting.run_id)
+    await desk.harness.retry(waiting.approval.run_id)
+    assert (await desk.harness.cancel(waiting.approval.run_id)).status == "cancelled"
 
 
 async def reports(s, input):

@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from harnessweaver.contract.base import Json
-from harnessweaver.contract.durable import DuplicateRun, StoredRun, may_go_on_later
+from harnessweaver.contract.durable import DuplicateRun, may_go_on_later
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import (
     IdempotencyConflict,
@@ -20,7 +20,7 @@ from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.run.step import Scope, Step, call_of, current_scope
 from harnessweaver.engine.state.branches import current_branch
-from harnessweaver.engine.state.halts import PARENT_FAILED, Released
+from harnessweaver.engine.state.halts import Released, parent_failed
 from harnessweaver.engine.state.matching import Call
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.rehearsal import LIVE
@@ -178,7 +178,11 @@ async def _advance(host: Host, step: Step, start: Start) -> tuple[RunResult, str
     family.absorb(parent, result.run_id, used, is_final=is_final)
     others = tuple(each for each in progress.waiting_children if each != result.run_id)
     progress.waiting_children = others if has_ended else (*others, result.run_id)
-    if has_ended and not (parent.calls.is_closed and _failed_with_parent(child)):
+    if family.failed_with_parent(child):
+        # That is no result of the child's own. Unless this run is failing already, one above is.
+        if not parent.calls.is_closed:
+            raise parent.state.stop(parent_failed())
+    elif has_ended:
         step.note_child_ended(wrote=used.wrote is not False)
         step.finish(result.model_dump(mode="json", exclude={"trace"}))
     return result, child.hold
@@ -186,12 +190,11 @@ async def _advance(host: Host, step: Step, start: Start) -> tuple[RunResult, str
 
 async def _start_or_resume(host: Host, step: Step, start: Start) -> RunResult:
     parent, progress, run_id = step.run, step.run.state.progress, _id_for(step)
-    await family.let_child_fail(parent, host, run_id)
     if child_id(step.record) and (stored := await host.store.load_run(run_id)):
         retries, reopenings = map(len, map(step.record.values_of_kind, ("retry", "reopened")))
         if is_retried := retries > reopenings:
             parent.state.journal.add_numbered_part(step.record, "reopening")
-        if is_retried or _failed_with_parent(stored):
+        if is_retried or family.failed_with_parent(stored):
             await _commit_waiting_for(parent, run_id)
             await host.store.reopen(run_id)
         if is_retried:
@@ -225,11 +228,6 @@ async def _commit_waiting_for(parent: Run, run_id: str) -> None:
     progress = parent.state.progress
     progress.waiting_children = tuple(dict.fromkeys((*progress.waiting_children, run_id)))
     await parent.writer.flush()
-
-
-def _failed_with_parent(child: StoredRun) -> bool:
-    result = child.record.result if child.record.status == RunStatus.FAILED else None
-    return _cause_of(result) == PARENT_FAILED
 
 
 def _needed_a_person(result: RunResult) -> bool:

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from functools import partial
 
+from harnessweaver.contract.durable import StoredRun
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Labels
 from harnessweaver.contract.errors import HarnessError
-from harnessweaver.engine.run.host import Host
 from harnessweaver.engine.run.run import Run
-from harnessweaver.engine.state.halts import Cancelled, parent_failed
+from harnessweaver.engine.state.halts import PARENT_FAILED, Cancelled, parent_failed
 from harnessweaver.engine.state.meter import Meter
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.writes import child_id
@@ -28,11 +28,16 @@ def absorb(parent: Run, run_id: str, child: Progress, *, is_final: bool) -> None
 async def rejoin(run: Run) -> None:
     """At the start of a pass: share the budgets above, and free the children that may go on."""
     await _share_budgets(run)
+    await _let_children_fail(run)
     progress = run.state.progress
     if progress.barred_children or progress.children_to_wake:
         records = run.state.journal.records.values()
         # A person has said that these stand beside their new forms.
         retired = [child_id(record) or "" for record in records if "retired" in record.parts]
+        for run_id in set(retired).intersection(progress.barred_children):
+            stored = await run.writer.retrying(partial(run.host.store.load_run, run_id))
+            if stored is not None and failed_with_parent(stored):
+                await run.writer.retrying(partial(run.host.store.reopen, run_id))
         for run_id in await unbar(run, retired):
             await run.host.settle(run_id)
 
@@ -89,14 +94,18 @@ async def end_children(run: Run, run_ids: Collection[str], *, may_be_retried: bo
         await run.host.cancel_child(run_id)
 
 
-async def let_child_fail(run: Run, host: Host, run_id: str) -> None:
+async def _let_children_fail(run: Run) -> None:
     """A child in another process may not yet have heard of the failure that is being retried."""
     progress = run.state.progress
-    if run_id not in progress.failing_children:
-        return
-    result = await host.store.load_run(run_id) and await host.settle(run_id)
-    if not result or result.status not in (RunStatus.PENDING, RunStatus.RUNNING):
-        progress.failing_children = _without(progress.failing_children, [run_id])
+    for run_id in progress.failing_children:
+        if await run.writer.retrying(partial(run.host.store.load_run, run_id)):
+            await run.writer.retrying(partial(run.host.settle, run_id))
+    progress.failing_children = ()
+
+
+def failed_with_parent(child: StoredRun) -> bool:
+    result = child.record.result if child.record.status == RunStatus.FAILED else None
+    return bool(result and result.error and result.error.details.get("code") == PARENT_FAILED)
 
 
 async def real_cause(run: Run, error: HarnessError | None) -> HarnessError | None:

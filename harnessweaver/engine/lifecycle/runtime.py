@@ -12,7 +12,7 @@ from harnessweaver.contract.clock import Clock
 from harnessweaver.contract.durable import MOST_CRASHES, Claim, LeaseLost, RunCommit, StoredRun
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.envelope import Budget, Labels, Principal
-from harnessweaver.contract.errors import HarnessError, NotFound, SpecError
+from harnessweaver.contract.errors import AlreadyAnswered, HarnessError, NotFound, SpecError
 from harnessweaver.contract.ports import StateStore, offline
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.threads import THREAD_HOLD
@@ -213,6 +213,14 @@ class Runtime(Host):
                         return result
                 await changed()
 
+    async def result(self, run_id: str) -> RunResult:
+        """`settle`, for a caller who may end its process as soon as it has the result."""
+        result = await self.settle(run_id)
+        # A parent that this has woken is now in this process's memory, and nowhere else.
+        if self.has_port_only_store and (stored := await self.store.load_run(run_id)):
+            await self.advance_upwards(stored.record.envelope.parent_run_id)
+        return result
+
     async def is_at_rest(self, stored: StoredRun) -> bool:
         """Whether a run has ended, or only a person or the time can move it.
 
@@ -241,19 +249,25 @@ class Runtime(Host):
 
     async def answer(self, run_id: str, decision: ApprovalDecision) -> RunResult:
         """Save an answer, then advance its run here, and the parents that waited with it."""
-        saved, claim = await answers.save_answer(
-            self.store,
-            run_id,
-            decision,
-            now=self.clock.now(),
-            check_content=partial(checked_content, self.store, self),
-            acquire_for=None if self.draining else self.app,
-        )
+        try:
+            saved, claim = await answers.save_answer(
+                self.store,
+                run_id,
+                decision,
+                now=self.clock.now(),
+                check_content=partial(checked_content, self.store, self),
+                acquire_for=None if self.draining else self.app,
+            )
+        except AlreadyAnswered as refusal:
+            # This answer may be what found the request expired, and so woke its run.
+            if refusal.details["status"] == "expired":
+                await self.advance_upwards(run_id)
+            raise
         if saved.is_open and saved.request.stage:
             # The next stage's people are told now, since a script may end before any sweep.
             notices = await self.store.claim_notices(self.app, self.clock.now())
             await self.outbox.redeliver(self.store, notices)
-        result = (claim and await self.go_on(claim)) or await self.settle(run_id)
+        result = (claim and await self.go_on(claim)) or await self.result(run_id)
         await self.advance_upwards(claim.run.record.envelope.parent_run_id if claim else None)
         return result
 

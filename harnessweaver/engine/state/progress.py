@@ -54,8 +54,8 @@ class Progress:
     waiting_children: tuple[str, ...] = ()
     barred_children: tuple[str, ...] = ()
     children_to_wake: tuple[str, ...] = ()
-    # The children that were cancelled because this run failed, and so fail instead. Each stays
-    # listed until a later pass has seen that it did.
+    # The children that were cancelled because this run failed, and so fail instead. They stay
+    # listed until the next pass has seen that they did.
     failing_children: tuple[str, ...] = ()
     # By child: how much of its use is counted in the figures above.
     charged_for: JsonObject | None = None

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from harnessweaver.contract.durable import may_go_on_later
-from harnessweaver.contract.errors import HarnessError
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.run.calls import QUIET_SECONDS
@@ -198,7 +197,10 @@ def _all_other_writes(run: Run, write: CallRecord) -> list[CallRecord]:
 
 
 async def check_still_wanted(step: Step) -> None:
-    """A child starts no write while a run above it has diverged and no longer asks for it."""
+    """A child starts no write while a run above it has diverged and no longer asks for it.
+
+    Nor does it once that run has ended, since its cancellation may be on its way or have missed it.
+    """
     run, store = step.run, step.run.host.store
     # A parent that has just started its child still wants it, and has passed this check itself.
     if run.state.is_driven_by_parent or not step.can_wait:
@@ -208,17 +210,22 @@ async def check_still_wanted(step: Step) -> None:
         parent = await run.writer.retrying(partial(store.load_run, parent_id))
         if parent is None:
             return
-        if child_id in Progress.load(parent.progress).barred_children:
-            raise _stop_barred(run, parent.record.result)
+        above, result = Progress.load(parent.progress), parent.record.result
+        # Nothing above would wake or cancel a run that was only submitted.
+        if child_id not in above.waiting_children:
+            return
+        if child_id in above.barred_children and result is not None and result.approvals:
+            raise run.requests.wait_for(result.approvals)
+        if _is_over_for_good(run, result):
+            raise run.state.stop(Cancelled())
+        if child_id in above.barred_children:
+            # With no question open there, only that run's retry can lift the bar and revive this.
+            raise run.state.stop(parent_failed())
         child_id, parent_id = parent_id, parent.record.envelope.parent_run_id
 
 
-def _stop_barred(run: Run, of_parent: RunResult | None) -> HarnessError:
-    """Returns the exception to raise. A parent that is being retried has no result."""
-    if of_parent is not None and of_parent.approvals:
-        return run.requests.wait_for(of_parent.approvals)
-    # With no question open there, only the parent's retry can lift the bar, and revive this run.
-    may_go_on = of_parent is None or may_go_on_later(
-        of_parent.status, of_parent.error and of_parent.error.details.get("source")
-    )
-    return run.state.stop(parent_failed() if may_go_on else Cancelled())
+def _is_over_for_good(run: Run, result: RunResult | None) -> bool:
+    if result is None or not result.status.is_terminal:
+        return False
+    source = result.error and result.error.details.get("source")
+    return run.host.has_port_only_store or not may_go_on_later(result.status, source)
