@@ -1,6 +1,5 @@
 """The list of the gateway's threads, and one thread's calls as one story."""
 
-from django.db.models import prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -9,7 +8,7 @@ from dashboard.gateway.runner import SHARED_THREAD
 from dashboard.gateway.tallies import MOST_COUNTED, MOST_COUNTED_IN_LIST, tally_of
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run, Thread
-from dashboard.runs.reading import result_of
+from dashboard.runs.reading import results_of
 from dashboard.runs.sight import Sight, sight_of
 from dashboard.runs.timeline.story import story_of, time_taken
 from dashboard.store.threads import read_seen
@@ -55,8 +54,7 @@ def thread_story(request: ActorRequest, thread_id: str) -> HttpResponse:
 
 def calls_of(actor: Actor, runs: list[Run]) -> list[JsonObject]:
     """What a page shows of each of these calls, which were listed with their results."""
-    prefetch_related_objects(runs, "requests")
-    results = [result_of(run) for run in runs]
+    results = results_of(runs)
     sight = sight_of(actor, runs, results)
     return [_call(sight, *pair) for pair in zip(runs, results, strict=True)]
 

@@ -123,9 +123,7 @@ async def export_run(actor: Actor, run_id: str) -> RunExport:
 
 def read_runs(actor: Actor, wanted: RunFilter, cursor: str | None, limit: int) -> RunList:
     page = list_runs(actor, wanted, cursor, limit, with_results=True)
-    waiting = [run for run in page.runs if run.status == RunStatus.AWAITING_APPROVAL]
-    prefetch_related_objects(waiting, "requests")
-    results = [result_of(run) for run in page.runs]
+    results = results_of(page.runs)
     unserved = unserved_apps(page.runs)
     sight = sight_of(actor, page.runs, results)
     effects = read_effects(actor, page.runs)
@@ -143,8 +141,14 @@ def requests_of_children(run: Run) -> list[ApprovalRequest]:
     return [ApprovalRequest.model_validate(each) for each in listed if each["run_id"] != run.pk]
 
 
-def result_of(run: Run) -> RunResult:
-    """For lists, which prefetch the requests of the runs that wait."""
+def results_of(runs: Sequence[Run]) -> list[RunResult]:
+    """For lists: from the rows, and one query for the requests of those that wait."""
+    waiting = [run for run in runs if run.status == RunStatus.AWAITING_APPROVAL]
+    prefetch_related_objects(waiting, "requests")
+    return [_result_of(run) for run in runs]
+
+
+def _result_of(run: Run) -> RunResult:
     stored = run.stored()
     if stored.record.result is not None and stored.record.status.is_terminal:
         return stored.record.result

@@ -11,7 +11,7 @@ from harnessweaver.providers.builtin.stores.memory import MemoryStore, MemorySto
 from harnessweaver.testing import scripted
 from tests.support.desk import FINANCE, Desk, cause
 from tests.support.families import TASKS, pays
-from tests.support.shapes import arguments_shown, many_turns
+from tests.support.shapes import arguments_shown, first_let, many_turns
 
 
 async def thinks(s, input):
@@ -212,12 +212,11 @@ async def test_a_child_that_starts_to_wait_just_as_it_is_cancelled_ends(monkeypa
     async def let_it_wait_first(run_id):
         go_on.set()
         await desk.harness.result(run_id)
-        return await request_cancel(run_id)
 
     desk, go_on = Desk(tasks=family(slow)), asyncio.Event()
-    run_id, request_cancel = await desk.harness.submit("refund", 300), desk.store.request_cancel
+    run_id = await desk.harness.submit("refund", 300)
     await many_turns()
-    monkeypatch.setattr(desk.store, "request_cancel", let_it_wait_first)
+    first_let(monkeypatch, desk.store, "request_cancel", let_it_wait_first)
     await desk.runtime.cancel_child(run_id)
     assert (await desk.store.load_run(run_id)).record.status == "cancelled"
 

@@ -17,24 +17,11 @@ from tests.support.families import (
     pays_beside_a_child,
     pays_twice,
 )
-from tests.support.shapes import many_turns
+from tests.support.shapes import first_let, many_turns
 
 
 def on_sqlite(handler=pays):
     return Desk(store=SqliteStore(SqliteConfig(path=":memory:")), tasks=TASKS | handled_by(handler))
-
-
-def first_let(monkeypatch, store, name, act, when=lambda *_: True):
-    """Another process acts just before this one's next such call of the store."""
-    call = getattr(store, name)
-
-    async def later(*arguments):
-        if when(*arguments):
-            monkeypatch.setattr(store, name, call)
-            await act(*arguments)
-        return await call(*arguments)
-
-    monkeypatch.setattr(store, name, later)
 
 
 def approve(harness, request):

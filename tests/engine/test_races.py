@@ -17,7 +17,7 @@ from harnessweaver.contract.ports import StateStore
 from harnessweaver.engine import answer_request, cancel_run, read_result
 from harnessweaver.engine.state import watchers
 from harnessweaver.providers.builtin.stores.memory import MemoryStore
-from tests.support.desk import CLERK, FINANCE, Desk
+from tests.support.desk import CLERK, FINANCE, Desk, cause
 from tests.support.families import SHAPES, TASKS, due_from
 
 SEEDS = range(12)
@@ -172,8 +172,11 @@ async def test_an_answer_may_come_at_any_moment(kind, shape):
 @pytest.mark.parametrize("kind", [Race, PortRace])
 @pytest.mark.parametrize("shape", SHAPES)
 async def test_a_cancellation_may_come_at_any_moment(kind, shape):
+    causes = set()
     for seed in SEEDS:
         race = kind(seed)
         results = await race.play(shape, race.cancel)
         assert [each.error for each in results if each.status == "failed"] == [], seed
         assert Counter(race.desk.paid) <= Counter(due_from(shape)), seed
+        causes.add(cause(results[0]))
+    assert "cancelled" in causes

@@ -32,6 +32,19 @@ async def many_turns():
         await asyncio.sleep(0)
 
 
+def first_let(monkeypatch, store, name, act, when=lambda *_: True):
+    """Another process acts just before this one's next such call of the store."""
+    call = getattr(store, name)
+
+    async def later(*arguments):
+        if when(*arguments):
+            monkeypatch.setattr(store, name, call)
+            await act(*arguments)
+        return await call(*arguments)
+
+    monkeypatch.setattr(store, name, later)
+
+
 async def approve_all(desk, result):
     """Approves until the run ends, or asks for something else than an approval."""
     while result.approval is not None and result.approval.kind == "approval":

@@ -19,7 +19,7 @@ from dashboard.runs.export import runs_as_csv
 from dashboard.runs.listing import RunFilter, list_runs
 from dashboard.runs.models import Run
 from dashboard.runs.previews import preview_of
-from dashboard.runs.reading import result_of, unserved_apps
+from dashboard.runs.reading import results_of, unserved_apps
 from dashboard.runs.sight import sight_of, withheld_among
 from dashboard.runs.tasks import serves_gateway
 from dashboard.runs.templatetags.runs import run_cost, run_status
@@ -129,7 +129,7 @@ def escalations(request: ActorRequest) -> HttpResponse:
     people = (person for run in page.runs for person in (run.principal, run.closed_by))
     names = display_names(actor.tenant, people)
     sight = sight_of(actor, page.runs)
-    results = [sight.result(run, result_of(run)) for run in page.runs]
+    results = list(map(sight.result, page.runs, results_of(page.runs)))
     effects = read_effects(actor.viewing_what_they_approve(), page.runs)
     entries = [
         {

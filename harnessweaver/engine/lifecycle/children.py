@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from harnessweaver.contract.base import Json
-from harnessweaver.contract.durable import DuplicateRun, may_go_on_later
+from harnessweaver.contract.durable import DuplicateRun
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import (
     IdempotencyConflict,
@@ -24,7 +24,7 @@ from harnessweaver.engine.state.halts import Released, parent_failed
 from harnessweaver.engine.state.matching import Call
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.rehearsal import LIVE
-from harnessweaver.engine.state.results import read_result, require_run
+from harnessweaver.engine.state.results import cause_of, may_be_retried, read_result, require_run
 from harnessweaver.engine.state.writes import child_id
 from harnessweaver.engine.waits import backstop
 from harnessweaver.engine.waits.kinds import KINDS
@@ -173,8 +173,7 @@ async def _advance(host: Host, step: Step, start: Start) -> tuple[RunResult, str
     result = result.model_copy(update={"output": output})
     used, has_ended = Progress.load(child.progress), result.status.is_terminal
     # A failed child may be retried, and must not be charged for again then.
-    source = result.error and result.error.details.get("source")
-    is_final = has_ended and not may_go_on_later(result.status, source)
+    is_final = has_ended and not may_be_retried(result)
     family.absorb(parent, result.run_id, used, is_final=is_final)
     others = tuple(each for each in progress.waiting_children if each != result.run_id)
     progress.waiting_children = others if has_ended else (*others, result.run_id)
@@ -231,11 +230,7 @@ async def _commit_waiting_for(parent: Run, run_id: str) -> None:
 
 
 def _needed_a_person(result: RunResult) -> bool:
-    return any(_cause_of(result) == wait.code for wait in KINDS.values())
-
-
-def _cause_of(result: RunResult | None) -> str | None:
-    return result.error.details.get("code") if result and result.error else None
+    return any(cause_of(result) == wait.code for wait in KINDS.values())
 
 
 async def _with_trace(host: Host, journaled: Json) -> RunResult:

@@ -11,6 +11,7 @@ from harnessweaver.engine.run.run import Run
 from harnessweaver.engine.state.halts import PARENT_FAILED, Cancelled, parent_failed
 from harnessweaver.engine.state.meter import Meter
 from harnessweaver.engine.state.progress import Progress
+from harnessweaver.engine.state.results import cause_of
 from harnessweaver.engine.state.writes import child_id
 
 
@@ -104,8 +105,8 @@ async def _let_children_fail(run: Run) -> None:
 
 
 def failed_with_parent(child: StoredRun) -> bool:
-    result = child.record.result if child.record.status == RunStatus.FAILED else None
-    return bool(result and result.error and result.error.details.get("code") == PARENT_FAILED)
+    record = child.record
+    return record.status == RunStatus.FAILED and cause_of(record.result) == PARENT_FAILED
 
 
 async def real_cause(run: Run, error: HarnessError | None) -> HarnessError | None:

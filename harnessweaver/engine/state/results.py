@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from harnessweaver.contract.approvals import ApprovalRequest
-from harnessweaver.contract.durable import DurableStore, StoredRun
+from harnessweaver.contract.durable import DurableStore, StoredRun, may_go_on_later
 from harnessweaver.contract.enums import RunStatus
 from harnessweaver.contract.errors import NotFound
 from harnessweaver.contract.models import Usage
@@ -26,6 +26,14 @@ async def run_ahead_of(store: DurableStore, stored: StoredRun) -> str | None:
         return None
     current = (await store.load_thread(stored.thread_id)).current_run_id
     return None if current == stored.record.run_id else current
+
+
+def cause_of(result: RunResult | None) -> str | None:
+    return result.error.details.get("code") if result and result.error else None
+
+
+def may_be_retried(result: RunResult) -> bool:
+    return may_go_on_later(result.status, result.error and result.error.details.get("source"))
 
 
 def result_so_far(stored: StoredRun, progress: Progress, status: RunStatus) -> RunResult:

@@ -8,7 +8,6 @@ import asyncio
 from collections.abc import Iterator
 from functools import partial
 
-from harnessweaver.contract.durable import may_go_on_later
 from harnessweaver.contract.runs import RunResult
 from harnessweaver.contract.tools import ToolCall
 from harnessweaver.engine.run.calls import QUIET_SECONDS
@@ -19,6 +18,7 @@ from harnessweaver.engine.state.journal import CallSet
 from harnessweaver.engine.state.matching import likeness
 from harnessweaver.engine.state.progress import Progress
 from harnessweaver.engine.state.records import CallRecord
+from harnessweaver.engine.state.results import may_be_retried
 from harnessweaver.engine.state.writes import call_of, in_common
 from harnessweaver.engine.waits.divergence import Divergence
 from harnessweaver.engine.waits.requirements import require_judge_of
@@ -227,5 +227,4 @@ async def check_still_wanted(step: Step) -> None:
 def _is_over_for_good(run: Run, result: RunResult | None) -> bool:
     if result is None or not result.status.is_terminal:
         return False
-    source = result.error and result.error.details.get("source")
-    return run.host.has_port_only_store or not may_go_on_later(result.status, source)
+    return run.host.has_port_only_store or not may_be_retried(result)
